@@ -1,0 +1,1 @@
+"""Exact, fast decision trees for real tables."""

@@ -1,0 +1,35 @@
+"""What a model knows about its input columns.
+
+Every cell is encoded as one floating-point number, and NaN means missing:
+
+    number, integer     the value itself
+    category, boolean   the value's position in `Feature.levels`; an unseen value is missing
+    date, datetime      microseconds since 1970-01-01 (in UTC for "datetime_utc")
+    time                microseconds since midnight
+    duration            microseconds
+"""
+
+from typing import Any, Literal, NamedTuple
+
+Kind = Literal[
+    "float64", "float32", "integer", "boolean", "category", "date", "datetime", "datetime_utc", "time", "duration"
+]
+
+
+class Feature(NamedTuple):
+    """One input column. Levels are plain `str`, `int`, `float` or `bool` values."""
+
+    name: str
+    kind: Kind
+    levels: tuple[Any, ...] = ()
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.kind in ("category", "boolean")
+
+
+class Schema(NamedTuple):
+    """The input columns, in training order. Unless `named`, they are called x0, x1, ... and match by position."""
+
+    features: tuple[Feature, ...]
+    named: bool

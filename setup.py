@@ -1,0 +1,44 @@
+"""Builds the Cython extensions. Everything else about the package is in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CORE = Path("src/cdtree/_core")
+
+# A CFLAGS variable replaces Python's own flags, so optimisation is asked for here.
+# Fused multiply-add rounds differently, and could change which of two splits wins.
+FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+
+extensions = [
+    Extension(
+        f"cdtree._core.{source.stem}",
+        [source.as_posix()],
+        include_dirs=[CORE.as_posix(), np.get_include()],
+        depends=[header.as_posix() for header in CORE.glob("*.h")],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_23_API_VERSION")],
+        extra_compile_args=FLAGS,
+    )
+    for source in sorted(CORE.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        include_path=["src"],
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+            "initializedcheck": False,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
