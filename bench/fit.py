@@ -27,6 +27,7 @@ class Case(NamedTuple):
     target: float
     max_depth: int | None = None
     criterion: str = "gini"
+    without: tuple[str, ...] = ()
 
 
 CASES = {
@@ -35,7 +36,8 @@ CASES = {
     "million": Case(partial(classification, 1_000_000), 50),
     "7-classes": Case(partial(classification, n_classes=7), 25),
     "regression-depth8": Case(regression, 30, max_depth=8),
-    "regression-full": Case(regression, 20),
+    # The tree has 200,000 leaves, and LightGBM stops at 131,072.
+    "regression-full": Case(regression, 20, without=("lightgbm",)),
     "flights-depth8": Case(flights, 14, max_depth=8),
     "flights-full": Case(flights, 12),
     "entropy": Case(classification, 20, criterion="entropy"),
@@ -64,7 +66,7 @@ def run_case(name: str, learners: list[str], budget: float) -> dict[str, float]:
     shape = "{:,} x {}".format(*table.timed.X.shape)
     times = {}
     for learner in learners:
-        if LEARNERS[learner].can_fit(table.timed):
+        if learner not in case.without and LEARNERS[learner].can_fit(table.timed):
             times[learner], leaves, score = measure(LEARNERS[learner], case, table, budget)
             print_row([name, shape, learner, format_seconds(times[learner]), f"{leaves:,}", f"{score:.4f}"])
     return times

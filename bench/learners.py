@@ -104,6 +104,7 @@ def _xgboost(rows: Rows, max_depth: int | None, _criterion: str) -> Fitted:
         "reg_lambda": 0,
         "min_child_weight": 0,
         "base_score": 0,
+        "max_cached_hist_node": 256,  # Several times faster than the default on a deep tree.
         "nthread": 1,
     }
     target = rows.y
@@ -122,16 +123,18 @@ def _lightgbm(rows: Rows, max_depth: int | None, _criterion: str) -> Fitted:
     import lightgbm
 
     # Every split costs time in proportion to num_leaves, so it is given no more room than these tables need.
-    room = len(rows.y) if rows.is_regression else max(len(rows.y) // 8, 32)
+    room = max(len(rows.y) // 8, 32)
     settings = {
         "objective": "regression",
-        "num_leaves": 2**max_depth if max_depth else min(room, 131_072),  # The most that it allows.
+        "num_leaves": 2**max_depth if max_depth else room,
         "max_depth": max_depth or -1,
         "learning_rate": 1,
         "min_data_in_leaf": 1,
-        "min_sum_hessian_in_leaf": 0,
+        "min_sum_hessian_in_leaf": 0.25,  # Under the lightest row; at 0 it fails on an empty leaf.
+        "min_gain_to_split": 1e-6,  # Or rounding errors split pure nodes.
         "boost_from_average": False,
-        "histogram_pool_size": 1024,
+        "histogram_pool_size": 64,  # Megabytes. A larger pool is slower.
+        "bin_construct_sample_cnt": 20_000,  # The default takes half of a shallow fit.
         "force_row_wise": True,
         "num_threads": 1,
         "verbosity": -1,
