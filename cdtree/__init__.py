@@ -1,1 +1,41 @@
-"""Exact, fast decision trees for real tables."""
+"""Exact, fast decision trees for real tables.
+
+Names are imported on first use, so that a service which only predicts never loads scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cdtree._estimators.decision_tree import DecisionTreeClassifier as DecisionTreeClassifier
+    from cdtree._estimators.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
+    from cdtree._model import Model as Model
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "DecisionTreeClassifier": "_estimators.decision_tree",
+    "DecisionTreeRegressor": "_estimators.decision_tree",
+    "Model": "_model",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cdtree' has no attribute {name!r}")
+    try:
+        module = import_module(f"cdtree.{_HOMES[name]}")
+    except ModuleNotFoundError as error:
+        if not str(error.name).startswith("cdtree._core."):
+            raise
+        raise ImportError(
+            f"The cdtree in {__path__[0]} is not compiled. Run Python from another folder to use an installed "
+            "copy, or build this one with `pip install -e .`."
+        ) from error
+    globals()[name] = getattr(module, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,57 @@
+"""Checks of estimators' parameters. scikit-learn's own are private, and cost more than fitting a small table."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from cdtree._grow import NO_LIMIT
+
+
+def refuse(name: str, value: Any, expected: str) -> ValueError:
+    return ValueError(f"The {name!r} parameter must be {expected}, not {value!r}.")
+
+
+def choice(name: str, value: Any, *options: Any) -> Any:
+    if (value is None or isinstance(value, str | bool | np.bool_)) and value in options:
+        return value
+    raise refuse(name, value, "one of " + ", ".join(map(repr, options)))
+
+
+def is_whole(value: Any) -> bool:
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    if is_whole(value) and value >= least:
+        return min(int(value), NO_LIMIT)
+    raise refuse(name, value, f"a whole number of at least {least}")
+
+
+def number(name: str, value: Any, low: float, high: float = math.inf, *, above: bool = False) -> float:
+    """A finite number from `low` (or `above` it) to `high`."""
+    is_real = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+    if is_real and math.isfinite(value) and (low < value if above else low <= value) and value <= high:
+        return float(value)
+    upper = f" and at most {high}" if high < math.inf else ""
+    raise refuse(name, value, f"a number {'above' if above else 'of at least'} {low}{upper}")
+
+
+def depth_limit(value: Any) -> int:
+    return NO_LIMIT if value is None else whole("max_depth", value, 1)
+
+
+def row_count(name: str, value: Any, least: int, n_rows: int) -> int:
+    """A number of rows, or a share of them."""
+    if isinstance(value, float | np.floating):
+        return max(least, math.ceil(number(name, value, 0, 1, above=True) * n_rows))
+    return whole(name, value, least)
+
+
+def job_count(value: Any) -> int | None:
+    if value is None or (is_whole(value) and value != 0):
+        return value
+    raise refuse("n_jobs", value, "None or a whole number other than 0")

@@ -1,0 +1,68 @@
+"""The threads of one fit. A pool that outlived its call would hang in a forked child."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from typing import Any, Self, TypeVar
+
+import joblib
+
+from cdtree._core.builder import Signal
+
+T = TypeVar("T")
+
+# Below this many cells, starting threads costs more than it saves, and the fit is too short to need Ctrl-C.
+MIN_THREADED_CELLS = 100_000
+
+
+def count_threads(n_jobs: int | None) -> int:
+    if n_jobs is not None:
+        return n_jobs if n_jobs > 0 else max(1, int(joblib.cpu_count()) + 1 + n_jobs)
+    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    cores = int(joblib.cpu_count())
+    return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
+
+
+class Threads:
+    """Runs a fit's tasks. For a large fit the calling thread only waits, so it is free to take Ctrl-C."""
+
+    def __init__(self, n_jobs: int | None, n_cells: int, signal: Signal | None = None) -> None:
+        is_large = n_cells >= MIN_THREADED_CELLS
+        self.count = count_threads(n_jobs) if is_large else 1
+        self.signal = signal or Signal()
+        self._pool = ThreadPoolExecutor(self.count, "cdtree") if is_large else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self.signal.cancel()
+            self._pool.shutdown(cancel_futures=True)
+
+    def inside_task(self) -> Threads:
+        """Runs tasks on the thread that asks, and is cancelled along with this."""
+        return Threads(1, 0, self.signal)
+
+    def run(
+        self,
+        task: Callable[[T], Iterable[T] | None],
+        items: Iterable[T],
+        on_wait: Callable[[], Any] | None = None,
+    ) -> None:
+        """Call `task` on each item, and on each further item that a call returns."""
+        if self._pool is None:
+            queue = deque(items)
+            while queue:
+                queue.extend(task(queue.popleft()) or ())
+            return
+        running = {self._pool.submit(task, item) for item in items}
+        while running:
+            # Without a time-out, Windows would hold Ctrl-C back until a task ends.
+            done, running = wait(running, 0.1, FIRST_COMPLETED)
+            running.update(self._pool.submit(task, item) for each in done for item in each.result() or ())
+            if on_wait:
+                on_wait()

@@ -1,0 +1,138 @@
+"""A training set in the form that the builder reads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cdtree._tables import Encoded, Labels, read_labels, read_numbers, read_training, read_weights
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from cdtree._schema import Schema
+    from cdtree._tree import Tree
+
+    ClassFactors = Callable[[Labels], NDArray[np.float64] | None]
+
+
+class Training(NamedTuple):
+    """Rows of weight 0 are left out, and so are classes that then have no row."""
+
+    schema: Schema
+    encoded: Encoded
+    target: NDArray[Any]  # int32 positions in `classes[present]`, or float64 in `target_unit`s
+    weights: NDArray[np.float64] | None  # in `weight_unit`s; None if all are 1
+    classes: NDArray[Any] | None = None
+    present: NDArray[np.bool_] | None = None
+    n_classes: int = 0  # that are present; 0 for regression
+    target_unit: float = 1.0
+    weight_unit: float = 1.0
+    fills: NDArray[np.float64] | None = None  # per column, the value that has replaced its gaps
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target)
+
+    @property
+    def n_cells(self) -> int:
+        return self.n_rows * len(self.schema.features)
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.n_rows if self.weights is None else self.weights.sum())
+
+    def columns(self) -> list[NDArray[Any]]:
+        return list(self.encoded.T) if isinstance(self.encoded, np.ndarray) else self.encoded
+
+    def in_user_units(self, tree: Tree) -> Tree:
+        if self.weight_unit != 1:
+            tree = tree._replace(weight=tree.weight * self.weight_unit)
+        if self.target_unit != 1:
+            with np.errstate(over="ignore"):
+                impurity = tree.impurity * self.target_unit * self.target_unit
+            tree = tree._replace(value=tree.value * self.target_unit, impurity=impurity)
+        if self.present is not None and self.n_classes < len(self.present):
+            value = np.zeros((len(tree.value), len(self.present)))
+            value[:, self.present] = tree.value
+            tree = tree._replace(value=value)
+        return tree
+
+
+def read_training_set(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    is_classifier: bool,
+    categorical_features: Any,
+    class_factors: ClassFactors | None = None,
+) -> Training:
+    """`class_factors` gives a multiplier for each class's weights, from the rows that have any weight."""
+    labels = read_labels(y) if is_classifier else None
+    target = labels.codes if labels else read_numbers(y)
+    weights = read_weights(sample_weight, len(target))
+    if labels and class_factors:
+        factors = class_factors(labels if weights is None else labels._replace(codes=target[weights > 0]))
+        if factors is not None:
+            weights = factors[target] * (1 if weights is None else weights)
+            if len(weights) and not 0 < weights.sum() < np.inf:
+                raise ValueError("class_weight leaves no row with a positive, finite weight.")
+
+    keep = None if weights is None or weights.all() else weights > 0
+    schema, encoded = read_training(X, categorical_features, keep=keep)
+    if keep is not None and weights is not None:
+        target, weights = target[keep], weights[keep]
+    n_rows = len(encoded) if isinstance(encoded, np.ndarray) else len(encoded[0])
+    if n_rows != len(target):
+        raise ValueError(f"X has {n_rows} rows, but y has {len(target)}: inconsistent numbers of samples.")
+
+    weight_unit = 1.0
+    if weights is not None:
+        weights, weight_unit = (None, 1.0) if (weights == 1).all() else _rescale(weights)
+    if not labels:
+        target, target_unit = _rescale(target)
+        return Training(schema, encoded, target, weights, target_unit=target_unit, weight_unit=weight_unit)
+
+    present, n_classes = None, len(labels.classes)
+    if keep is not None:
+        present = np.bincount(target, minlength=n_classes) > 0
+        target, n_classes = (np.cumsum(present) - 1).astype(np.int32)[target], int(present.sum())
+    return Training(schema, encoded, target, weights, labels.classes, present, n_classes, 1.0, weight_unit)
+
+
+def _rescale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
+    """Divide by a power of two, which is exact, if products of these values could overflow or vanish."""
+    exponent = math.frexp(max(values.max(), -values.min()))[1]
+    if abs(exponent) < 60:
+        return np.require(values, requirements="CA"), 1.0
+    return np.ldexp(values, 1 - exponent), math.ldexp(1, exponent - 1)
+
+
+def fill_gaps(training: Training) -> Training:
+    """Replace each gap with its column's commonest category or its median, both by weight."""
+    columns, fills = [], []
+    for feature, column in zip(training.schema.features, training.columns(), strict=True):
+        known = ~np.isnan(column)
+        weights = None if training.weights is None else training.weights[known]
+        if not known.any():
+            fill = np.nan
+        elif feature.is_categorical:
+            fill = np.bincount(column[known].astype(np.intp), weights).argmax()
+        else:
+            fill = _median(column[known].astype(np.float64), weights)
+        if feature.kind == "float32":
+            fill = np.float32(fill)
+        fills.append(fill)
+        columns.append(column if known.all() else np.where(known, column, np.float64(fill)))
+    return training._replace(encoded=columns, fills=np.array(fills, np.float64))
+
+
+def _median(values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> float:
+    """The median that repeating each value by its weight would give."""
+    low = float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+    high = -float(np.quantile(-values, 0.5, weights=weights, method="inverted_cdf"))
+    return low / 2 + high / 2 if math.isfinite(high - low) and low != high else low

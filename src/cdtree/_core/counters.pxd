@@ -1,0 +1,270 @@
+"""Impurity counters: the running state of a threshold scan, as rows move from the right side to the left.
+
+The scan is written once, and compiled for each `Kind`. A kind is passed as a null pointer; only its type counts.
+
+Squared error and two-class Gini need one number, the left side's summed deviation d from the mean:
+gain = scale * d^2 / (left weight * right weight). `may_beat` cross-multiplies, so only a record divides.
+"""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from cdtree._core.entries cimport Entry
+from cdtree._core.impurity cimport label_of, row_weight, score, split_score, subtract, weight_of
+from cdtree._core.problem cimport INFINITY, Problem, Search
+
+cdef struct TwoGini:
+    char unused
+cdef struct TwoGiniWeighted:
+    char unused
+cdef struct Squares:
+    char unused
+cdef struct SquaresWeighted:
+    char unused
+cdef struct ManyGini:
+    char unused
+cdef struct ManyEntropy:
+    char unused
+cdef struct AnyClasses:  # weights, or labels too wide for an entry
+    char unused
+
+ctypedef fused Kind:
+    TwoGini
+    TwoGiniWeighted
+    Squares
+    SquaresWeighted
+    ManyGini
+    ManyEntropy
+    AnyClasses
+
+
+cdef struct Counter:
+    # Set by `prepare`, for the rows being divided.
+    const double* total
+    double weight
+    double parent  # their score
+    double scale
+    double drift  # their mean, less the node's
+    int64_t total_squares
+
+    # Set by `start` and `move`.
+    double left_weight
+    double deviation
+    int64_t n_left
+    int64_t left_squares  # sum over classes of left^2
+    int64_t cross  # sum over classes of left * total
+    double logs  # sum over classes of k ln k, on both sides
+
+    double bar  # the gain to beat, in the form that `may_beat` compares
+
+
+cdef inline void prepare(Kind* kind, Counter* counter, Search* search, const double* total) noexcept nogil:
+    cdef const Problem* problem = &search.problem
+    cdef int k
+    counter.total = total
+    counter.weight = weight_of(problem, total)
+    if Kind is Squares or Kind is SquaresWeighted:
+        counter.scale = counter.weight
+        counter.drift = total[1] / counter.weight
+    elif Kind is TwoGini or Kind is TwoGiniWeighted:
+        counter.scale = 2 * counter.weight
+        search.residuals[0] = -total[1] / counter.weight
+        search.residuals[1] = total[0] / counter.weight
+    else:
+        counter.parent = score(problem, total)
+        if Kind is not AnyClasses:
+            counter.total_squares = 0
+            for k in range(problem.n_classes):
+                search.counts[2 * k + 1] = <int32_t>total[k]
+                counter.total_squares += <int64_t>total[k] * <int64_t>total[k]
+
+
+cdef inline double deviation_of(Kind* kind, const Counter* counter, Search* search, const double* left) noexcept nogil:
+    if Kind is Squares or Kind is SquaresWeighted:
+        return left[1] - counter.drift * left[0]
+    else:
+        return left[0] * search.residuals[0] + left[1] * search.residuals[1]
+
+
+cdef inline void start(Kind* kind, Counter* counter, Search* search, const double* left) noexcept nogil:
+    """Begin with the rows that `left` sums up on the left side."""
+    cdef const Problem* problem = &search.problem
+    cdef int32_t* counts = search.counts
+    cdef int64_t count
+    cdef int k
+    if Kind is Squares or Kind is SquaresWeighted:
+        counter.left_weight = left[0]
+        counter.deviation = deviation_of(kind, counter, search, left)
+    elif Kind is TwoGini or Kind is TwoGiniWeighted:
+        counter.left_weight = left[0] + left[1]
+        counter.deviation = deviation_of(kind, counter, search, left)
+    elif Kind is AnyClasses:
+        counter.left_weight = weight_of(problem, left)
+        for k in range(problem.n_classes):
+            search.left[k] = left[k]
+    else:
+        counter.n_left = counter.left_squares = counter.cross = 0
+        counter.logs = 0
+        for k in range(problem.n_classes):
+            count = <int64_t>left[k]
+            counts[2 * k] = <int32_t>count
+            counter.n_left += count
+            if Kind is ManyGini:
+                counter.left_squares += count * count
+                counter.cross += count * counts[2 * k + 1]
+            else:
+                counter.logs += problem.xlogx[count] + problem.xlogx[counts[2 * k + 1] - count]
+        counter.left_weight = counter.n_left
+
+
+cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry) noexcept nogil:
+    cdef const Problem* problem = &search.problem
+    cdef uint32_t row = entry & problem.layout.row_mask
+    cdef double weight = 1
+    cdef int32_t* pair
+    cdef int64_t left, right
+    if Kind is TwoGiniWeighted or Kind is SquaresWeighted:
+        weight = problem.weights[row]
+    elif Kind is AnyClasses:
+        weight = row_weight(problem, entry)
+    counter.left_weight += weight
+
+    if Kind is Squares or Kind is SquaresWeighted:
+        counter.deviation += weight * (problem.targets[row] - search.mean - counter.drift)
+    elif Kind is TwoGini or Kind is TwoGiniWeighted:
+        counter.deviation += weight * search.residuals[entry >> 31]
+    elif Kind is AnyClasses:
+        search.left[label_of(problem, entry)] += weight
+    else:
+        pair = search.counts + 2 * <Py_ssize_t>(entry >> problem.layout.label_shift)
+        left = pair[0]
+        pair[0] = <int32_t>left + 1
+        if Kind is ManyGini:
+            counter.left_squares += 2 * left + 1
+            counter.cross += pair[1]
+        else:
+            right = pair[1] - left
+            counter.n_left += 1
+            counter.logs += (
+                (problem.xlogx[left + 1] - problem.xlogx[left]) - (problem.xlogx[right] - problem.xlogx[right - 1])
+            )
+
+
+cdef inline void set_floor(Kind* kind, Counter* counter, double floor) noexcept nogil:
+    if Kind is ManyGini:
+        counter.bar = floor + counter.parent
+    elif Kind is ManyEntropy or Kind is AnyClasses:
+        counter.bar = floor
+    else:
+        counter.bar = floor / counter.scale
+
+
+cdef inline double right_squares(const Counter* counter) noexcept nogil:
+    return counter.total_squares - 2 * counter.cross + counter.left_squares
+
+
+cdef inline double gain(Kind* kind, const Counter* counter, Search* search) noexcept nogil:
+    cdef const Problem* problem = &search.problem
+    cdef double left = counter.left_weight, right = counter.weight - left
+    if Kind is ManyGini:
+        return counter.left_squares / left + right_squares(counter) / right - counter.parent
+    elif Kind is ManyEntropy:
+        return (
+            counter.logs - problem.xlogx[counter.n_left]
+            - problem.xlogx[<int64_t>counter.weight - counter.n_left] - counter.parent
+        )
+    elif Kind is AnyClasses:
+        return split_score(problem, search.left, counter.total, search.right) - counter.parent
+    else:
+        return counter.scale * counter.deviation * counter.deviation / (left * right) if right > 0 else 0
+
+
+cdef inline bint may_beat(Kind* kind, const Counter* counter, Search* search) noexcept nogil:
+    """False only if the gain here is no more than the floor."""
+    cdef double left = counter.left_weight, right = counter.weight - left, deviation, total = 0
+    cdef int k
+    if Kind is ManyGini:
+        return counter.left_squares * right + right_squares(counter) * left > counter.bar * left * right
+    elif Kind is ManyEntropy:
+        return gain(kind, counter, search) > counter.bar
+    elif Kind is AnyClasses:
+        # Gini's gain or, for entropy, Pearson's chi-squared, which is never less and needs no logarithm.
+        for k in range(search.problem.n_classes):
+            deviation = search.left[k] * counter.weight - left * counter.total[k]
+            if not search.problem.entropy:
+                total += deviation * deviation
+            elif counter.total[k] > 0:
+                total += deviation * deviation * (counter.weight / counter.total[k])
+        return total >= counter.bar * left * right * counter.weight
+    else:
+        return counter.deviation * counter.deviation > counter.bar * left * right
+
+
+cdef struct Edge:
+    # What is known at the border between two blocks.
+    const double* left
+    double gain
+    double left_weight
+    double deviation
+    double factor  # gain per squared deviation
+    double left_score
+    double right_score
+
+
+cdef inline void measure_edge(
+    Kind* kind, const Counter* counter, Search* search, const double* left, Edge* edge
+) noexcept nogil:
+    cdef const Problem* problem = &search.problem
+    cdef double product
+    edge.left = left
+    if Kind is ManyGini or Kind is ManyEntropy or Kind is AnyClasses:
+        subtract(problem, counter.total, left, search.right)
+        edge.left_weight = weight_of(problem, left)
+        edge.left_score = score(problem, left)
+        edge.right_score = score(problem, search.right)
+        edge.gain = edge.left_score + edge.right_score - counter.parent
+        product = edge.left_weight * (counter.weight - edge.left_weight)
+        edge.factor = counter.weight / product if product > 0 else INFINITY
+    else:
+        edge.left_weight = left[0] if Kind is Squares or Kind is SquaresWeighted else left[0] + left[1]
+        edge.deviation = deviation_of(kind, counter, search, left)
+        product = edge.left_weight * (counter.weight - edge.left_weight)
+        edge.factor = counter.scale / product if product > 0 else INFINITY
+        edge.gain = edge.factor * edge.deviation * edge.deviation if product > 0 else 0
+
+
+cdef inline double bound(
+    Kind* kind, const Counter* counter, Search* search, const Edge* a, const Edge* b
+) noexcept nogil:
+    """No cut between two edges gains more than this. NaN, like infinity, says nothing.
+
+    A deviation that goes from d0 to d1 and travels t in all never passes (|d0 + d1| + t) / 2, and the
+    factor is convex, so it peaks at an edge. For entropy, gain is convex in the left side's class weights,
+    so with two classes it peaks at a corner; with more, impurity only grows as a side takes in rows.
+    """
+    cdef const Problem* problem = &search.problem
+    cdef double added = b.left_weight - a.left_weight, travel, share, peak, total = 0
+    cdef double corner[2]
+    cdef int k
+    if Kind is ManyGini or Kind is ManyEntropy or Kind is AnyClasses:
+        if not problem.entropy:
+            for k in range(problem.n_classes):
+                share = counter.total[k] * (1 / counter.weight)
+                travel = (b.left[k] - a.left[k]) * (1 - 2 * share) + added * share
+                peak = fabs(a.left[k] + b.left[k] - (a.left_weight + b.left_weight) * share) + travel
+                total += peak * peak
+            return 0.25 * total * max(a.factor, b.factor)
+        if problem.n_classes != 2:
+            return a.left_score + b.right_score - counter.parent
+        corner[0], corner[1] = a.left[0], b.left[1]
+        peak = split_score(problem, corner, counter.total, search.right)
+        corner[0], corner[1] = b.left[0], a.left[1]
+        peak = max(peak, split_score(problem, corner, counter.total, search.right))
+        return max(peak - counter.parent, a.gain, b.gain)
+    else:
+        if Kind is Squares or Kind is SquaresWeighted:
+            travel = b.left[2] - a.left[2] + fabs(counter.drift) * added
+        else:
+            travel = (b.left[1] - a.left[1]) * search.residuals[1] - (b.left[0] - a.left[0]) * search.residuals[0]
+        peak = fabs(a.deviation + b.deviation) + travel
+        return 0.25 * peak * peak * max(a.factor, b.factor)

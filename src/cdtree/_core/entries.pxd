@@ -1,0 +1,83 @@
+"""Entries: the 32-bit items of a sorted column.
+
+From the high bits down, an entry holds a row's label, a tag, and the row's number.
+
+- The label lets a scan count classes while reading memory in order. It is left out if it does not fit.
+- The tag is the rank of the row's value among the column's distinct values, wrapped to the bits that remain.
+  Different tags mean different values, so a scan seldom has to look a value up.
+- The tag of all ones means missing. Missing entries come last, so a list whose *first* entry is missing has
+  nothing to offer. A constant column is retired from a subtree by overwriting its first entry with RETIRED.
+"""
+
+from libc.stdint cimport uint32_t
+
+from cdtree._core.table cimport Column, cell
+
+ctypedef uint32_t Entry
+
+cdef extern from *:
+    const Entry RETIRED "0xFFFFFFFFu"
+
+
+cdef struct Layout:
+    uint32_t row_mask
+    uint32_t tag_mask
+    int label_shift  # 0 if entries carry no label
+
+
+cdef struct SortedColumn:
+    Column values
+    Layout layout
+    Py_ssize_t n_levels  # declared levels; 0 for a numeric column
+    Py_ssize_t n_distinct
+    bint is_categorical
+    bint is_float32  # in the user's table; small integers may be stored as float32 without being so
+    bint is_temporal
+    bint has_missing
+    bint has_ties
+    bint tags_wrap  # equal tags do not prove equal values
+    bint keys_round  # the 32-bit sort keys do not hold the values exactly
+
+
+cdef inline double value_of(const SortedColumn* column, Entry entry) noexcept nogil:
+    return cell(&column.values, entry & column.layout.row_mask)
+
+
+cdef inline bint is_missing(const SortedColumn* column, Entry entry) noexcept nogil:
+    return entry & column.layout.tag_mask == column.layout.tag_mask
+
+
+cdef inline bint differ(const SortedColumn* column, Entry a, Entry b) noexcept nogil:
+    """Whether two different rows have different values. `a` is not missing."""
+    if (a ^ b) & column.layout.tag_mask:
+        return True
+    return column.tags_wrap and (not column.has_ties or value_of(column, a) != value_of(column, b))
+
+
+cdef inline Py_ssize_t count_known(const SortedColumn* column, const Entry* entries, Py_ssize_t n) noexcept nogil:
+    """The number of entries before the missing ones. The first entry is not missing."""
+    cdef Py_ssize_t known = 0, half
+    if not column.has_missing or not is_missing(column, entries[n - 1]):
+        return n
+    while n > 1:
+        half = n >> 1
+        known += 0 if is_missing(column, entries[known + half]) else half
+        n -= half
+    return known + 1
+
+
+cdef inline Py_ssize_t run_end(
+    const SortedColumn* column, const Entry* entries, Py_ssize_t start, Py_ssize_t n
+) noexcept nogil:
+    """The end of the run of equal values that begins at `start`, among `n` known entries."""
+    cdef Entry first = entries[start]
+    cdef Py_ssize_t half, step = 4
+    while start + step < n and not differ(column, first, entries[start + step]):
+        start += step
+        step *= 4
+    step = min(step, n - start)
+    while step > 1:
+        half = step >> 1
+        start += 0 if differ(column, first, entries[start + half]) else half
+        step -= half
+    return start + 1

@@ -1,0 +1,114 @@
+"""Copies linked nodes into the flat arrays of `cdtree._tree.Tree`.
+
+Siblings are adjacent, and each node's descendants follow in one run, so the numbering depends on the tree
+alone and not on which thread grew what.
+"""
+
+from libc.math cimport isnan
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+
+from cdtree._core.memory cimport address, allocate
+from cdtree._core.nodes cimport Node, Test, branch_of, branches_of
+
+import numpy as np
+
+
+cdef dict flatten(const Node* root, Py_ssize_t capacity, int n_classes, const double* fills):
+    # Until a node is numbered, `pending` lists it. `order` then holds it under its number.
+    cdef const Node** order = <const Node**>allocate(capacity * (sizeof(Node*) + sizeof(int32_t)))
+    cdef int32_t* pending = <int32_t*>(order + capacity)
+    cdef Py_ssize_t i, b, n_nodes = 1, n_pending = 1, n_tests = 0, n_levels = 0
+    cdef const Node* node
+    cdef int32_t[::1] first_child
+    try:
+        first_child = np.zeros(capacity, np.int32)
+        with nogil:
+            order[0], pending[0] = root, 0
+            while n_pending:
+                n_pending -= 1
+                i = pending[n_pending]
+                node = order[i]
+                if node.n_children:
+                    first_child[i] = <int32_t>n_nodes
+                    n_tests += node.n_tests
+                    for b in range(node.n_tests):
+                        n_levels += node.tests[b].n_levels
+                for b in range(node.n_children - 1, -1, -1):
+                    order[n_nodes + b] = &node.children[b]
+                    pending[n_pending] = <int32_t>(n_nodes + b)
+                    n_pending += 1
+                n_nodes += node.n_children
+        arrays = {
+            "first_child": first_child.base[:n_nodes],
+            "n_children": np.empty(n_nodes, np.int32),
+            "fallback": np.empty(n_nodes, np.int32),
+            "n_rows": np.empty(n_nodes, np.int32),
+            "weight": np.empty(n_nodes),
+            "impurity": np.empty(n_nodes),
+            "value": np.empty((n_nodes, max(n_classes, 1))),
+            "test_start": np.empty(n_nodes + 1, np.int32),
+            "feature": np.empty(n_tests, np.int32),
+            "threshold": np.empty(n_tests),
+            "otherwise": np.empty(n_tests, np.int32),
+            "gain": np.empty(n_tests),
+            "level_start": np.empty(n_tests + 1, np.int32),
+            "levels": np.empty(n_levels, np.int32),
+            "branches": np.empty(n_levels, np.int32),
+        }
+        copy_nodes(order, n_nodes, n_classes, fills, arrays)
+        copy_tests(order, n_nodes, arrays)
+        return arrays
+    finally:
+        free(order)
+
+
+cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, int n_classes, const double* fills, dict arrays) except -1:
+    cdef int32_t* n_children = <int32_t*>address(arrays["n_children"])
+    cdef int32_t* fallback = <int32_t*>address(arrays["fallback"])
+    cdef int32_t* n_rows = <int32_t*>address(arrays["n_rows"])
+    cdef double* weight = <double*>address(arrays["weight"])
+    cdef double* impurity = <double*>address(arrays["impurity"])
+    cdef double* value = <double*>address(arrays["value"])
+    cdef const Node* node
+    cdef Py_ssize_t i, k
+    with nogil:
+        for i in range(n_nodes):
+            node = order[i]
+            n_children[i], n_rows[i], weight[i] = node.n_children, node.n_rows, node.weight
+            impurity[i] = node.impurity / node.weight
+            fallback[i] = node.fallback if node.n_children else -1
+            if node.n_children and fills != NULL and not isnan(fills[node.tests.feature]):
+                fallback[i] = branch_of(node.tests, fills[node.tests.feature])
+            if n_classes == 0:
+                value[i] = node.value[0]
+            for k in range(n_classes):
+                value[i * n_classes + k] = node.value[k] / node.weight
+    return 0
+
+
+cdef int copy_tests(const Node** order, Py_ssize_t n_nodes, dict arrays) except -1:
+    cdef int32_t* test_start = <int32_t*>address(arrays["test_start"])
+    cdef int32_t* feature = <int32_t*>address(arrays["feature"])
+    cdef double* threshold = <double*>address(arrays["threshold"])
+    cdef int32_t* otherwise = <int32_t*>address(arrays["otherwise"])
+    cdef double* gain = <double*>address(arrays["gain"])
+    cdef int32_t* level_start = <int32_t*>address(arrays["level_start"])
+    cdef int32_t* levels = <int32_t*>address(arrays["levels"])
+    cdef int32_t* branches = <int32_t*>address(arrays["branches"])
+    cdef const Test* test
+    cdef Py_ssize_t i, j, k
+    cdef int32_t t = 0, at = 0
+    with nogil:
+        for i in range(n_nodes):
+            test_start[i] = t
+            for j in range(order[i].n_tests if order[i].n_children else 0):
+                test = &order[i].tests[j]
+                feature[t], threshold[t], otherwise[t], gain[t] = test.feature, test.threshold, test.otherwise, test.gain
+                level_start[t] = at
+                for k in range(test.n_levels):
+                    levels[at], branches[at] = test.levels[k], branches_of(test)[k]
+                    at += 1
+                t += 1
+        test_start[n_nodes], level_start[t] = t, at
+    return 0

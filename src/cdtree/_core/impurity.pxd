@@ -1,0 +1,178 @@
+"""Gini, entropy and squared error of a set of rows, from its stats (see problem.pxd).
+
+A set's *score* is its impurity negated, up to a term that is the same before and after a split:
+gain = sum of the branches' scores - the score of the whole.
+"""
+
+from libc.math cimport fabs, log
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from cdtree._core.entries cimport Entry
+from cdtree._core.problem cimport Problem
+
+
+cdef inline double xlogx(const Problem* problem, double x) noexcept nogil:
+    if problem.weights == NULL:
+        return problem.xlogx[<Py_ssize_t>x]
+    return x * log(x) if x > 0 else 0
+
+
+cdef inline double weight_of(const Problem* problem, const double* stats) noexcept nogil:
+    cdef double weight = stats[0]
+    cdef int k
+    for k in range(1, problem.n_classes):
+        weight += stats[k]
+    return weight
+
+
+cdef inline double score(const Problem* problem, const double* stats) noexcept nogil:
+    cdef double weight = weight_of(problem, stats), total = 0
+    cdef int k
+    if not weight > 0:
+        return 0
+    if problem.n_classes == 0:
+        return stats[1] * stats[1] / weight
+    if problem.entropy:
+        for k in range(problem.n_classes):
+            total += xlogx(problem, stats[k])
+        return total - xlogx(problem, weight)
+    for k in range(problem.n_classes):
+        total += stats[k] * stats[k]
+    return total / weight
+
+
+cdef inline double class_impurity(const Problem* problem, const double* stats, double weight) noexcept nogil:
+    """Summed term by term, because `score` loses the small impurity of a large, nearly pure node."""
+    cdef double total = 0
+    cdef int k
+    for k in range(problem.n_classes):
+        if stats[k] > 0:
+            total += stats[k] * (log(weight / stats[k]) if problem.entropy else (weight - stats[k]) / weight)
+    return total
+
+
+cdef inline void clear(const Problem* problem, double* stats) noexcept nogil:
+    cdef int k
+    for k in range(problem.n_stats):
+        stats[k] = 0
+
+
+cdef inline void add(const Problem* problem, const double* a, const double* b, double* out) noexcept nogil:
+    cdef int k
+    for k in range(problem.n_stats):
+        out[k] = a[k] + b[k]
+
+
+cdef inline void subtract(const Problem* problem, const double* a, const double* b, double* out) noexcept nogil:
+    cdef int k
+    for k in range(problem.n_stats):
+        out[k] = a[k] - b[k]
+    for k in range(problem.n_classes):
+        out[k] = max(out[k], 0.0)  # rounding must not leave a negative weight
+
+
+cdef inline double split_score(
+    const Problem* problem, const double* left, const double* total, double* right
+) noexcept nogil:
+    subtract(problem, total, left, right)
+    return score(problem, left) + score(problem, right)
+
+
+cdef inline void tally_two(const Entry* entries, Py_ssize_t n, const double* before, double* after) noexcept nogil:
+    cdef uint32_t ones = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        ones += entries[i] >> 31
+    after[0] = before[0] + (n - ones)
+    after[1] = before[1] + ones
+
+
+cdef inline void tally_few(const Problem* problem, const Entry* entries, Py_ssize_t n, double* stats) noexcept nogil:
+    """Up to eight classes count in the bytes of one register, which no store has to wait for."""
+    cdef Py_ssize_t i, chunk
+    cdef uint64_t packed
+    cdef int k, shift = problem.layout.label_shift
+    while n > 0:
+        chunk = min(n, 255)
+        packed = 0
+        for i in range(chunk):
+            packed += <uint64_t>1 << (entries[i] >> shift << 3)
+        for k in range(problem.n_classes):
+            stats[k] += <int32_t>(packed >> 8 * k & 255)
+        entries += chunk
+        n -= chunk
+
+
+cdef inline void tally_targets(
+    const Problem* problem, double mean, const Entry* entries, Py_ssize_t n, const double* before, double* after
+) noexcept nogil:
+    cdef const double* targets = problem.targets
+    cdef uint32_t row, row_mask = problem.layout.row_mask
+    cdef double a, b, weight = 0, total = 0, size = 0
+    cdef Py_ssize_t i
+    if problem.weights == NULL:
+        weight = n
+        for i in range(0, n - 1, 2):  # in pairs, to halve the chain of dependent additions
+            a = targets[entries[i] & row_mask] - mean
+            b = targets[entries[i + 1] & row_mask] - mean
+            total += a + b
+            size += fabs(a) + fabs(b)
+        if n & 1:
+            a = targets[entries[n - 1] & row_mask] - mean
+            total += a
+            size += fabs(a)
+    else:
+        for i in range(n):
+            row = entries[i] & row_mask
+            a = problem.weights[row] * (targets[row] - mean)
+            weight += problem.weights[row]
+            total += a
+            size += fabs(a)
+    after[0] = before[0] + weight
+    after[1] = before[1] + total
+    after[2] = before[2] + size
+
+
+cdef inline void tally_two_weighted(
+    const Problem* problem, const Entry* entries, Py_ssize_t n, const double* before, double* after
+) noexcept nogil:
+    cdef double weight, share, zeros = 0, ones = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        weight = problem.weights[entries[i] & problem.layout.row_mask]
+        share = weight * <int32_t>(entries[i] >> 31)
+        ones += share
+        zeros += weight - share
+    after[0] = before[0] + zeros
+    after[1] = before[1] + ones
+
+
+cdef inline int32_t label_of(const Problem* problem, Entry entry) noexcept nogil:
+    if problem.layout.label_shift:
+        return entry >> problem.layout.label_shift
+    return problem.labels[entry & problem.layout.row_mask]
+
+
+cdef inline double row_weight(const Problem* problem, Entry entry) noexcept nogil:
+    return 1 if problem.weights == NULL else problem.weights[entry & problem.layout.row_mask]
+
+
+cdef inline void tally(
+    const Problem* problem, double mean, const Entry* entries, Py_ssize_t n, const double* before, double* after
+) noexcept nogil:
+    """after = before + the stats of the entries. The two may be the same."""
+    cdef Py_ssize_t i
+    if problem.n_classes == 0:
+        tally_targets(problem, mean, entries, n, before, after)
+    elif problem.n_classes == 2 and problem.weights == NULL:
+        tally_two(entries, n, before, after)
+    elif problem.n_classes == 2:
+        tally_two_weighted(problem, entries, n, before, after)
+    else:
+        for i in range(problem.n_classes):
+            after[i] = before[i]
+        if problem.weights == NULL and problem.n_classes <= 8 and problem.layout.label_shift:
+            tally_few(problem, entries, n, after)
+        else:
+            for i in range(n):
+                after[label_of(problem, entries[i])] += row_weight(problem, entries[i])

@@ -1,0 +1,18 @@
+"""Owned raw memory. Pointers only borrow: each block lives exactly as long as its arena."""
+
+cimport cython
+
+
+@cython.final
+cdef class Arena:
+    cdef void* chunks  # a linked list: each chunk starts with a pointer to the one before
+    cdef char* top
+    cdef size_t room
+    cdef size_t next_size
+
+    # Uninitialised and 8-byte aligned. The GIL is taken only to raise MemoryError.
+    cdef void* take(self, size_t n_bytes) except NULL nogil
+
+
+cdef void* allocate(size_t n_bytes) except NULL nogil
+cdef void* address(object array) except? NULL

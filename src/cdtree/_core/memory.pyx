@@ -1,0 +1,58 @@
+"""An arena for nodes and scratch space, freed all at once."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdlib cimport free, malloc
+
+cnp.import_array()
+
+cdef enum:
+    FIRST_CHUNK = 1 << 14
+    LARGEST_CHUNK = 1 << 20
+
+
+cdef void* allocate(size_t n_bytes) except NULL nogil:
+    """`malloc` that raises. The caller frees."""
+    cdef void* block = malloc(n_bytes + 1)
+    if block == NULL:
+        with gil:
+            raise MemoryError(f"cannot allocate {n_bytes:,} bytes")
+    return block
+
+
+cdef void* address(object array) except? NULL:
+    """The data of a C-contiguous array, or NULL for None. The caller keeps the array alive."""
+    if array is None:
+        return NULL
+    if not cnp.PyArray_ISCARRAY_RO(<cnp.ndarray?>array):
+        raise ValueError("expected an aligned, C-contiguous array")
+    return cnp.PyArray_DATA(array)
+
+
+@cython.final
+cdef class Arena:
+    def __cinit__(self):
+        self.next_size = FIRST_CHUNK
+
+    def __dealloc__(self):
+        cdef void* chunk
+        while self.chunks != NULL:
+            chunk = self.chunks
+            self.chunks = (<void**>chunk)[0]
+            free(chunk)
+
+    cdef void* take(self, size_t n_bytes) except NULL nogil:
+        cdef size_t size
+        cdef void** chunk
+        n_bytes = (n_bytes + 7) & ~(<size_t>7)
+        if n_bytes >= self.room:
+            size = max(n_bytes + 8, self.next_size)
+            chunk = <void**>allocate(size + 8)
+            chunk[0] = self.chunks
+            self.chunks = chunk
+            self.top = <char*>chunk + 8
+            self.room = size
+            self.next_size = min(2 * self.next_size, <size_t>LARGEST_CHUNK)
+        self.top += n_bytes
+        self.room -= n_bytes
+        return self.top - n_bytes

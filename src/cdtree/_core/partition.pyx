@@ -1,0 +1,77 @@
+"""Splits sorted lists between a node's children, keeping their order."""
+
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
+
+from cdtree._core.entries cimport RETIRED, Entry, SortedColumn, differ, is_missing
+
+import os
+
+cdef extern from "simd.h" nogil:
+    bint cdtree_has_avx2()
+    Py_ssize_t cdtree_partition_avx2(
+        const uint32_t*, Py_ssize_t, const uint32_t*, uint32_t, bint, const uint32_t*, uint32_t*, uint32_t*
+    )
+
+cdef bint use_avx2 = cdtree_has_avx2() and not os.environ.get("CDTREE_DISABLE_AVX2")
+USES_AVX2 = use_avx2
+
+cdef uint32_t lanes[256 * 8]
+
+
+cdef void list_lanes() noexcept:
+    cdef int mask, lane, n
+    for mask in range(256):
+        n = 0
+        for lane in range(8):
+            lanes[8 * mask + n] = lane
+            n += mask >> lane & 1
+
+
+list_lanes()
+
+
+cdef Py_ssize_t partition(
+    const Entry* entries, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, bint marked_left,
+    Entry* left, Entry* right,
+) noexcept nogil:
+    return partition_inline(entries, n, marks, row_mask, marked_left, left, right)
+
+
+cdef inline Py_ssize_t partition_inline(
+    const Entry* entries, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, bint marked_left,
+    Entry* left, Entry* right,
+) noexcept nogil:
+    cdef Py_ssize_t i, done = 0, n_left = 0
+    cdef uint32_t flip = not marked_left
+    cdef Entry entry
+    if use_avx2 and n >= 16:
+        n_left = cdtree_partition_avx2(entries, n >> 3, marks, row_mask, marked_left, lanes, left, right)
+        done = n & ~7
+    for i in range(done, n):
+        entry = entries[i]
+        left[n_left] = entry
+        right[i - n_left] = entry
+        n_left += is_marked(marks, entry & row_mask) ^ flip
+    return n_left
+
+
+cdef void split_list(
+    Entry* entries, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, bint marked_left, Entry* spill
+) noexcept nogil:
+    cdef Py_ssize_t n_left = partition_inline(entries, n, marks, row_mask, marked_left, entries, spill)
+    memcpy(entries + n_left, spill, (n - n_left) * sizeof(Entry))
+
+
+cdef void split_columns(
+    const SortedColumn* columns, Py_ssize_t n_columns, Entry* lists, Py_ssize_t stride, Py_ssize_t n,
+    Py_ssize_t n_left, const uint32_t* marks, bint marked_left, Entry* spill,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef Entry* entries
+    for j in range(n_columns):
+        entries = lists + j * stride
+        if is_missing(&columns[j], entries[0]) or not differ(&columns[j], entries[0], entries[n - 1]):
+            entries[0] = entries[n_left] = RETIRED
+        else:
+            split_list(entries, n, marks, columns[j].layout.row_mask, marked_left, spill)

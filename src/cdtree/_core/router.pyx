@@ -1,0 +1,153 @@
+"""Sends batches of rows down one tree.
+
+A block of rows descends together, a level at a time and without branches, so that the processor overlaps
+their memory loads. Every few levels, the rows that have arrived leave the block.
+"""
+
+cimport cython
+from libc.math cimport NAN
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+
+from cdtree._core.memory cimport Arena, address, allocate
+from cdtree._core.nodes cimport Node, Test, branches_of, route
+from cdtree._core.problem cimport INFINITY
+from cdtree._core.table cimport Column, Table, cell
+
+import numpy as np
+
+cdef extern from "math.h" nogil:
+    bint isunordered(double, double)
+
+cdef enum:
+    BLOCK = 128
+    LEVELS_PER_ROUND = 4
+
+ctypedef fused Real:
+    float
+    double
+
+
+cdef struct Lane:
+    const char* row
+    int32_t node
+    int32_t index  # of the row in its block
+
+
+cdef void descend(
+    Router router, const Real* data, Py_ssize_t row_stride, Py_ssize_t column_stride,
+    const Column* columns, Py_ssize_t first_row, Py_ssize_t n, Py_ssize_t* found,
+) noexcept nogil:
+    cdef Lane lanes[BLOCK]
+    cdef const Step* steps = router.steps
+    cdef const Step* step
+    cdef Lane lane
+    cdef Py_ssize_t i, n_moving
+    cdef int32_t branch, _level
+    cdef double value
+    for i in range(n):
+        lanes[i] = Lane(<const char*>data + i * row_stride, 0, <int32_t>i)
+    while n:
+        for _level in range(LEVELS_PER_ROUND):
+            for i in range(n):
+                step = steps + lanes[i].node
+                value = (<const Real*>(lanes[i].row + step.feature * column_stride))[0]
+                if not isunordered(value, step.threshold):
+                    lanes[i].node = step.child + (value > step.threshold)
+                elif step.child != lanes[i].node:
+                    branch = route(&router.nodes[lanes[i].node], columns, first_row + lanes[i].index)
+                    if branch >= 0:
+                        lanes[i].node = step.child + branch
+                    else:
+                        found[lanes[i].index] = lanes[i].node
+                        lanes[i].node, lanes[i].index = router.n_nodes, BLOCK
+        n_moving = 0
+        for i in range(n):
+            lane = lanes[i]
+            found[lane.index] = lane.node
+            lanes[n_moving] = lane
+            n_moving += steps[lane.node].child != lane.node
+        n = n_moving
+
+
+@cython.final
+cdef class Router:
+    """A `Tree`, laid out for prediction. The tree must be valid: nothing here checks an index."""
+
+    def __cinit__(self, tree, Py_ssize_t n_features):
+        cdef const int32_t[::1] first_child = tree.first_child, n_children = tree.n_children
+        cdef const int32_t[::1] fallback = tree.fallback, test_start = tree.test_start
+        cdef const double[::1] weight = tree.weight
+        cdef const double[:, ::1] value = tree.value
+        cdef Py_ssize_t i
+        cdef Node* node
+        self.tree, self.n_features, self.n_nodes = tree, n_features, len(first_child)
+        self.arena = Arena()
+        cdef Test* tests = link_tests(tree, self.arena)
+        self.nodes = <Node*>self.arena.take(self.n_nodes * sizeof(Node))
+        self.steps = <Step*>self.arena.take((self.n_nodes + 1) * sizeof(Step))
+        with nogil:
+            self.steps[self.n_nodes] = Step(INFINITY, 0, self.n_nodes)
+            for i in range(self.n_nodes):
+                node = &self.nodes[i]
+                node[0] = Node(
+                    weight[i], 0, <double*>&value[i, 0], tests + test_start[i], self.nodes + first_child[i],
+                    0, test_start[i + 1] - test_start[i], n_children[i], fallback[i],
+                )
+                if node.n_children == 0:
+                    self.steps[i] = Step(INFINITY, 0, <int32_t>i)
+                elif node.tests.n_levels == 0 and node.tests.otherwise == 1:
+                    self.steps[i] = Step(node.tests.threshold, node.tests.feature, first_child[i])
+                else:
+                    self.steps[i] = Step(NAN, node.tests.feature, first_child[i])
+
+    def find(self, Table table):
+        """The node at which each row ends: a leaf, or a node whose tests and fallback give it no one branch."""
+        if table.n_features != self.n_features:
+            raise ValueError(f"expected {self.n_features} columns, not {table.n_features}")
+        nodes = np.empty(table.n_rows, np.intp)
+        cdef Py_ssize_t* found = <Py_ssize_t*>address(nodes)
+        cdef double* buffer = NULL if table.is_matrix else <double*>allocate(table.n_features * BLOCK * 8)
+        with nogil:
+            self.find_all(table, found, buffer)
+        free(buffer)
+        return nodes
+
+    cdef void find_all(self, Table table, Py_ssize_t* found, double* buffer) noexcept nogil:
+        cdef const Column* columns = table.columns
+        cdef Py_ssize_t block[BLOCK + 1]  # rows that have stopped early write to the spare slot
+        cdef Py_ssize_t i, j, n, first = 0, stride = columns.stride
+        cdef const char* data
+        while first < table.n_rows:
+            n = min(<Py_ssize_t>BLOCK, table.n_rows - first)
+            data = columns.data + first * stride
+            if not table.is_matrix:
+                for j in range(table.n_features):
+                    for i in range(n):
+                        buffer[j * BLOCK + i] = cell(&columns[j], first + i)
+                descend(self, <const double*>buffer, 8, BLOCK * 8, columns, first, n, block)
+            elif columns.is_float32:
+                descend(self, <const float*>data, stride, table.column_stride, columns, first, n, block)
+            else:
+                descend(self, <const double*>data, stride, table.column_stride, columns, first, n, block)
+            for i in range(n):
+                found[first + i] = block[i]
+            first += n
+
+
+cdef Test* link_tests(tree, Arena arena) except NULL:
+    cdef const int32_t[::1] feature = tree.feature, otherwise = tree.otherwise, start = tree.level_start
+    cdef const int32_t[::1] levels = tree.levels, branches = tree.branches
+    cdef const double[::1] threshold = tree.threshold
+    cdef Test* tests = <Test*>arena.take(len(feature) * sizeof(Test))
+    cdef int32_t* pool = <int32_t*>arena.take(2 * len(levels) * sizeof(int32_t))
+    cdef Py_ssize_t t, k
+    with nogil:
+        for t in range(feature.shape[0]):
+            tests[t] = Test(
+                threshold[t], 0, feature[t], start[t + 1] - start[t], otherwise[t], pool + 2 * <Py_ssize_t>start[t]
+            )
+            for k in range(tests[t].n_levels):
+                tests[t].levels[k] = levels[start[t] + k]
+                branches_of(&tests[t])[k] = branches[start[t] + k]
+    return tests

@@ -1,0 +1,61 @@
+/* AVX2 intrinsics, and the run-time test that allows them. Every caller has a portable path. */
+#ifndef CDTREE_SIMD_H
+#define CDTREE_SIMD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#include <immintrin.h>
+#define CDTREE_X86 1
+#define CDTREE_AVX2 __attribute__((target("avx2,popcnt")))
+static inline int cdtree_has_avx2(void) { return __builtin_cpu_supports("avx2"); }
+
+#elif defined(_M_X64) && !defined(_M_ARM64EC)
+#include <immintrin.h>
+#include <intrin.h>
+#define CDTREE_X86 1
+#define CDTREE_AVX2
+static inline int cdtree_has_avx2(void) {
+    int info[4];
+    __cpuid(info, 1);
+    /* The system must save the wide registers: OSXSAVE, then the XMM and YMM bits of XCR0. */
+    if (!(info[2] & (1 << 27)) || (_xgetbv(0) & 6) != 6) return 0;
+    __cpuidex(info, 7, 0);
+    return (info[1] >> 5) & 1;
+}
+
+#else
+#define CDTREE_AVX2
+static inline int cdtree_has_avx2(void) { return 0; }
+#endif
+
+/* Partitions whole groups of eight entries, and returns how many went left.
+   lanes[m] lists the set bits of m, so that one permute packs those lanes together. */
+CDTREE_AVX2 static inline ptrdiff_t cdtree_partition_avx2(
+    const uint32_t *entries, ptrdiff_t n_groups, const uint32_t *marks, uint32_t row_mask, int marked_left,
+    const uint32_t *lanes, uint32_t *left, uint32_t *right)
+{
+    const uint32_t *start = left;
+#ifdef CDTREE_X86
+    const __m256i row_bits = _mm256_set1_epi32((int)row_mask), low_bits = _mm256_set1_epi32(31);
+    const __m256i *order = (const __m256i *)lanes;
+    const unsigned flip = marked_left ? 0 : 255;
+    for (; n_groups > 0; n_groups--, entries += 8) {
+        __m256i group = _mm256_loadu_si256((const __m256i *)entries);
+        __m256i rows = _mm256_and_si256(group, row_bits);
+        __m256i words = _mm256_i32gather_epi32((const int *)marks, _mm256_srli_epi32(rows, 5), 4);
+        __m256i signs = _mm256_sllv_epi32(words, _mm256_andnot_si256(rows, low_bits));
+        unsigned mask = (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(signs)) ^ flip;
+        int n_left = _mm_popcnt_u32(mask);
+        _mm256_storeu_si256((__m256i *)left, _mm256_permutevar8x32_epi32(group, _mm256_loadu_si256(order + mask)));
+        _mm256_storeu_si256((__m256i *)right,
+                            _mm256_permutevar8x32_epi32(group, _mm256_loadu_si256(order + (mask ^ 255))));
+        left += n_left;
+        right += 8 - n_left;
+    }
+#endif
+    return left - start;
+}
+
+#endif

@@ -1,0 +1,228 @@
+"""Sorts each column once.
+
+1. `load` turns cells into 32-bit keys that order as the values do, reading the table in blocks of rows.
+2. `sort` radix-sorts one column's keys. Where rounding to float32 made distinct values share a key, those
+   runs are sorted again on the full 64 bits, so the order is exact.
+3. The sorted keys become entries (see entries.pxd), in the same storage.
+
+Calls of `load` on different rows, then of `sort` on different columns, may run on different threads.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from cdtree._core.entries cimport Entry, Layout, SortedColumn, value_of
+from cdtree._core.memory cimport Arena, address
+from cdtree._core.partition cimport partition
+from cdtree._core.radix cimport Item, bit_length, key_of, sort_items
+from cdtree._core.table cimport Column, Table
+
+import numpy as np
+
+from cdtree._tables.columns import TEMPORAL_KINDS
+
+MAX_ROWS = 1 << 30  # leaves an entry one bit for a label and one for a tag
+
+cdef extern from *:
+    const uint32_t MISSING_KEY "0xFFFFFFFFu"
+
+cdef enum:
+    LOAD_BLOCK = 256  # rows of a row-major table that stay in cache while each column is read
+
+
+cdef inline uint32_t short_key(float value) noexcept nogil:
+    cdef uint32_t bits
+    value += <float>0  # -0.0 becomes 0.0
+    memcpy(&bits, &value, 4)
+    bits ^= <uint32_t>(<int32_t>bits >> 31) | 0x80000000U
+    return bits | -<uint32_t>(value != value)
+
+
+cdef inline uint64_t long_key(double value) noexcept nogil:
+    cdef uint64_t bits
+    value += 0.0
+    memcpy(&bits, &value, 8)
+    return bits ^ (<uint64_t>(<int64_t>bits >> 63) | 0x8000000000000000ULL)
+
+
+cdef bint load_keys(Column column, Py_ssize_t start, Py_ssize_t stop, uint32_t* keys) noexcept nogil:
+    """Return whether any value was rounded."""
+    cdef Py_ssize_t row
+    cdef double value
+    cdef bint rounded = False
+    if column.is_float32:
+        for row in range(start, stop):
+            keys[row] = short_key((<const float*>(column.data + row * column.stride))[0])
+    else:
+        for row in range(start, stop):
+            value = (<const double*>(column.data + row * column.stride))[0]
+            keys[row] = short_key(<float>value)
+            rounded |= (<float>value != value) & (value == value)
+    return rounded
+
+
+cdef void refine(const SortedColumn* column, Item* items, Item* spare, Py_ssize_t n) noexcept nogil:
+    """Order each run of equal keys by its exact values, and replace every key by the parity of its rank."""
+    cdef Py_ssize_t i, start = 0, stop
+    cdef uint64_t key, low, high, previous, parity = 0
+    while start < n:
+        stop = start + 1
+        while stop < n and key_of(items[stop]) == key_of(items[start]):
+            stop += 1
+        low = high = 0
+        if stop - start > 1:
+            low = high = long_key(value_of(column, <Entry>items[start]))
+            for i in range(start, stop):
+                spare[i] = key = long_key(value_of(column, <Entry>items[i]))
+                low = min(low, key)
+                high = max(high, key)
+        if low != high:
+            sort_run(column, items + start, spare + start, stop - start, low, high)
+        previous = 2
+        for i in range(start, stop):
+            key = key_of(items[i]) if low != high else 0
+            parity ^= i == start or key != previous
+            previous = key
+            items[i] = parity << 32 | <Entry>items[i]
+        start = stop
+
+
+cdef void sort_run(
+    const SortedColumn* column, Item* items, Item* long_keys, Py_ssize_t n, uint64_t low, uint64_t high
+) noexcept nogil:
+    """Sort by the top 32 bits of the keys' range. Any bits below those take one more round, and no more."""
+    cdef Py_ssize_t i
+    cdef int shift = max(0, bit_length(high - low) - 32)
+    for i in range(n):
+        items[i] = (long_keys[i] - low) >> shift << 32 | <Entry>items[i]
+    if sort_items(items, long_keys, n) != items:
+        memcpy(items, long_keys, n * sizeof(Item))
+    if shift:
+        refine(column, items, long_keys, n)
+
+
+cdef void sort_column(
+    SortedColumn* column, Entry* entries, const Entry* rows, Py_ssize_t n, Item* items, Item* spare
+) noexcept nogil:
+    cdef Layout layout = column.layout
+    cdef Py_ssize_t i, n_known = 0, n_missing = 0, n_distinct = 0
+    cdef uint32_t key, previous, step = layout.row_mask + 1, tag = 0
+    cdef bint is_new
+
+    for i in range(n):
+        key = entries[i]
+        if key == MISSING_KEY:
+            entries[n_missing] = rows[i] | layout.tag_mask
+            n_missing += 1
+        else:
+            items[n_known] = <Item>key << 32 | rows[i]
+            n_known += 1
+    for i in range(n_missing - 1, -1, -1):
+        entries[n_known + i] = entries[i]
+
+    if sort_items(items, spare, n_known) != items:
+        items, spare = spare, items
+    if column.keys_round:
+        refine(column, items, spare, n_known)
+
+    previous = key_of(items[0]) if n_known else 0
+    for i in range(n_known):
+        key = key_of(items[i])
+        is_new = key != previous
+        previous = key
+        n_distinct += is_new
+        tag += step & -<uint32_t>is_new
+        if tag == layout.tag_mask:
+            tag = 0
+            column.tags_wrap = True
+        entries[i] = <Entry>items[i] | tag
+    column.n_distinct = n_distinct + (n_known > 0)
+    column.has_ties = column.n_distinct < n_known
+    column.has_missing = n_missing > 0
+
+
+@cython.final
+cdef class SortedColumns:
+    """Every column's rows in value order. Growing a tree uses it up; `subset` makes a copy to grow on."""
+
+    cdef int reserve(self, Py_ssize_t n_rows) except -1:
+        # NumPy asks for huge pages, which makes first touching a large block several times cheaper.
+        self.storage = np.empty((self.n_features + 1) * n_rows, np.uint32)
+        self.lists = <Entry*>address(self.storage)
+        self.n_rows = n_rows
+        return 0
+
+    def __init__(self, Table table, features, labels, int n_classes):
+        """`features` are the schema's. `labels` is int32, or None for regression."""
+        cdef Py_ssize_t i, n = table.n_rows
+        cdef const int32_t* label = <const int32_t*>address(labels)
+        cdef int row_bits = bit_length(n - 1), label_bits = bit_length(max(n_classes, 2) - 1)
+        if not 0 < n <= MAX_ROWS:
+            raise ValueError(f"X has {n:,} rows; the limit is {MAX_ROWS:,}")
+        if label == NULL or row_bits + label_bits > 31:
+            label_bits = 0
+        self.layout.row_mask = (1U << row_bits) - 1
+        self.layout.tag_mask = (0xFFFFFFFFU >> label_bits) & ~self.layout.row_mask
+        self.layout.label_shift = 32 - label_bits if label_bits else 0
+
+        self.table = table
+        self.n_features = table.n_features
+        self.arena = Arena()
+        self.columns = <SortedColumn*>self.arena.take(self.n_features * sizeof(SortedColumn))
+        memset(self.columns, 0, self.n_features * sizeof(SortedColumn))
+        cdef SortedColumn* column
+        for i, (_, kind, levels) in enumerate(features):
+            column = &self.columns[i]
+            column.values, column.layout, column.n_levels = table.columns[i], self.layout, len(levels)
+            column.is_categorical = features[i].is_categorical
+            column.is_float32, column.is_temporal = kind == "float32", kind in TEMPORAL_KINDS
+        self.reserve(n)
+        cdef Entry* rows = self.lists + self.n_features * n
+        cdef int shift = self.layout.label_shift
+        with nogil:
+            for i in range(n):
+                rows[i] = <Entry>i | (<Entry>label[i] << shift if shift else 0)
+
+    def load(self, Py_ssize_t start, Py_ssize_t stop):
+        cdef Py_ssize_t j, end
+        stop = min(stop, self.n_rows)
+        with nogil:
+            while start < stop:
+                end = min(start + LOAD_BLOCK, stop)
+                for j in range(self.n_features):
+                    if load_keys(self.columns[j].values, start, end, self.lists + j * self.n_rows):
+                        self.columns[j].keys_round = True
+                start = end
+
+    def sort(self, Py_ssize_t start, Py_ssize_t stop, scratch):
+        """Sort a range of columns. `scratch` is a uint64 array of twice the rows."""
+        cdef Py_ssize_t j, n = self.n_rows
+        cdef Item* items = <Item*>address(scratch)
+        cdef const Entry* rows = self.lists + self.n_features * n
+        with nogil:
+            for j in range(start, min(stop, self.n_features)):
+                sort_column(&self.columns[j], self.lists + j * n, rows, n, items, items + n)
+
+    def subset(self, mask):
+        """A copy that holds the rows where `mask` is true, under their present numbers."""
+        cdef Py_ssize_t j, n = self.n_rows
+        cdef SortedColumns copy = SortedColumns.__new__(SortedColumns)
+        copy.table, copy.arena, copy.n_features = self.table, self.arena, self.n_features
+        copy.layout, copy.columns = self.layout, self.columns
+        copy.reserve(np.count_nonzero(mask))
+
+        padded = np.concatenate([mask, np.zeros(32, bool)])
+        bits = np.packbits(padded, bitorder="little")[: (len(padded) // 32) * 4].view("<u4").astype(np.uint32)
+        scratch = np.empty(2 * n, np.uint32)
+        cdef const uint32_t* marks = <const uint32_t*>address(bits)
+        cdef Entry* kept = <Entry*>address(scratch)
+        with nogil:
+            for j in range(self.n_features + 1):
+                partition(self.lists + j * n, n, marks, self.layout.row_mask, True, kept, kept + n)
+                memcpy(copy.lists + j * copy.n_rows, kept, copy.n_rows * sizeof(Entry))
+        return copy
+
+    @property
+    def has_missing(self):
+        return any([self.columns[j].has_missing for j in range(self.n_features)])

@@ -1,0 +1,178 @@
+"""The best division of a categorical column's levels into two sets.
+
+For regression and for two classes the best division is a prefix of the levels ranked by their mean
+(Breiman, Friedman, Olshen and Stone, 1984). With more classes, up to 12 levels are searched in full. Beyond
+that, each class's ranking gives a start, which is improved one level at a time.
+"""
+
+cimport cython
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy, memset
+
+from cdtree._core.entries cimport Entry, SortedColumn, run_end
+from cdtree._core.impurity cimport add, clear, score, split_score, subtract, tally, weight_of
+from cdtree._core.memory cimport Arena
+from cdtree._core.problem cimport INFINITY, Cut, Problem, Search, new_cut, offer
+
+cdef enum:
+    EXHAUSTIVE_LIMIT = 12
+    INSERTION_LIMIT = 48
+    # Looking for the one best move takes time quadratic in the levels. Past this many, a few sweeps take
+    # every move that helps.
+    STEEPEST_LIMIT = 128
+    N_SWEEPS = 4
+
+
+cdef int compare(const void* first, const void* second) noexcept nogil:
+    cdef const Ranked* a = <const Ranked*>first
+    cdef const Ranked* b = <const Ranked*>second
+    if a.key != b.key:
+        return -1 if a.key < b.key else 1
+    return -1 if a.level < b.level else 1
+
+
+cdef void sort_ranking(Ranked* ranking, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef Ranked item
+    if n > INSERTION_LIMIT:
+        qsort(ranking, n, sizeof(Ranked), compare)
+        return
+    for i in range(1, n):
+        item = ranking[i]
+        j = i
+        while j > 0 and ranking[j - 1].key > item.key:
+            ranking[j] = ranking[j - 1]
+            j -= 1
+        ranking[j] = item
+
+
+@cython.final
+cdef class Levels:
+    """One worker's scratch space for categorical columns."""
+
+    def __cinit__(self, Py_ssize_t capacity, int n_stats):
+        self.arena = Arena()
+        self.starts = <Py_ssize_t*>self.arena.take((capacity + 1) * sizeof(Py_ssize_t))
+        self.stats = <double*>self.arena.take(capacity * n_stats * sizeof(double))
+        self.ranking = <Ranked*>self.arena.take(capacity * sizeof(Ranked))
+        self.apart = <char*>self.arena.take(capacity)
+        self.trial = <char*>self.arena.take(capacity)
+
+    cdef void count(
+        self, Search* search, const SortedColumn* column, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n
+    ) noexcept nogil:
+        cdef Py_ssize_t end, begin = 0
+        cdef double* stats = self.stats
+        self.n = 0
+        clear(&search.problem, search.left)
+        while begin < n:
+            end = run_end(column, entries, begin, n_known) if begin < n_known else n
+            tally(&search.problem, search.mean, entries + begin, end - begin, search.left, stats)
+            stats += search.problem.n_stats
+            self.starts[self.n] = begin
+            self.n += 1
+            begin = end
+        self.starts[self.n] = n
+
+    cdef void best_subset(self, Search* search, const double* total, Cut* cut) noexcept nogil:
+        cdef const Problem* problem = &search.problem
+        cdef Py_ssize_t i, n_first
+        cdef Cut start
+        cdef int k
+        if self.n < 2:
+            return
+        if problem.n_classes <= 2:
+            n_first = self.best_prefix(search, total, problem.n_classes == 0, cut)
+            if n_first:
+                for i in range(self.n):
+                    self.apart[self.ranking[i].level] = i < n_first
+        elif self.n <= EXHAUSTIVE_LIMIT:
+            self.try_all(search, total, cut)
+        else:
+            for k in range(problem.n_classes):
+                if total[k] > 0:
+                    start = new_cut(-1, False)
+                    n_first = self.best_prefix(search, total, k, &start)
+                    if n_first and offer(cut, self.climb(search, total, n_first, start.gain)):
+                        memcpy(self.apart, self.trial, self.n)
+        if cut.found and self.apart[0]:
+            for i in range(self.n):
+                self.apart[i] = not self.apart[i]
+
+    cdef inline double try_side(self, Search* search, const double* total, Py_ssize_t n_left) noexcept nogil:
+        """The two sides' score, with `search.left` on the left, if both are large enough."""
+        if min(n_left, self.starts[self.n] - n_left) < search.problem.min_leaf:
+            return -INFINITY
+        return split_score(&search.problem, search.left, total, search.right)
+
+    cdef inline Py_ssize_t shift(self, Search* search, Py_ssize_t level, bint to_left) noexcept nogil:
+        """Move a level into or out of `search.left`, and return the change in its rows."""
+        cdef const double* stats = self.stats + level * search.problem.n_stats
+        if to_left:
+            add(&search.problem, search.left, stats, search.left)
+            return self.starts[level + 1] - self.starts[level]
+        subtract(&search.problem, search.left, stats, search.left)
+        return self.starts[level] - self.starts[level + 1]
+
+    cdef Py_ssize_t best_prefix(self, Search* search, const double* total, int stat, Cut* cut) noexcept nogil:
+        """Rank the levels by one stat's share. Return the length of the best prefix, or 0 if none is recorded."""
+        cdef const Problem* problem = &search.problem
+        cdef Py_ssize_t i, n_left = 0, best = 0
+        cdef const double* stats
+        cdef double parent = score(problem, total)
+        for i in range(self.n):
+            stats = self.stats + i * problem.n_stats
+            self.ranking[i] = Ranked(stats[stat] / weight_of(problem, stats), i)
+        sort_ranking(self.ranking, self.n)
+        clear(problem, search.left)
+        for i in range(self.n - 1):
+            n_left += self.shift(search, self.ranking[i].level, True)
+            if offer(cut, self.try_side(search, total, n_left) - parent):
+                best = i + 1
+        return best
+
+    cdef void try_all(self, Search* search, const double* total, Cut* cut) noexcept nogil:
+        """Every division, in Gray-code order: one level changes sides at each step."""
+        cdef Py_ssize_t level, n_left = 0
+        cdef int step, members, best = 0
+        cdef double parent = score(&search.problem, total)
+        clear(&search.problem, search.left)
+        for step in range(1, 1 << (self.n - 1)):
+            level = 0
+            while not step >> level & 1:
+                level += 1
+            members = step ^ step >> 1
+            n_left += self.shift(search, level, members >> level & 1)
+            if offer(cut, self.try_side(search, total, n_left) - parent):
+                best = members
+        for level in range(self.n):
+            self.apart[level] = best >> level & 1
+
+    cdef double climb(self, Search* search, const double* total, Py_ssize_t n_first, double gain) noexcept nogil:
+        """Improve the division at a prefix of the ranking. Leave it in `trial`, and return its gain."""
+        cdef Py_ssize_t i, best, _round, n_left = 0
+        cdef double moved, parent = score(&search.problem, total)
+        cdef bint steepest = self.n <= STEEPEST_LIMIT
+        memset(self.trial, 0, self.n)
+        clear(&search.problem, search.left)
+        for i in range(n_first):
+            self.trial[self.ranking[i].level] = True
+            n_left += self.shift(search, self.ranking[i].level, True)
+
+        for _round in range(self.n if steepest else <Py_ssize_t>N_SWEEPS):
+            best = -1
+            for i in range(self.n):
+                n_left += self.shift(search, i, not self.trial[i])
+                moved = self.try_side(search, total, n_left) - parent
+                if moved > gain + search.tolerance:
+                    gain, best = moved, i
+                    if not steepest:
+                        self.trial[i] = not self.trial[i]
+                        continue
+                n_left += self.shift(search, i, self.trial[i])
+            if best < 0:
+                break
+            if steepest:
+                self.trial[best] = not self.trial[best]
+                n_left += self.shift(search, best, self.trial[best])
+        return gain

@@ -1,0 +1,130 @@
+"""The best threshold on a numeric column.
+
+A *cut* at position p puts the first p known entries of the column on the left. It is legal if the values on
+its two sides differ and p is within the range that the size limits allow.
+
+A short list is scanned entry by entry. A long one is summed in blocks first, which is cheap. The gains at the
+blocks' edges raise the floor, and only the blocks whose upper bound reaches it are scanned. No cut that could
+be chosen is skipped, so the result is that of the plain scan.
+"""
+
+from cdtree._core.counters cimport (
+    Counter, Edge, Kind, Squares, SquaresWeighted, TwoGini, bound, gain, may_beat, measure_edge, move, set_floor, start,
+)
+from cdtree._core.entries cimport Entry, SortedColumn, differ
+from cdtree._core.impurity cimport add, clear, tally, tally_targets, tally_two
+from cdtree._core.problem cimport Cut, Problem, Search, offer
+
+cdef enum:
+    MIN_BLOCK = 16
+    MIN_BLOCKS = 6  # a list with fewer is scanned whole
+
+
+cdef struct Scan:
+    const SortedColumn* column
+    const Entry* entries
+    Py_ssize_t n  # known entries
+    Py_ssize_t first, last  # the range of positions, inclusive; entries[last] exists
+    Py_ssize_t block  # entries in a block; 0 if the list is scanned whole
+    bint missing_left
+
+
+cdef inline Py_ssize_t block_size(const Problem* problem, Py_ssize_t n) noexcept nogil:
+    """Near sqrt(n) / 2: a bound's slack grows with the block, and the noise in a gain with sqrt(n)."""
+    cdef Py_ssize_t block = MIN_BLOCK
+    while block < 2 * problem.n_classes or (block < 512 and 8 * block * block < n):
+        block *= 2
+    return block if n >= MIN_BLOCKS * block else 0
+
+
+cdef inline void scan_entries(
+    Kind* kind, const Counter* prepared, Search* search, const Scan* scan, Py_ssize_t begin, Py_ssize_t end,
+    const double* left, Cut* cut,
+) noexcept nogil:
+    """Try the cuts after entries `begin` to `end - 1`. `left` sums up what is on the left before them."""
+    cdef Counter counter = prepared[0]
+    cdef const SortedColumn* column = scan.column
+    cdef const Entry* entries = scan.entries
+    cdef Entry tags = column.layout.tag_mask
+    cdef bint trust_tags = not column.tags_wrap
+    cdef Py_ssize_t i
+    start(kind, &counter, search, left)
+    set_floor(kind, &counter, cut.floor)
+    for i in range(begin, end):
+        move(kind, &counter, search, entries[i])
+        if trust_tags and not (entries[i] ^ entries[i + 1]) & tags:
+            continue
+        if may_beat(kind, &counter, search) and i + 1 >= scan.first and differ(column, entries[i], entries[i + 1]):
+            if offer(cut, gain(kind, &counter, search)):
+                cut.position = i + 1
+                cut.missing_left = scan.missing_left
+                set_floor(kind, &counter, cut.floor)
+
+
+cdef inline void sum_blocks(Kind* kind, Search* search, Scan* scan) noexcept nogil:
+    """Choose the block size, and fill `search.prefix`."""
+    cdef const Problem* problem = &search.problem
+    cdef double* stats = search.prefix
+    cdef Py_ssize_t size, begin = 0
+    clear(problem, stats)
+    scan.block = block_size(problem, scan.n)
+    while scan.block and begin < scan.n:
+        size = min(scan.block, scan.n - begin)
+        if Kind is TwoGini:
+            tally_two(scan.entries + begin, size, stats, stats + 2)
+        elif Kind is Squares or Kind is SquaresWeighted:
+            tally_targets(problem, search.mean, scan.entries + begin, size, stats, stats + 3)
+        else:
+            tally(problem, search.mean, scan.entries + begin, size, stats, stats + problem.n_stats)
+        stats += problem.n_stats
+        begin += size
+
+
+cdef inline void put_missing_left(Search* search, Scan* scan) noexcept nogil:
+    cdef Py_ssize_t b, n_edges = (scan.n + scan.block - 1) // scan.block + 1 if scan.block else 1
+    cdef double* stats
+    for b in range(n_edges):
+        stats = search.prefix + b * search.problem.n_stats
+        add(&search.problem, stats, search.missing, stats)
+    scan.missing_left = True
+
+
+cdef inline void scan_blocks(
+    Kind* kind, const Counter* counter, Search* search, const Scan* scan, Cut* cut
+) noexcept nogil:
+    cdef Py_ssize_t n_stats = search.problem.n_stats, block = scan.block
+    cdef Py_ssize_t b, begin, end, low = (scan.first - 1) // block, high = (scan.last - 1) // block + 1
+    cdef const Entry* entries = scan.entries
+    cdef double reached = cut.floor
+    cdef Edge before, after
+
+    measure_edge(kind, counter, search, search.prefix + low * n_stats, &after)
+    for b in range(low, high):
+        before = after
+        measure_edge(kind, counter, search, search.prefix + (b + 1) * n_stats, &after)
+        search.bounds[b] = bound(kind, counter, search, &before, &after)
+        end = (b + 1) * block
+        if after.gain > reached and end <= scan.last and differ(scan.column, entries[end - 1], entries[end]):
+            reached = after.gain
+    if not cut.first_only:
+        cut.floor = max(cut.floor, reached - 2 * search.tolerance)
+
+    for b in range(low, high):
+        if search.bounds[b] + search.tolerance < cut.floor:
+            continue
+        begin = b * block
+        end = min(begin + block, scan.last)
+        if differ(scan.column, entries[begin], entries[end]):
+            scan_entries(kind, counter, search, scan, begin, end, search.prefix + b * n_stats, cut)
+
+
+cdef inline void scan_cuts(
+    Kind* kind, const Counter* counter, Search* search, const Scan* scan, Cut* cut
+) noexcept nogil:
+    """Offer every legal cut, by rising position. `sum_blocks` has been called."""
+    if scan.first > scan.last:
+        return
+    if scan.block:
+        scan_blocks(kind, counter, search, scan, cut)
+    else:
+        scan_entries(kind, counter, search, scan, 0, scan.last, search.prefix, cut)
