@@ -1,0 +1,195 @@
+"""The three forms that a column takes once it is out of its container."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import UTC
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from cdtree._core.encode import as_level, factorize_objects, find_used, survey_floats, translate
+from cdtree._schema import Kind
+
+# A 2-D float array of rows by features, or one 1-D float array per feature.
+Encoded = np.ndarray | list[np.ndarray]
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+FLOAT32_INTEGERS = 2**24
+TEMPORAL_KINDS = ("date", "datetime", "datetime_utc", "time", "duration")
+
+
+class Typed(NamedTuple):
+    """Numbers, booleans or NumPy datetimes. `gaps` marks missing cells that the values do not show."""
+
+    kind: Kind
+    values: np.ndarray
+    gaps: np.ndarray | None = None
+
+    def take(self, rows: Any) -> "Typed":
+        return Typed(self.kind, self.values[rows], None if self.gaps is None else self.gaps[rows])
+
+    def known(self) -> np.ndarray:
+        values = self.values if self.gaps is None else self.values[~self.gaps]
+        return values[values == values] if values.dtype.kind in "fmM" else values
+
+    def floats(self) -> np.ndarray:
+        """The encoded cells, uncopied where they are floats already, and as float32 where that is exact."""
+        values = self.values
+        if values.dtype.kind in "mM":
+            ticks = values.astype(f"{values.dtype.kind}8[us]", copy=False)
+            cells = ticks.view(np.int64).astype(FLOAT64)
+            cells[np.isnat(ticks)] = np.nan
+        elif values.dtype.kind == "f":
+            cells = values if self.gaps is None else values.copy()
+        else:
+            small = values.itemsize <= 2 or largest_magnitude(values) <= FLOAT32_INTEGERS
+            cells = values.astype(FLOAT32 if small else FLOAT64)
+        if self.gaps is not None:
+            cells[self.gaps] = np.nan
+        return cells
+
+    def coded(self, name: str) -> "Coded":
+        if self.values.dtype.kind == "b":
+            values, codes = [False, True], self.values.astype(np.int8)
+        else:
+            distinct, codes = factorize_numbers(self.values)
+            values = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
+        if self.kind == "datetime_utc":
+            values = [value and value.replace(tzinfo=UTC) for value in distinct.astype("M8[us]").tolist()]
+        if self.gaps is not None:
+            codes[self.gaps] = -1
+        return Coded(values, codes, "categorical")
+
+
+class Coded(NamedTuple):
+    """Raw values, not all of them used, and each cell's position among them (-1 for a gap).
+
+    The origin is "text" if nobody said that these are categories, and "declared" if somebody listed them.
+    """
+
+    values: Sequence[Any]
+    codes: np.ndarray
+    origin: Literal["text", "categorical", "declared"]
+
+    def take(self, rows: Any) -> "Coded":
+        return self._replace(codes=self.codes[rows])
+
+    def coded(self, name: str) -> "Coded":
+        return self
+
+    def used(self) -> list[bool]:
+        return find_used(self.codes, len(self.values)).tolist()
+
+    def observed(self) -> list[Any]:
+        """The values, with None in place of those that no cell holds."""
+        return [value if used else None for value, used in zip(self.values, self.used(), strict=True)]
+
+    def spread(self, numbers: Any, dtype: Any, gap: float = np.nan) -> np.ndarray:
+        """Gives each cell the number that belongs to its value."""
+        table = np.empty(len(self.values) + 1, dtype)
+        table[:-1] = numbers
+        table[-1] = gap
+        return translate(self.codes, table)
+
+
+class Objects(NamedTuple):
+    """Python objects of any type."""
+
+    values: np.ndarray
+
+    def take(self, rows: Any) -> "Objects":
+        return Objects(self.values[rows])
+
+    def coded(self, name: str) -> Coded:
+        return Coded(*factorize_objects(self.values, name), "text")
+
+
+Column = Typed | Coded | Objects
+
+
+class Table(NamedTuple):
+    """A table whose columns are converted only when asked for. Columns without labels are named 0, 1, ..."""
+
+    labels: Sequence[Any]
+    n_rows: int
+    column: Callable[[int], Column]
+
+    @property
+    def named(self) -> bool:
+        return list(self.labels) != list(range(len(self.labels)))
+
+    def names(self) -> list[str]:
+        names = [str(label) for label in self.labels]
+        if len(set(names)) < len(names):
+            repeated = [name for name, count in Counter(names).items() if count > 1]
+            raise ValueError(f"X has duplicate column names: {repeated}.")
+        return names
+
+
+def from_array(array: np.ndarray, name: Any) -> Column:
+    """The column that a 1-D array, perhaps a masked one, holds."""
+    if array.ndim != 1:
+        raise ValueError(f"Column {name!r} should be one-dimensional, but its shape is {array.shape}.")
+    mask = getattr(array, "mask", None)
+    gaps = np.asarray(mask) if mask is not None and mask.any() else None
+    values = np.asarray(array)
+    dtype = values.dtype
+    if dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {name!r} has dtype {dtype}.")
+    if dtype.kind not in "fiubmM":
+        values = values.astype(object, copy=gaps is not None or not values.flags.aligned)
+        if gaps is not None:
+            values[gaps] = None
+        return Objects(values)
+    storage = float_storage(dtype) if dtype.kind == "f" else dtype.newbyteorder("=")
+    if dtype != storage or not values.flags.aligned:
+        values = values.astype(storage)
+    return Typed(_kind_of(storage), values.view(storage), gaps)
+
+
+def from_values(values: Sequence[Any]) -> Objects:
+    return Objects(np.fromiter(values, object, len(values)))
+
+
+def float_storage(dtype: np.dtype) -> np.dtype:
+    return FLOAT32 if dtype.itemsize <= 4 else FLOAT64
+
+
+def code_storage(n_levels: int) -> np.dtype:
+    return FLOAT32 if n_levels <= FLOAT32_INTEGERS else FLOAT64
+
+
+def largest_magnitude(integers: np.ndarray) -> int:
+    return max(-int(integers.min(initial=0)), int(integers.max(initial=0)))
+
+
+def as_levels(values: Sequence[Any], name: str) -> list[Any]:
+    return [value if type(value) is str else as_level(value, name) for value in values]
+
+
+def factorize_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Like `np.unique(values, return_inverse=True)`, with no sort for whole numbers in a narrow range."""
+    kind = values.dtype.kind
+    if len(values) and (kind in "iu" or (kind == "f" and survey_floats(values) == "whole")):
+        low, high = int(values.min()), int(values.max())
+        if high - low <= len(values) + 1024 and max(-low, high) < 2**30:
+            codes = values.astype(np.int32)
+            if low:
+                codes -= low
+            used = find_used(codes, high - low + 1)
+            offsets = used.nonzero()[0]
+            if len(offsets) < len(used):
+                codes = translate(codes, used.cumsum(dtype=np.int32) - 1)
+            return (offsets + low).astype(values.dtype), codes
+    distinct, codes = np.unique(values, return_inverse=True)
+    return distinct, codes.astype(np.int32)
+
+
+def _kind_of(dtype: np.dtype) -> Kind:
+    if dtype.kind == "f":
+        return "float32" if dtype == FLOAT32 else "float64"
+    if dtype.kind == "M":
+        return "date" if np.datetime_data(dtype)[0] in "YMWD" else "datetime"
+    if dtype.kind == "m":
+        return "duration"
+    return "boolean" if dtype.kind == "b" else "integer"

@@ -1,0 +1,114 @@
+"""Opens whatever holds a table or a single column."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cdtree._tables.columns import Column, Objects, Table, from_array, from_values
+
+_FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
+_RESHAPE = (
+    "Reshape your data with X.reshape(-1, 1) if it is a single feature, or X.reshape(1, -1) if it is a "
+    "single row."
+)
+
+
+def open_table(X: Any) -> Table:
+    if isinstance(X, np.ndarray):
+        return _open_array(X)
+    if hasattr(type(X), "nnz"):  # before mappings: one sparse format is a dict
+        raise TypeError("Sparse input is not supported. Convert it with X.toarray().")
+    if isinstance(X, Mapping):
+        return _open_columns(X)
+    if isinstance(X, list | tuple):
+        return _open_records(X) if X and isinstance(X[0], Mapping) else _open_rows(X)
+    if is_frame(X):
+        from cdtree._tables.frames import open_frame
+
+        return open_frame(X)
+    if not hasattr(X, "__array__"):
+        raise TypeError(
+            f"X should be an array, a data frame, a list of rows or a dict of columns, not {type(X).__name__}."
+        )
+    return _open_array(np.asarray(X))
+
+
+def open_column(values: Any, name: Any) -> Column:
+    if isinstance(values, np.ndarray):
+        return from_array(values, name)
+    if _is_sequence(values):
+        return from_values(values)
+    if any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(values).__mro__):
+        from cdtree._tables.frames import from_series
+
+        return from_series(values, name)
+    return from_array(np.asarray(values), name)
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(type(X), "columns")
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def _is_vector(value: Any) -> bool:
+    return _is_sequence(value) or (hasattr(value, "__array__") and getattr(value, "ndim", 1) == 1)
+
+
+def _open_array(X: np.ndarray) -> Table:
+    fields = X.dtype.names
+    if fields and X.ndim == 1:
+        return Table(fields, len(X), lambda j: from_array(X[fields[j]], fields[j]))
+    if X.ndim != 2:
+        advice = _RESHAPE if X.ndim < 2 else "It needs one row per sample and one column per feature."
+        raise ValueError(f"X should be two-dimensional, but its shape is {X.shape}. {advice}")
+    if isinstance(X, np.matrix):
+        X = np.asarray(X)
+    return Table(range(X.shape[1]), len(X), lambda j: from_array(X[:, j], f"x{j}"))
+
+
+def _open_columns(X: Mapping[Any, Any]) -> Table:
+    labels = list(X)
+    for label, values in X.items():
+        if not _is_vector(values):
+            raise ValueError(
+                f"A dict should map names to columns, but {label!r} is a {type(values).__name__}. "
+                "If this is a single row, put it in a list."
+            )
+        if len(values) != len(X[labels[0]]):
+            raise ValueError(
+                f"Column {label!r} has {len(values)} rows, but column {labels[0]!r} has {len(X[labels[0]])}."
+            )
+    return Table(labels, len(X[labels[0]]) if labels else 0, lambda j: open_column(X[labels[j]], labels[j]))
+
+
+def _open_records(rows: Sequence[Any]) -> Table:
+    for kind in set(map(type, rows)):
+        if not issubclass(kind, Mapping):
+            raise ValueError(f"X mixes dicts with rows of type {kind.__name__}.")
+    labels = list(dict.fromkeys(chain.from_iterable(rows)))
+
+    def column(j: int) -> Objects:
+        label = labels[j]
+        values = [row[label] for row in rows if label in row]
+        if len(values) < len(rows):
+            first = next(i for i, row in enumerate(rows) if label not in row)
+            raise ValueError(f"Row {first} of X has no key {label!r}. Use None for a missing value.")
+        return from_values(values)
+
+    return Table(labels, len(rows), column)
+
+
+def _open_rows(rows: Sequence[Any]) -> Table:
+    for i, row in enumerate(rows):
+        if type(row) is not list and not _is_vector(row):
+            raise ValueError(f"X should be two-dimensional, but row {i} is {row!r}. {_RESHAPE}")
+        if len(row) != len(rows[0]):
+            raise ValueError(f"Row {i} of X has {len(row)} values, but row 0 has {len(rows[0])}.")
+    width = len(rows[0]) if rows else 0
+    cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * width)
+    return Table(range(width), len(rows), lambda j: Objects(cells[j::width]))

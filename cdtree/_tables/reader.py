@@ -1,0 +1,115 @@
+"""Encodes tables for a schema that is already known."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cdtree._core.encode import Encoder, is_compatible
+from cdtree._schema import Schema
+from cdtree._tables.columns import (
+    FLOAT32,
+    FLOAT64,
+    TEMPORAL_KINDS,
+    Coded,
+    Column,
+    Encoded,
+    Objects,
+    Table,
+    Typed,
+    as_levels,
+    code_storage,
+    from_values,
+)
+from cdtree._tables.containers import open_table
+
+
+class Reader:
+    """Reads tables for prediction. Error messages call whoever expects the columns `owner`."""
+
+    def __init__(self, schema: Schema, owner: str = "the model") -> None:
+        self.schema = schema
+        self.owner = owner
+        self.encoders = tuple(Encoder(feature) for feature in schema.features)
+        numeric = not any(f.is_categorical or f.kind in TEMPORAL_KINDS for f in schema.features)
+        # The width of a float array that needs no encoding; no array has -1 columns.
+        self._plain_width = len(schema.features) if numeric else -1
+        self._folded_levels: dict[int, dict[str, Any]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reader, (self.schema, self.owner)
+
+    def read(self, X: Any) -> Encoded:
+        if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == self._plain_width:
+            if (X.dtype == FLOAT64 or X.dtype == FLOAT32) and X.flags.aligned:
+                return X
+            if X.dtype.kind in "fiub":
+                return X.astype(FLOAT64)
+        table = open_table(X)
+        if not table.n_rows and not table.labels:
+            return np.empty((0, len(self.encoders)))
+        near_misses: list[str] = []
+        columns = [
+            self._encode(j, table.column(position), near_misses)
+            for j, position in enumerate(self._positions(table))
+        ]
+        if near_misses:
+            warnings.warn(
+                "Some categories were not seen in training, and count as missing, though they differ from "
+                f"known ones only by case, spaces or type: {'; '.join(near_misses)}.",
+                stacklevel=3,
+            )
+        return columns
+
+    def _positions(self, table: Table) -> Sequence[int]:
+        """Where each feature is in the table."""
+        n_features = len(self.encoders)
+        positions = {name: position for position, name in enumerate(table.names())}
+        absent = [encoder.name for encoder in self.encoders if encoder.name not in positions]
+        if not absent:
+            return [positions[encoder.name] for encoder in self.encoders]
+        if self.schema.named and table.named:
+            raise ValueError(f"X lacks columns that {self.owner} was fitted on: {absent}.")
+        if len(positions) != n_features:
+            raise ValueError(
+                f"X has {len(positions)} features, but {self.owner} is expecting {n_features} features as input."
+            )
+        if set(table.labels) == set(range(n_features)):  # pandas' default labels, perhaps reordered
+            return sorted(range(n_features), key=table.labels.__getitem__)
+        return range(n_features)
+
+    def _encode(self, j: int, column: Column, near_misses: list[str]) -> np.ndarray:
+        feature, encoder = self.schema.features[j], self.encoders[j]
+        if feature.is_categorical:
+            if feature.kind == "boolean" and isinstance(column, Typed) and column.kind == "boolean":
+                return column.floats()
+            coded = column.coded(feature.name)
+            codes = encoder.encode_all(from_values(coded.values).values)
+            if np.isnan(codes).any():
+                near_misses += self._near_miss(j, coded, codes)
+            return coded.spread(codes, code_storage(len(feature.levels)))
+        if isinstance(column, Objects):
+            return encoder.encode_all(column.values)
+        if isinstance(column, Typed):
+            temporal = column.kind in TEMPORAL_KINDS or feature.kind in TEMPORAL_KINDS
+            if not temporal or is_compatible(column.kind, feature.kind):
+                return column.floats()
+            column = column.coded(feature.name)  # the encoder refuses it, unless it holds gaps alone
+        return column.spread(encoder.encode_all(from_values(column.observed()).values), FLOAT64)
+
+    def _near_miss(self, j: int, column: Coded, codes: np.ndarray) -> list[str]:
+        """Describes the first unseen value that resembles a level, if there is one."""
+        name, _, levels = self.schema.features[j]
+        if j not in self._folded_levels:
+            self._folded_levels[j] = {_fold(level): level for level in levels}
+        folded = self._folded_levels[j]
+        unseen = np.flatnonzero(np.isnan(codes) & np.array(column.used()))
+        for value in as_levels([column.values[i] for i in unseen], name):
+            if value is not None and _fold(value) in folded:
+                return [f"{value!r} is not {folded[_fold(value)]!r} in column {name!r}"]
+        return []
+
+
+def _fold(level: Any) -> str:
+    return "".join(str(level).casefold().split())

@@ -1,0 +1,175 @@
+"""Class labels, regression targets and sample weights."""
+
+import warnings
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cdtree._core.encode import Encoder, survey_floats, survey_objects
+from cdtree._schema import Feature
+from cdtree._tables.columns import (
+    FLOAT64,
+    TEMPORAL_KINDS,
+    Coded,
+    Column,
+    Objects,
+    Typed,
+    as_levels,
+    factorize_numbers,
+    from_values,
+)
+from cdtree._tables.containers import is_frame, open_column, open_table
+
+
+class Labels(NamedTuple):
+    """The observed classes, sorted; each row's position among them; the number that y's dtype declares."""
+
+    classes: np.ndarray
+    codes: np.ndarray
+    n_declared: int
+
+
+def read_labels(y: Any) -> Labels:
+    column = _open_target(y)
+    if isinstance(column, Typed):
+        return _typed_labels(column)
+    raw = column.values if isinstance(column, Objects) else from_values(column.observed()).values
+    samples = survey_objects(raw)
+    for sort in samples.keys() & TEMPORAL_KINDS:
+        raise _unknown_label_type(samples[sort])
+    if "text" in samples and len(samples) > 1:
+        found = " and ".join(map(repr, samples.values()))
+        raise ValueError(f"Unknown label type: y mixes text with other values, such as {found}.")
+
+    coded = column.coded("y")
+    values = as_levels(coded.observed(), "y")
+    observed = set(values) - {None}
+    if len({type(value) is str for value in observed}) > 1:
+        raise _unknown_label_type(samples["other"])
+    ordered = sorted(observed)
+    positions = {value: code for code, value in enumerate(ordered)}
+    codes = coded.spread([positions.get(value, -1) for value in values], np.int32, gap=-1)
+    _refuse_gaps(codes < 0)
+    for value in ordered:
+        if type(value) is float:
+            raise _unknown_label_type(value)
+    classes = _class_array(ordered, set(samples), y)
+    return Labels(classes, codes, len(coded.values if coded.origin == "declared" else ordered))
+
+
+def read_numbers(y: Any) -> np.ndarray:
+    values = _as_float64(_open_target(y), "y")
+    if not np.isfinite(values).all():
+        _refuse_gaps(np.isnan(values))
+        raise ValueError(f"y contains infinity, first in row {np.isinf(values).argmax()}.")
+    return values
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """A new array of weights, or None if there are none. A single number is every row's weight."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, float(sample_weight))
+    if is_frame(sample_weight):
+        raise ValueError("sample_weight should be one-dimensional, not a data frame.")
+    weights = _as_float64(open_column(sample_weight, "sample_weight"), "sample_weight").copy()
+    if len(weights) != n_rows:
+        raise ValueError(f"sample_weight has {len(weights)} values, but there are {n_rows} rows.")
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        row = bad.argmax()
+        cause = "NaN" if np.isnan(weights[row]) else "negative" if weights[row] < 0 else "infinite"
+        raise ValueError(f"sample_weight should be finite and at least 0, but it is {cause} in row {row}.")
+    with np.errstate(over="ignore"):
+        total = weights.sum()
+    if n_rows and total == 0:
+        raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
+    if total == np.inf:
+        raise ValueError("The sum of sample_weight is infinite. Scale the weights down.")
+    return weights
+
+
+def _open_target(y: Any) -> Column:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    if hasattr(type(y), "nnz"):
+        raise TypeError("A sparse y is not supported. Convert it with y.toarray().")
+    if isinstance(y, list | tuple):
+        two_dimensional = bool(y) and isinstance(y[0], list | tuple | np.ndarray) and np.ndim(y[0]) > 0
+    else:
+        if not hasattr(y, "__len__"):
+            y = np.asarray(y)
+        two_dimensional = is_frame(y) or getattr(y, "ndim", 1) == 2
+    if not two_dimensional:
+        return open_column(y, "y")
+
+    table = open_table(y)
+    if len(table.labels) != 1:
+        raise ValueError(f"y should be a 1d array, but it has {len(table.labels)} columns.")
+    from sklearn.exceptions import DataConversionWarning
+
+    warnings.warn(
+        "A column-vector y was passed when a 1d array was expected. Change its shape to (n_samples,), for "
+        "example with ravel().",
+        DataConversionWarning,
+        stacklevel=4,
+    )
+    return table.column(0)
+
+
+def _typed_labels(column: Typed) -> Labels:
+    values = column.values
+    if column.gaps is not None:
+        _refuse_gaps(column.gaps)
+    if column.kind in TEMPORAL_KINDS:
+        raise _unknown_label_type(values.dtype)
+    if values.dtype.kind == "f" and survey_floats(values) != "whole":
+        _refuse_gaps(np.isnan(values))
+        for value in values[np.isinf(values) | (values != np.floor(values))][:1]:
+            raise _unknown_label_type(float(value))
+    classes, codes = factorize_numbers(values.view(np.uint8) if column.kind == "boolean" else values)
+    return Labels(classes.astype(values.dtype), codes, len(classes))
+
+
+def _class_array(classes: list[Any], sorts: set[str], y: Any) -> np.ndarray:
+    """The classes in the dtype that predictions should have."""
+    if sorts & {"text", "other"}:
+        if isinstance(y, np.ndarray) and y.dtype.kind in "US":
+            return np.array([text.encode() for text in classes] if y.dtype.kind == "S" else classes, y.dtype)
+        return np.array(classes, object)
+    if sorts & {"float32", "float64"}:
+        return np.array(classes, FLOAT64)
+    if sorts == {"boolean"}:
+        return np.array(classes, bool)
+    fits = all(-(2**63) <= value < 2**63 for value in classes)
+    return np.array(classes, np.int64 if fits else object)
+
+
+def _as_float64(column: Column, name: str) -> np.ndarray:
+    if isinstance(column, Typed):
+        if column.kind in TEMPORAL_KINDS:
+            raise ValueError(f"{name} should hold numbers, but its dtype is {column.values.dtype}.")
+        return np.ascontiguousarray(column.floats(), FLOAT64)
+    encoder = Encoder(Feature(name, "float64"))
+    if isinstance(column, Coded):
+        return column.spread(encoder.encode_all(from_values(column.observed()).values), FLOAT64)
+    return encoder.encode_all(column.values)
+
+
+def _refuse_gaps(gaps: np.ndarray) -> None:
+    if gaps.any():
+        raise ValueError(
+            f"y is missing (None or NaN) in {np.count_nonzero(gaps)} row(s), first in row {gaps.argmax()}. "
+            "Drop those rows."
+        )
+
+
+def _unknown_label_type(sample: Any) -> ValueError:
+    if isinstance(sample, float) and np.isinf(sample):
+        return ValueError("y contains infinity.")
+    advice = " Use a regressor for a continuous target." if isinstance(sample, float) else ""
+    return ValueError(
+        f"Unknown label type: y holds {sample!r}, but labels are text, whole numbers or booleans.{advice}"
+    )

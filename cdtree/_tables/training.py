@@ -1,0 +1,191 @@
+"""Decides what each column of a training table is, and encodes it."""
+
+from functools import lru_cache
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from cdtree._core.encode import Encoder, survey_floats, survey_objects
+from cdtree._schema import Feature, Kind, Schema
+from cdtree._tables.columns import (
+    FLOAT32,
+    FLOAT32_INTEGERS,
+    FLOAT64,
+    TEMPORAL_KINDS,
+    Coded,
+    Column,
+    Encoded,
+    Objects,
+    as_levels,
+    code_storage,
+    float_storage,
+    largest_magnitude,
+)
+from cdtree._tables.containers import open_table
+
+_FLOAT64_INTEGERS = 2**53
+
+
+def read_training(
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    *,
+    keep: np.ndarray | None = None,
+    declared_levels: bool = False,
+) -> tuple[Schema, Encoded]:
+    """The schema and the encoded cells of the rows of `X` that the mask `keep` selects.
+
+    With `declared_levels`, a feature also has the levels that its dtype lists and no row holds.
+    """
+    if keep is not None and isinstance(X, list | tuple):
+        _check_length(len(X), keep)
+        X, keep = list(compress(X, keep)), None
+    table = open_table(X)
+    n_rows, n_columns = table.n_rows, len(table.labels)
+    if keep is not None:
+        _check_length(n_rows, keep)
+        n_rows = int(np.count_nonzero(keep))
+        keep = keep if n_rows < table.n_rows else None
+    if not n_rows or not n_columns:
+        what = "no columns: 0 feature(s)" if n_rows else "no rows: 0 sample(s)"
+        raise ValueError(f"X has {what} (shape={(n_rows, n_columns)}) while a minimum of 1 is required.")
+
+    named = table.named
+    names = table.names() if named else [feature.name for feature in _unnamed("float64", n_columns).features]
+    chosen = _chosen_columns(categorical_features, names)
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f" and not chosen and not hasattr(X, "mask"):
+        storage = float_storage(X.dtype)
+        cells = np.asarray(X if keep is None else X[keep], storage)
+        schema = _unnamed("float32" if storage == FLOAT32 else "float64", n_columns)
+        return schema, cells if cells.flags.aligned else cells.copy()
+
+    features, columns = [], []
+    for j, name in enumerate(names):
+        column = table.column(j) if keep is None else table.column(j).take(keep)
+        feature, cells = _read_column(name, column, j in chosen, declared_levels)
+        features.append(feature)
+        columns.append(cells)
+    return Schema(tuple(features), named), columns
+
+
+@lru_cache(maxsize=4)
+def _unnamed(kind: Kind, n_columns: int) -> Schema:
+    return Schema(tuple(Feature(f"x{j}", kind) for j in range(n_columns)), named=False)
+
+
+def _check_length(n_rows: int, keep: np.ndarray) -> None:
+    if len(keep) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but there are {len(keep)} sample weights.")
+
+
+def _chosen_columns(choice: Any, names: list[str]) -> set[int]:
+    """The positions of the columns that `categorical_features` names."""
+    if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
+        return set()
+    problem = "categorical_features should be 'from_dtype', or a list of names, of positions or of booleans"
+    if isinstance(choice, str) or not np.iterable(choice):
+        raise ValueError(f"{problem}, not {choice!r}.")
+    items = list(choice)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise ValueError(f"categorical_features has {len(items)} booleans for {len(names)} columns.")
+        return set(compress(range(len(names)), items))
+    positions = {name: j for j, name in enumerate(names)}
+    chosen = set()
+    for item in items:
+        if isinstance(item, str):
+            if item not in positions:
+                raise ValueError(f"categorical_features names {item!r}, which is not a column of X.")
+            chosen.add(positions[item])
+        elif isinstance(item, int | np.integer) and not isinstance(item, bool):
+            if not -len(names) <= item < len(names):
+                raise ValueError(f"categorical_features holds {item}, but X has {len(names)} columns.")
+            chosen.add(int(item) % len(names))
+        else:
+            raise ValueError(f"{problem}, but it holds {item!r}.")
+    return chosen
+
+
+def _read_column(
+    name: str, column: Column, chosen: bool, declared_levels: bool
+) -> tuple[Feature, np.ndarray]:
+    if chosen or isinstance(column, Coded):
+        return _read_categories(name, column.coded(name), chosen, declared_levels)
+    if isinstance(column, Objects):
+        return _read_objects(name, column)
+    if column.kind == "integer":
+        cells = column.floats()
+        if cells.dtype == FLOAT64 and largest_magnitude(column.values) > _FLOAT64_INTEGERS:
+            _check_distinct(name, np.unique(column.known()).tolist())
+        return _describe(name, "integer", cells)
+    return _describe(name, column.kind, column.floats())
+
+
+def _read_objects(name: str, column: Objects) -> tuple[Feature, np.ndarray]:
+    samples = survey_objects(column.values)
+    sorts = set(samples)
+    temporal = sorts.intersection(TEMPORAL_KINDS)
+    kind: Any
+    if temporal:
+        if len(sorts) > 1 and sorts != {"date", "datetime"}:
+            found = " and ".join(map(repr, samples.values()))
+            zones = " Give all or none a time zone." if temporal >= {"datetime", "datetime_utc"} else ""
+            raise ValueError(f"Column {name!r} mixes values that cannot be compared: {found}.{zones}")
+        kind = "datetime" if len(sorts) > 1 else temporal.pop()
+    elif sorts & {"text", "other"} or sorts <= {"boolean"}:
+        return _read_categories(name, column.coded(name), chosen=False, declared_levels=False)
+    elif sorts <= {"integer", "boolean"}:
+        kind = "integer"
+    else:
+        kind = "float32" if sorts == {"float32"} else "float64"
+
+    cells = Encoder(Feature(name, kind)).encode_all(column.values)
+    if "integer" in sorts:
+        large = np.isfinite(cells) & (np.abs(cells) >= _FLOAT64_INTEGERS)
+        _check_distinct(name, sorted(set(map(int, column.values[large]))))
+    if kind == "float32" or (kind == "integer" and not (np.abs(cells) > FLOAT32_INTEGERS).any()):
+        cells = cells.astype(FLOAT32)
+    return _describe(name, kind, cells)
+
+
+def _describe(name: str, kind: Kind, cells: np.ndarray) -> tuple[Feature, np.ndarray]:
+    """The feature for an encoded column, the same whichever dtype its container gave it."""
+    content = survey_floats(cells if kind == "float64" or np.isnan(cells[0]) else cells[:1])
+    if content == "empty":
+        return Feature(name, "category"), cells  # with no levels it accepts any value later
+    if content == "whole with gaps" and kind == "float64":
+        kind = "integer"  # gaps turn integers into floats in NumPy and pandas
+    return Feature(name, kind, (False, True) if kind == "boolean" else ()), cells
+
+
+def _check_distinct(name: str, integers: list[int]) -> None:
+    """Refuses sorted, distinct integers of which two are the same double."""
+    merged = np.flatnonzero(np.diff(np.array(integers, FLOAT64)) == 0)
+    if len(merged):
+        raise ValueError(
+            f"Column {name!r} holds {integers[merged[0]]} and {integers[merged[0] + 1]}, which a float64 "
+            "cannot tell apart. Subtract an offset, or name the column in categorical_features."
+        )
+
+
+def _read_categories(
+    name: str, column: Coded, chosen: bool, declared_levels: bool
+) -> tuple[Feature, np.ndarray]:
+    declared = column.origin == "declared"
+    values = as_levels(column.values if declared and declared_levels else column.observed(), name)
+    levels = [level for level in dict.fromkeys(values) if level is not None]
+    kind: Kind = "category"
+    if levels and all(type(level) is bool for level in levels):
+        kind, levels = "boolean", [False, True]
+    elif not declared:
+        levels = sorted(level for level in levels if type(level) is not str) + sorted(
+            level for level in levels if type(level) is str
+        )
+        if column.origin == "text" and not chosen:
+            from cdtree._tables.text import check_text
+
+            check_text(name, levels, len(column.codes))
+    codes = {level: code for code, level in enumerate(levels)}
+    cells = column.spread([codes.get(value, np.nan) for value in values], code_storage(len(levels)))
+    return Feature(name, kind, tuple(levels)), cells

@@ -1,0 +1,331 @@
+"""Turns raw Python values into the numbers that `cdtree._schema` describes."""
+
+cimport cython
+cimport numpy as cnp
+from cpython cimport datetime as dt
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsDouble
+from cpython.object cimport PyObject
+from libc.math cimport NAN, fabs, isnan
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+from libc.string cimport memset
+
+import datetime
+
+import numpy as np
+
+cnp.import_array()
+dt.import_datetime()
+
+ctypedef fused code_t:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+
+ctypedef fused cell_t:
+    int32_t
+    float
+    double
+
+cdef enum Sort:
+    MISSING, BOOLEAN, INTEGER, FLOAT32, FLOAT64, TEXT, DATE, DATETIME, DATETIME_UTC, TIME, DURATION, OTHER
+
+cdef enum:
+    CACHE_SLOTS = 1024
+
+cdef tuple SORT_NAMES = (
+    "missing", "boolean", "integer", "float32", "float64", "text",
+    "date", "datetime", "datetime_utc", "time", "duration", "other",
+)
+# Known by name, so that neither pandas nor numpy.ma has to be imported.
+cdef frozenset MISSING_TYPES = frozenset({"NAType", "NaTType", "MaskedConstant"})
+cdef dict EXPECTED = {
+    "date": "dates",
+    "datetime": "datetimes without a time zone",
+    "datetime_utc": "datetimes with a time zone",
+    "time": "times of day",
+    "duration": "durations",
+}
+cdef int64_t DAY = 86_400_000_000
+cdef int64_t EPOCH_ORDINAL = datetime.date(1970, 1, 1).toordinal()
+cdef double EXACT_INTEGERS = 2.0 ** 53
+cdef object Integer = np.integer, Bool = np.bool_, Complex = np.complexfloating
+cdef object Float32 = np.float32, Float16 = np.float16
+cdef object Datetime64 = np.datetime64, Timedelta64 = np.timedelta64
+
+
+# A memoryview of objects cannot be const, and the caller's array may be read-only.
+cdef Py_ssize_t count_cells(cnp.ndarray values) except -1:
+    if cnp.PyArray_TYPE(values) != cnp.NPY_OBJECT or values.ndim != 1 or not cnp.PyArray_ISALIGNED(values):
+        raise TypeError("Expected an aligned 1-D array of objects.")
+    return values.shape[0]
+
+
+cdef inline object cell(cnp.ndarray values, Py_ssize_t i):
+    cdef PyObject* address = (<PyObject**>cnp.PyArray_GETPTR1(values, i))[0]
+    return None if address == NULL else <object>address
+
+
+cdef int sort_of(object value) except -1:
+    if isinstance(value, float):
+        return MISSING if isnan(PyFloat_AS_DOUBLE(value)) else FLOAT64
+    if isinstance(value, (str, bytes)):
+        return TEXT
+    if value is None:
+        return MISSING
+    if isinstance(value, int):
+        return BOOLEAN if isinstance(value, bool) else INTEGER
+    if isinstance(value, cnp.generic):
+        if isinstance(value, Timedelta64):  # NumPy counts it among the integers
+            return MISSING if value != value else DURATION
+        if isinstance(value, Integer):
+            return INTEGER
+        if isinstance(value, Bool):
+            return BOOLEAN
+        if isinstance(value, (Float32, Float16)):
+            return MISSING if isnan(value) else FLOAT32
+        if isinstance(value, Datetime64):
+            if value != value:
+                return MISSING
+            return DATE if np.datetime_data(value.dtype)[0] in "YMWD" else DATETIME
+    elif not dt.PyDateTime_CheckExact(value) and type(value).__name__ in MISSING_TYPES:
+        return MISSING
+    if dt.PyDateTime_Check(value):
+        return DATETIME if value.utcoffset() is None else DATETIME_UTC
+    if dt.PyDate_Check(value):
+        return DATE
+    if dt.PyTime_Check(value):
+        return TIME
+    if dt.PyDelta_Check(value):
+        return DURATION
+    if hasattr(value, "__float__") and not isinstance(value, (Complex, cnp.ndarray, cnp.flexible)):
+        return MISSING if value != value else FLOAT64  # Decimal, Fraction, long double
+    return OTHER
+
+
+cdef double microseconds(object value, int sort) except? -1:
+    cdef int64_t total
+    if isinstance(value, cnp.generic):
+        return value.astype("m8[us]" if sort == DURATION else "M8[us]").astype(np.int64)
+    if sort == DURATION:
+        return (<object>value.days * 86_400 + value.seconds) * 1_000_000 + value.microseconds
+    if sort == TIME:
+        return clock(dt.time_hour(value), dt.time_minute(value), dt.time_second(value),
+                     dt.time_microsecond(value))
+    total = (<int64_t>value.toordinal() - EPOCH_ORDINAL) * DAY
+    if sort != DATE:
+        total += clock(dt.datetime_hour(value), dt.datetime_minute(value), dt.datetime_second(value),
+                       dt.datetime_microsecond(value))
+    if sort == DATETIME_UTC:
+        total -= <int64_t>microseconds(value.utcoffset(), DURATION)
+    return total
+
+
+cdef inline int64_t clock(int64_t hour, int64_t minute, int64_t second, int64_t microsecond) noexcept:
+    return ((hour * 60 + minute) * 60 + second) * 1_000_000 + microsecond
+
+
+cpdef object as_level(object value, str name):
+    """The plain str, int, float or bool that stands for a category, or None for a gap.
+
+    Equal values get one level whatever their type: 1.0 is 1, and midnight is its date.
+    """
+    cdef int sort = sort_of(value)
+    if sort == MISSING:
+        return None
+    if sort == TEXT:
+        return str.__str__(value) if isinstance(value, str) else value.decode(errors="backslashreplace")
+    if sort == BOOLEAN:
+        return bool(value)
+    if sort == INTEGER:
+        return int(value)
+    if sort == FLOAT32 or sort == FLOAT64:
+        number = float(value)
+        return int(value) if number.is_integer() and fabs(number) < 2.0 ** 64 else number
+    if sort == TIME:
+        return value.isoformat()
+    if sort == DURATION:
+        return str(datetime.timedelta(microseconds=microseconds(value, sort)))
+    if sort != OTHER:
+        text = str(Datetime64(int(microseconds(value, sort)), "us")).removesuffix(".000000")
+        return text + "Z" if sort == DATETIME_UTC else text.removesuffix("T00:00:00")
+    if isinstance(value, (complex, Complex)):
+        raise ValueError(f"Complex data not supported: column {name!r} holds {value!r}.")
+    if type(value).__hash__ is None:
+        raise TypeError(
+            f"Column {name!r} holds a {type(value).__name__}, but each cell of the argument must be "
+            "a string, a number, a boolean, a date or a time."
+        )
+    return str(value)  # an interval, a UUID, a member of an enumeration
+
+
+@cython.final
+cdef class Encoder:
+    """Encodes the raw values of one feature."""
+
+    def __init__(self, feature):
+        self.name = feature.name
+        self.kind = feature.kind
+        if feature.is_categorical:
+            self.codes = {level: float(code) for code, level in enumerate(feature.levels)}
+        else:
+            self.numeric = self.kind not in EXPECTED
+
+    def encode_all(self, cnp.ndarray values not None):
+        """A float64 array with the number of each value in an array of objects."""
+        result = np.empty(count_cells(values))
+        cdef double[::1] out = result
+        cdef Py_ssize_t i
+        for i in range(out.shape[0]):
+            out[i] = self.encode(cell(values, i))
+        return result
+
+    cdef double convert(self, object value) except? -1:
+        cdef PyObject* code
+        if self.numeric:
+            return self.convert_number(value)
+        if self.codes is None:
+            return self.convert_temporal(value)
+        if not (type(value) is str or type(value) is int or type(value) is float or type(value) is bool):
+            value = as_level(value, self.name)
+        code = PyDict_GetItemWithError(self.codes, value)
+        return NAN if code == NULL else PyFloat_AS_DOUBLE(<object>code)
+
+    cdef double convert_number(self, object value) except? -1:
+        cdef int sort = INTEGER if type(value) is int else sort_of(value)
+        if sort == MISSING:
+            return NAN
+        if sort > FLOAT64:
+            raise self.refusal(value)
+        try:
+            return PyLong_AsDouble(value) if type(value) is int else <double>value
+        except OverflowError:
+            raise ValueError(f"Column {self.name!r} holds a number too large for a float64.") from None
+
+    cdef double convert_temporal(self, object value) except? -1:
+        cdef int sort
+        parsed = value
+        if isinstance(value, str):
+            try:
+                parsed = parse_iso(value, self.kind)
+            except (ValueError, OverflowError):
+                raise self.refusal(value) from None
+        sort = sort_of(parsed)
+        if sort == MISSING:
+            return NAN
+        if not is_compatible(SORT_NAMES[sort], self.kind):
+            raise self.refusal(value)
+        return microseconds(parsed, sort)
+
+    cdef object refusal(self, object value):
+        expected = EXPECTED.get(self.kind, "numbers")
+        found = f"the text {value!r}" if isinstance(value, str) else repr(value)
+        return ValueError(f"Column {self.name!r} should hold {expected}, but it holds {found}.")
+
+
+cpdef bint is_compatible(str found, str expected) noexcept:
+    """Whether values of one temporal kind can stand for another: a date is its midnight."""
+    return found == expected or (found in ("date", "datetime") and expected in ("date", "datetime"))
+
+
+cdef object parse_iso(object text, str kind):
+    if kind == "time":
+        return datetime.time.fromisoformat(text)
+    if kind != "duration":
+        return datetime.datetime.fromisoformat(text)
+    import re
+
+    # Years and months are left out: they have no fixed length.
+    number = r"(\d+(?:\.\d+)?)"
+    match = re.fullmatch(
+        f"(-?)P(?=.)(?:{number}W)?(?:{number}D)?(?:T(?=.)(?:{number}H)?(?:{number}M)?(?:{number}S)?)?", text
+    )
+    if match is None:
+        raise ValueError(text)
+    sign, weeks, days, hours, minutes, seconds = match.groups("0")
+    span = datetime.timedelta(
+        weeks=float(weeks), days=float(days), hours=float(hours), minutes=float(minutes),
+        seconds=float(seconds),
+    )
+    return -span if sign else span
+
+
+def survey_objects(cnp.ndarray values not None):
+    """Maps each sort of value in an array of objects, gaps aside, to the first value of that sort."""
+    cdef dict found = {}
+    cdef int sort, seen = 1 << MISSING
+    cdef Py_ssize_t i
+    for i in range(count_cells(values)):
+        value = cell(values, i)
+        sort = TEXT if type(value) is str else sort_of(value)
+        if not seen & (1 << sort):
+            seen |= 1 << sort
+            found[SORT_NAMES[sort]] = value
+    return found
+
+
+def survey_floats(const cython.floating[:] values):
+    """One of "empty" (gaps alone), "whole", "whole with gaps" and "real"."""
+    cdef bint gaps = False, known = False, real = False
+    cdef double value
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(values.shape[0]):
+            value = values[i]
+            if isnan(value):
+                gaps = True
+            elif fabs(value) <= EXACT_INTEGERS and value == <double><int64_t>value:
+                known = True
+            else:
+                real = True
+                break
+    return "real" if real else "empty" if not known else "whole with gaps" if gaps else "whole"
+
+
+def factorize_objects(cnp.ndarray values not None, str name):
+    """The distinct levels in an array of objects, and each cell's position among them (-1 for a gap)."""
+    result = np.empty(count_cells(values), np.int32)
+    cdef int32_t[::1] out = result
+    cdef dict codes = {}
+    # Parsers share one object between equal cells, so most cells are known by their address.
+    cdef PyObject* addresses[CACHE_SLOTS]
+    cdef int32_t cached[CACHE_SLOTS]
+    cdef size_t slot
+    cdef Py_ssize_t i
+    memset(addresses, 0, sizeof(addresses))
+    for i in range(out.shape[0]):
+        value = cell(values, i)
+        slot = ((<size_t><PyObject*>value >> 4) ^ (<size_t><PyObject*>value >> 14)) % CACHE_SLOTS
+        if addresses[slot] != <PyObject*>value:
+            addresses[slot] = <PyObject*>value
+            level = value if type(value) is str else as_level(value, name)
+            cached[slot] = -1 if level is None else codes.setdefault(level, len(codes))
+        out[i] = cached[slot]
+    return list(codes), result
+
+
+def find_used(const code_t[:] codes, Py_ssize_t n_levels):
+    """A boolean array that tells which of the codes 0 .. n_levels - 1 occur."""
+    result = np.zeros(n_levels + 1, np.bool_)
+    cdef cnp.uint8_t[::1] used = result.view(np.uint8)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            used[min(<size_t>codes[i], <size_t>n_levels)] = True
+    return result[:n_levels]
+
+
+def translate(const code_t[:] codes, const cell_t[::1] table):
+    """`table[codes]`, where every code out of range gets the table's last entry."""
+    if table.shape[0] == 0:
+        raise ValueError("The table needs an entry for gaps.")
+    result = np.empty(codes.shape[0], np.asarray(table).dtype)
+    cdef cell_t[::1] out = result
+    cdef size_t last = table.shape[0] - 1
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            out[i] = table[min(<size_t>codes[i], last)]
+    return result
