@@ -181,8 +181,8 @@ def factorize_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             if len(offsets) < len(used):
                 codes = translate(codes, used.cumsum(dtype=np.int32) - 1)
             return (offsets + low).astype(values.dtype), codes
-    distinct, codes = np.unique(values, return_inverse=True)
-    return distinct, codes.astype(np.int32)
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return distinct, inverse.astype(np.int32)
 
 
 def _kind_of(dtype: np.dtype) -> Kind:

@@ -30,7 +30,8 @@ def open_table(X: Any) -> Table:
         return open_frame(X)
     if not hasattr(X, "__array__"):
         raise TypeError(
-            f"X should be an array, a data frame, a list of rows or a dict of columns, not {type(X).__name__}."
+            "X should be an array, a data frame, a list of rows or a dict of columns, "
+            f"not {type(X).__name__}."
         )
     return _open_array(np.asarray(X))
 

@@ -73,7 +73,8 @@ class Reader:
             raise ValueError(f"X lacks columns that {self.owner} was fitted on: {absent}.")
         if len(positions) != n_features:
             raise ValueError(
-                f"X has {len(positions)} features, but {self.owner} is expecting {n_features} features as input."
+                f"X has {len(positions)} features, but {self.owner} is expecting {n_features} "
+                "features as input."
             )
         if set(table.labels) == set(range(n_features)):  # pandas' default labels, perhaps reordered
             return sorted(range(n_features), key=table.labels.__getitem__)
@@ -104,7 +105,7 @@ class Reader:
         if j not in self._folded_levels:
             self._folded_levels[j] = {_fold(level): level for level in levels}
         folded = self._folded_levels[j]
-        unseen = np.flatnonzero(np.isnan(codes) & np.array(column.used()))
+        unseen = np.flatnonzero(np.isnan(codes) & np.array(column.used())).tolist()
         for value in as_levels([column.values[i] for i in unseen], name):
             if value is not None and _fold(value) in folded:
                 return [f"{value!r} is not {folded[_fold(value)]!r} in column {name!r}"]
