@@ -12,7 +12,7 @@ CORE = Path("src/cdtree/_core")
 
 # A CFLAGS variable replaces Python's own flags, so optimisation is asked for here.
 # Fused multiply-add rounds differently, and could change which of two splits wins.
-FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off", "-fno-wrapv"]
 
 extensions = [
     Extension(

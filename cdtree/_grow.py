@@ -29,6 +29,7 @@ class Settings(NamedTuple):
 
     entropy: bool = False
     min_leaf: int = 1
+    min_leaf_weight: float = 0.0
     min_split: int = 2
     max_depth: int = NO_LIMIT
     min_gain: float = 0.0

@@ -118,9 +118,7 @@ def test_rows_left_out_leave_no_trace(container):
     assert_array_equal(cells, expected)
 
 
-@pytest.mark.parametrize(
-    "container", ["pandas", "pandas nullable", "pandas arrow", "polars", "arrow", "records"]
-)
+@pytest.mark.parametrize("container", ["pandas", "pandas nullable", "pandas arrow", "polars", "arrow", "records"])
 def test_zero_rows_can_be_read(container):
     X = CONTAINERS[container](random_data(0.2))
     assert np.size(Reader(read_training(X)[0]).read(X[:0])) == 0
@@ -225,9 +223,7 @@ def test_intervals_are_levels_by_their_text():
     assert_array_equal(Reader(schema).read(X.astype(object)), cells)
 
 
-@pytest.mark.parametrize(
-    "choice", [["b"], [1], [-1], [False, True], np.array([False, True]), pd.Index(["b"])]
-)
+@pytest.mark.parametrize("choice", [["b"], [1], [-1], [False, True], np.array([False, True]), pd.Index(["b"])])
 def test_categorical_features_takes_names_positions_or_a_mask(choice):
     schema, _ = read_training(pd.DataFrame({"a": [1.5, 2.5], "b": [7.0, 3.0]}), choice)
     assert schema.features == (Feature("a", "float64"), Feature("b", "category", (3, 7)))

@@ -51,9 +51,7 @@ def test_an_unnamed_schema_matches_by_position():
 
 def test_values_count_and_codes_do_not():
     reader = reader_for({"a": pd.Categorical(["x", "y"])})
-    assert_array_equal(
-        reader.read({"a": pd.Categorical(["x", "y", "new"], ["new", "y", "x"])}), [[0, 1, NAN]]
-    )
+    assert_array_equal(reader.read({"a": pd.Categorical(["x", "y", "new"], ["new", "y", "x"])}), [[0, 1, NAN]])
 
 
 @pytest.mark.parametrize("column", [[1, 3, None], np.array([1, 3, NAN]), [Decimal(1), np.float32(3), 2]])

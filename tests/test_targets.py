@@ -82,9 +82,7 @@ def test_numbers_are_exact_doubles(container):
     assert_array_equal(read_numbers(container([0.1, 1e9 + 1])), np.array([0.1, 1e9 + 1]), strict=True)
 
 
-@pytest.mark.parametrize(
-    ("y", "message"), [([1, None], "missing"), ([np.inf], "infinity"), (["a"], "text 'a'")]
-)
+@pytest.mark.parametrize(("y", "message"), [([1, None], "missing"), ([np.inf], "infinity"), (["a"], "text 'a'")])
 def test_other_numbers_are_refused(y, message):
     with pytest.raises(ValueError, match=message):
         read_numbers(y)

@@ -28,16 +28,20 @@ class DecisionTree(TreeEstimator):
     max_depth: int | None
     min_samples_split: float
     min_samples_leaf: float
+    min_weight_fraction_leaf: float
     min_impurity_decrease: float
 
     def _grow(self, training: Training, threads: Threads) -> Tree:
         entropy = parameters.choice("criterion", self.criterion, *self._criteria) in ("entropy", "log_loss")
         # From a mean in the user's units, with entropy in bits, to the builder's totals.
-        unit = training.total_weight * (math.log(2) if entropy else 1)
+        total_weight = training.total_weight
+        unit = total_weight * (math.log(2) if entropy else 1)
         decrease = parameters.number("min_impurity_decrease", self.min_impurity_decrease, 0)
+        fraction = parameters.number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
         settings = Settings(
             entropy=entropy,
             min_leaf=parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
+            min_leaf_weight=fraction * total_weight,
             min_split=parameters.row_count("min_samples_split", self.min_samples_split, 2, training.n_rows),
             max_depth=parameters.depth_limit(self.max_depth),
             min_gain=decrease * unit / training.target_unit / training.target_unit,
@@ -56,6 +60,8 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
         The most tests on any path.
     min_samples_split, min_samples_leaf : int or float
         The fewest rows that a node needs to be split, and that each side must get. A float is a share of the rows.
+    min_weight_fraction_leaf : float
+        The least share of the total weight that each side must get.
     min_impurity_decrease : float
         The least that a split must lower the whole tree's mean impurity.
     class_weight : dict, "balanced" or None
@@ -81,6 +87,7 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
         class_weight: Mapping[Any, float] | str | None = None,
         categorical_features: Any = "from_dtype",
@@ -124,6 +131,7 @@ class DecisionTreeRegressor(DecisionTree, TreeRegressor):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
         categorical_features: Any = "from_dtype",
         missing: str = "learn",

@@ -10,8 +10,7 @@ from cdtree._tables.columns import Column, Objects, Table, from_array, from_valu
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
 _RESHAPE = (
-    "Reshape your data with X.reshape(-1, 1) if it is a single feature, or X.reshape(1, -1) if it is a "
-    "single row."
+    "Reshape your data with X.reshape(-1, 1) if it is a single feature, or X.reshape(1, -1) if it is a single row."
 )
 
 
@@ -30,8 +29,7 @@ def open_table(X: Any) -> Table:
         return open_frame(X)
     if not hasattr(X, "__array__"):
         raise TypeError(
-            "X should be an array, a data frame, a list of rows or a dict of columns, "
-            f"not {type(X).__name__}."
+            f"X should be an array, a data frame, a list of rows or a dict of columns, not {type(X).__name__}."
         )
     return _open_array(np.asarray(X))
 

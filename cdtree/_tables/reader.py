@@ -51,8 +51,7 @@ class Reader:
             return np.empty((0, len(self.encoders)))
         near_misses: list[str] = []
         columns = [
-            self._encode(j, table.column(position), near_misses)
-            for j, position in enumerate(self._positions(table))
+            self._encode(j, table.column(position), near_misses) for j, position in enumerate(self._positions(table))
         ]
         if near_misses:
             warnings.warn(
@@ -73,8 +72,7 @@ class Reader:
             raise ValueError(f"X lacks columns that {self.owner} was fitted on: {absent}.")
         if len(positions) != n_features:
             raise ValueError(
-                f"X has {len(positions)} features, but {self.owner} is expecting {n_features} "
-                "features as input."
+                f"X has {len(positions)} features, but {self.owner} is expecting {n_features} features as input."
             )
         if set(table.labels) == set(range(n_features)):  # pandas' default labels, perhaps reordered
             return sorted(range(n_features), key=table.labels.__getitem__)

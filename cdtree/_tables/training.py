@@ -107,9 +107,7 @@ def _chosen_columns(choice: Any, names: list[str]) -> set[int]:
     return chosen
 
 
-def _read_column(
-    name: str, column: Column, chosen: bool, declared_levels: bool
-) -> tuple[Feature, np.ndarray]:
+def _read_column(name: str, column: Column, chosen: bool, declared_levels: bool) -> tuple[Feature, np.ndarray]:
     if chosen or isinstance(column, Coded):
         return _read_categories(name, column.coded(name), chosen, declared_levels)
     if isinstance(column, Objects):
@@ -169,9 +167,7 @@ def _check_distinct(name: str, integers: list[int]) -> None:
         )
 
 
-def _read_categories(
-    name: str, column: Coded, chosen: bool, declared_levels: bool
-) -> tuple[Feature, np.ndarray]:
+def _read_categories(name: str, column: Coded, chosen: bool, declared_levels: bool) -> tuple[Feature, np.ndarray]:
     declared = column.origin == "declared"
     values = as_levels(column.values if declared and declared_levels else column.observed(), name)
     levels = [level for level in dict.fromkeys(values) if level is not None]

@@ -18,12 +18,13 @@ from libc.string cimport memset
 
 from cdtree._core.entries cimport Entry, SortedColumn, count_known, value_of
 from cdtree._core.flatten cimport flatten
+from cdtree._core.hints cimport prefetch
 from cdtree._core.impurity cimport class_impurity, clear, row_weight, tally, weight_of
 from cdtree._core.memory cimport Arena, address
-from cdtree._core.midpoints cimport midpoint, round_moment, widen_float32
+from cdtree._core.midpoints cimport threshold_between
 from cdtree._core.nodes cimport NO_BRANCH, Node, Test, branches_of, heavier_child
 from cdtree._core.partition cimport mark, split_columns, split_list
-from cdtree._core.problem cimport INFINITY, Cut, Problem, Search
+from cdtree._core.problem cimport Cut, Problem, Search
 from cdtree._core.sort cimport SortedColumns
 from cdtree._core.splitter cimport Flag, Splitter
 from cdtree._core.subsets cimport Levels
@@ -84,6 +85,7 @@ cdef class Builder:
         problem.weights = <const double*>address(weights)
         problem.entropy = settings.entropy
         problem.min_leaf = settings.min_leaf
+        problem.min_leaf_weight = settings.min_leaf_weight
         problem.min_split = max(settings.min_split, 2 * problem.min_leaf)
         problem.max_depth = settings.max_depth
         problem.min_gain = settings.min_gain
@@ -232,14 +234,9 @@ cdef class Worker:
         cdef Py_ssize_t n = pending.n, n_known = count_known(column, entries, n), at = cut.position
         cdef Py_ssize_t n_left = at + (n - n_known if cut.missing_left else 0)
         cdef bint mark_left = 2 * n_left < n
-        if at == n_known:
-            test.threshold = INFINITY
-        elif column.is_temporal:
-            test.threshold = round_moment(value_of(column, entries[at - 1]), value_of(column, entries[at]))
-        else:
-            test.threshold = midpoint(value_of(column, entries[at - 1]), value_of(column, entries[at]))
-        if column.is_float32:
-            test.threshold = widen_float32(test.threshold)
+        cdef Entry low = entries[at - 1], high = entries[at]
+        prefetch(column.values.data + (low & column.layout.row_mask) * column.values.stride)
+        prefetch(column.values.data + (high & column.layout.row_mask) * column.values.stride)
         if n_known < n:
             pending.node.fallback = not cut.missing_left
 
@@ -249,7 +246,9 @@ cdef class Worker:
             self.mark_all(entries, at, n_known)
         if mark_left == cut.missing_left:
             self.mark_all(entries, n_known, n)
-        return self.divide(pending, n_left, mark_left)
+        self.divide(pending, n_left, mark_left)
+        test.threshold = threshold_between(column, value_of(column, low), value_of(column, high))
+        return 0
 
     cdef int split_by_subset(self, const Pending* pending) except -1 nogil:
         cdef Test* test = pending.node.tests

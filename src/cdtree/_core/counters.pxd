@@ -217,7 +217,9 @@ cdef inline void measure_edge(
     cdef const Problem* problem = &search.problem
     cdef double product
     edge.left = left
-    if Kind is ManyGini or Kind is ManyEntropy or Kind is AnyClasses:
+    if Kind is ManyEntropy and problem.n_classes == 2:
+        edge.gain = split_score(problem, left, counter.total, search.right) - counter.parent
+    elif Kind is ManyGini or Kind is ManyEntropy or Kind is AnyClasses:
         subtract(problem, counter.total, left, search.right)
         edge.left_weight = weight_of(problem, left)
         edge.left_score = score(problem, left)

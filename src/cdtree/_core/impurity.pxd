@@ -10,6 +10,14 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from cdtree._core.entries cimport Entry
 from cdtree._core.problem cimport Problem
 
+cdef extern from *:
+    """
+    static const uint64_t BYTE_ONES[8] = {
+        1, 1ULL << 8, 1ULL << 16, 1ULL << 24, 1ULL << 32, 1ULL << 40, 1ULL << 48, 1ULL << 56,
+    };
+    """
+    const uint64_t BYTE_ONES[8]
+
 
 cdef inline double xlogx(const Problem* problem, double x) noexcept nogil:
     if problem.weights == NULL:
@@ -74,6 +82,13 @@ cdef inline void subtract(const Problem* problem, const double* a, const double*
 cdef inline double split_score(
     const Problem* problem, const double* left, const double* total, double* right
 ) noexcept nogil:
+    """The score of `left` plus that of the rest of `total`. `right` is scratch space."""
+    cdef const double* table = problem.xlogx
+    cdef Py_ssize_t a, b, c, d
+    if problem.n_classes == 2 and problem.entropy and problem.weights == NULL:
+        a, b = <Py_ssize_t>left[0], <Py_ssize_t>left[1]
+        c, d = <Py_ssize_t>total[0] - a, <Py_ssize_t>total[1] - b
+        return (table[a] + table[b] - table[a + b]) + (table[c] + table[d] - table[c + d])
     subtract(problem, total, left, right)
     return score(problem, left) + score(problem, right)
 
@@ -96,7 +111,7 @@ cdef inline void tally_few(const Problem* problem, const Entry* entries, Py_ssiz
         chunk = min(n, 255)
         packed = 0
         for i in range(chunk):
-            packed += <uint64_t>1 << (entries[i] >> shift << 3)
+            packed += BYTE_ONES[entries[i] >> shift]
         for k in range(problem.n_classes):
             stats[k] += <int32_t>(packed >> 8 * k & 255)
         entries += chunk

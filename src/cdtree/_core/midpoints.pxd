@@ -1,10 +1,11 @@
 """Where the threshold goes between two neighbouring values a < b. A row goes left if x <= threshold."""
 
-from libc.float cimport DBL_MAX, FLT_MAX
+from libc.float cimport FLT_MAX
 from libc.math cimport fabs, floor, rint
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
+from cdtree._core.entries cimport SortedColumn
 from cdtree._core.problem cimport INFINITY
 
 
@@ -64,8 +65,6 @@ cdef inline double widen_float32(double threshold) noexcept nogil:
     """The largest double that rounds to a float32 on the left side, so both precisions go the same way."""
     cdef float low = <float>threshold
     cdef double border, overflow = 3.4028235677973366e38  # from here on, doubles round to infinity
-    if threshold > DBL_MAX:
-        return INFINITY
     if low > threshold:
         low = float_step(low, -1)
     if low == FLT_MAX:
@@ -74,3 +73,15 @@ cdef inline double widen_float32(double threshold) noexcept nogil:
         return -overflow
     border = (<double>low + float_step(low, 1)) / 2
     return border if <float>border == low else below(border)
+
+
+cdef inline double threshold_between(const SortedColumn* column, double a, double b) noexcept nogil:
+    """`b` is NaN for the cut that sets the missing rows apart."""
+    cdef double middle = a / 2 + b / 2
+    if b != b:
+        return INFINITY
+    if column.is_temporal:
+        return round_moment(a, b)
+    if column.is_float32:
+        return widen_float32(middle if a <= middle < b else a)
+    return midpoint(a, b)

@@ -23,6 +23,7 @@ cdef struct Problem:
     const double* xlogx  # k ln k for k up to the number of rows, if `entropy`
 
     Py_ssize_t min_leaf  # rows on each side of a split
+    double min_leaf_weight
     Py_ssize_t min_split
     Py_ssize_t max_depth
     double min_gain  # impurities and gains are totals over a node's rows, not means
@@ -39,6 +40,8 @@ cdef struct Search:
     double impurity
     double tolerance  # gains this close to the best are tied with it
     double* total
+
+    double* nothing  # the stats of no rows
 
     # Scratch. Each of the first four holds one set of stats.
     double* known

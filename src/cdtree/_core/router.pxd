@@ -18,7 +18,9 @@ cdef struct Step:
 cdef class Router:
     cdef Node* nodes
     cdef Step* steps  # one per node, then a leaf for rows that have stopped early
+    cdef int32_t* gaps  # for each step, the node that a missing value leads to, or -1 to ask `route`
     cdef int32_t n_nodes
+    cdef int first_round  # levels to descend before looking for rows that have arrived
     cdef Py_ssize_t n_features
     cdef object tree
     cdef Arena arena

@@ -9,8 +9,9 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 
+from cdtree._core.hints cimport likely, prefetch
 from cdtree._core.memory cimport Arena, address, allocate
-from cdtree._core.nodes cimport Node, Test, branches_of, route
+from cdtree._core.nodes cimport Node, Test, branches_of, heavier_child, route
 from cdtree._core.problem cimport INFINITY
 from cdtree._core.table cimport Column, Table, cell
 
@@ -20,7 +21,8 @@ cdef extern from "math.h" nogil:
     bint isunordered(double, double)
 
 cdef enum:
-    BLOCK = 128
+    BLOCK = 256
+    UNROLL = 4
     LEVELS_PER_ROUND = 4
 
 ctypedef fused Real:
@@ -34,40 +36,70 @@ cdef struct Lane:
     int32_t index  # of the row in its block
 
 
+cdef void detour(Router router, Lane* lane, double value, const Column* columns, Py_ssize_t first_row,
+                 Py_ssize_t* found) noexcept nogil:
+    """One step for a row with a gap, or at a node that tests categories."""
+    cdef int32_t branch
+    if value != value and router.gaps[lane.node] >= 0:
+        lane.node = router.gaps[lane.node]
+        return
+    branch = route(&router.nodes[lane.node], columns, first_row + lane.index)
+    if branch >= 0:
+        lane.node = router.steps[lane.node].child + branch
+    else:
+        found[lane.index] = lane.node
+        lane.node, lane.index = router.n_nodes, BLOCK
+
+
 cdef void descend(
     Router router, const Real* data, Py_ssize_t row_stride, Py_ssize_t column_stride,
     const Column* columns, Py_ssize_t first_row, Py_ssize_t n, Py_ssize_t* found,
 ) noexcept nogil:
-    cdef Lane lanes[BLOCK]
+    cdef Lane lanes[BLOCK + UNROLL]
     cdef const Step* steps = router.steps
     cdef const Step* step
+    cdef Lane* group
     cdef Lane lane
-    cdef Py_ssize_t i, n_moving
-    cdef int32_t branch, _level
+    cdef Py_ssize_t i, k, n_moving
+    cdef int _level, n_levels = router.first_round
     cdef double value
+    # The next block is fetched a little at a time, while this one is worked on.
+    cdef const char* ahead = <const char*>data + BLOCK * row_stride
+    cdef Py_ssize_t pace = min(row_stride * UNROLL // n_levels, 64)
     for i in range(n):
         lanes[i] = Lane(<const char*>data + i * row_stride, 0, <int32_t>i)
     while n:
-        for _level in range(LEVELS_PER_ROUND):
-            for i in range(n):
-                step = steps + lanes[i].node
-                value = (<const Real*>(lanes[i].row + step.feature * column_stride))[0]
-                if not isunordered(value, step.threshold):
-                    lanes[i].node = step.child + (value > step.threshold)
-                elif step.child != lanes[i].node:
-                    branch = route(&router.nodes[lanes[i].node], columns, first_row + lanes[i].index)
-                    if branch >= 0:
-                        lanes[i].node = step.child + branch
+        for k in range(UNROLL):
+            lanes[n + k] = Lane(<const char*>data, router.n_nodes, BLOCK)
+        for _level in range(n_levels):
+            group = lanes
+            while group < lanes + n:
+                prefetch(ahead)
+                ahead += pace
+                for k in range(UNROLL):
+                    step = steps + group[k].node
+                    value = (<const Real*>(group[k].row + step.feature * column_stride))[0]
+                    if likely(not isunordered(value, step.threshold)):
+                        group[k].node = step.child + (value > step.threshold)
                     else:
-                        found[lanes[i].index] = lanes[i].node
-                        lanes[i].node, lanes[i].index = router.n_nodes, BLOCK
+                        detour(router, group + k, value, columns, first_row, found)
+                group += UNROLL
         n_moving = 0
         for i in range(n):
             lane = lanes[i]
             found[lane.index] = lane.node
             lanes[n_moving] = lane
             n_moving += steps[lane.node].child != lane.node
-        n = n_moving
+        n, n_levels, pace = n_moving, LEVELS_PER_ROUND, 0
+
+
+cdef int shallow_depth(const Node* root) noexcept nogil:
+    """A depth that most rows reach: that of a path which takes the lighter branch one time in three."""
+    cdef int depth = 0
+    while root.n_children == 2 and depth < 16:
+        root = &root.children[heavier_child(root) ^ (depth % 3 == 2)]
+        depth += 1
+    return max(depth, 1)
 
 
 @cython.final
@@ -86,20 +118,25 @@ cdef class Router:
         cdef Test* tests = link_tests(tree, self.arena)
         self.nodes = <Node*>self.arena.take(self.n_nodes * sizeof(Node))
         self.steps = <Step*>self.arena.take((self.n_nodes + 1) * sizeof(Step))
+        self.gaps = <int32_t*>self.arena.take((self.n_nodes + 1) * sizeof(int32_t))
         with nogil:
             self.steps[self.n_nodes] = Step(INFINITY, 0, self.n_nodes)
+            self.gaps[self.n_nodes] = self.n_nodes
             for i in range(self.n_nodes):
                 node = &self.nodes[i]
                 node[0] = Node(
                     weight[i], 0, <double*>&value[i, 0], tests + test_start[i], self.nodes + first_child[i],
                     0, test_start[i + 1] - test_start[i], n_children[i], fallback[i],
                 )
+                self.gaps[i] = first_child[i] + node.fallback if node.n_tests == 1 and node.fallback >= 0 else -1
                 if node.n_children == 0:
                     self.steps[i] = Step(INFINITY, 0, <int32_t>i)
+                    self.gaps[i] = <int32_t>i
                 elif node.tests.n_levels == 0 and node.tests.otherwise == 1:
                     self.steps[i] = Step(node.tests.threshold, node.tests.feature, first_child[i])
                 else:
                     self.steps[i] = Step(NAN, node.tests.feature, first_child[i])
+        self.first_round = shallow_depth(self.nodes)
 
     def find(self, Table table):
         """The node at which each row ends: a leaf, or a node whose tests and fallback give it no one branch."""

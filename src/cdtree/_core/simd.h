@@ -5,6 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __GNUC__
+#define CDTREE_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define CDTREE_PREFETCH(address) ((void)(address))
+#endif
+
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
 #define CDTREE_X86 1

@@ -10,14 +10,18 @@ from libc.stdint cimport int32_t
 from cdtree._core.counters cimport (
     AnyClasses, Counter, Kind, ManyEntropy, ManyGini, Squares, SquaresWeighted, TwoGini, TwoGiniWeighted, prepare,
 )
-from cdtree._core.entries cimport Entry, SortedColumn, count_known, is_missing
-from cdtree._core.impurity cimport clear, tally
+from cdtree._core.entries cimport RETIRED, count_known, is_missing
+from cdtree._core.impurity cimport clear, tally, weight_of
 from cdtree._core.memory cimport Arena
+from cdtree._core.midpoints cimport below
 from cdtree._core.problem cimport Cut, Problem, Search, new_cut
 from cdtree._core.subsets cimport Levels
-from cdtree._core.thresholds cimport MIN_BLOCK, Scan, put_missing_left, scan_cuts, sum_blocks
+from cdtree._core.thresholds cimport (
+    MIN_BLOCK, Scan, block_size, narrow_by_weight, put_missing_left, scan_cuts, scan_entries, sum_blocks,
+)
 
 cdef double TIE_TOLERANCE = 1e-10  # relative to the node's impurity
+cdef double ROUNDING = 4e-15  # of a gain between classes, relative to the node's weight
 
 
 cdef inline void search_column(
@@ -37,15 +41,20 @@ cdef inline void search_column(
         splitter.levels.best_subset(search, search.total, cut)
         return
 
+    cdef double missing_weight = 0
+    if scan.n < n:
+        tally(problem, search.mean, scan.entries + scan.n, n - scan.n, search.nothing, search.missing)
+        missing_weight = weight_of(problem, search.missing)
+
     # With the missing rows on the right, the cut after the last known entry sets them apart.
     sum_blocks(kind, search, &scan)
     scan.first, scan.last, scan.missing_left = problem.min_leaf, min(scan.n, n - problem.min_leaf), False
+    narrow_by_weight(problem, &scan, 0, missing_weight, problem.min_leaf_weight)
     scan_cuts(kind, counter, search, &scan, cut)
     if scan.n < n:
-        clear(problem, search.missing)
-        tally(problem, search.mean, scan.entries + scan.n, n - scan.n, search.missing, search.missing)
         put_missing_left(search, &scan)
         scan.first, scan.last = max(1, problem.min_leaf - (n - scan.n)), scan.n - problem.min_leaf
+        narrow_by_weight(problem, &scan, missing_weight, 0, problem.min_leaf_weight)
         scan_cuts(kind, counter, search, &scan, cut)
 
 
@@ -57,10 +66,19 @@ cdef Py_ssize_t choose_by_gain(Kind* kind, Splitter splitter) noexcept nogil:
     cdef Counter counter
     search.tolerance = TIE_TOLERANCE * search.impurity
     prepare(kind, &counter, search, search.total)
+    if search.problem.n_classes:
+        search.tolerance = max(search.tolerance, ROUNDING * counter.weight)
 
+    # Most nodes are small, and there the set-up of a column would cost more than its scan.
+    cdef bint is_small = block_size(&search.problem, search.n) == 0 and search.problem.min_leaf_weight == 0
+    cdef Scan scan = Scan(NULL, NULL, search.n, search.problem.min_leaf, search.n - search.problem.min_leaf, 0, False)
     for j in range(search.problem.n_features):
         cuts[j] = new_cut(best, False)
-        search_column(kind, splitter, &counter, j, &cuts[j])
+        scan.column, scan.entries = &search.problem.columns[j], search.lists + j * search.stride
+        if not is_small or scan.column.is_categorical or scan.column.has_missing:
+            search_column(kind, splitter, &counter, j, &cuts[j])
+        elif scan.entries[0] != RETIRED:
+            scan_entries(kind, &counter, search, &scan, 0, scan.last, search.nothing, &cuts[j])
         best = max(best, cuts[j].gain)
         if best >= search.impurity - search.tolerance / 2 or splitter.cancelled[0]:
             break  # no later column can do better than a perfect split
@@ -71,10 +89,12 @@ cdef Py_ssize_t choose_by_gain(Kind* kind, Splitter splitter) noexcept nogil:
     j = 0
     while cuts[j].gain < best:
         j += 1
+    cdef Cut first = new_cut(below(best), True)
     if cuts[j].runner_up >= best or search.problem.columns[j].is_categorical:
-        cuts[j] = new_cut(best - search.tolerance / 1024 - 1e-300, True)
-        search_column(kind, splitter, &counter, j, &cuts[j])
-    return j if cuts[j].found else -1
+        search_column(kind, splitter, &counter, j, &first)
+        if first.found:
+            cuts[j] = first
+    return j
 
 
 @cython.final
@@ -94,6 +114,8 @@ cdef class Splitter:
         self.arena = Arena()
         self.cuts = <Cut*>self.arena.take(problem.n_features * sizeof(Cut))
         search.total = <double*>self.arena.take(stats_size)
+        search.nothing = <double*>self.arena.take(stats_size)
+        clear(problem, search.nothing)
         search.known = <double*>self.arena.take(stats_size)
         search.missing = <double*>self.arena.take(stats_size)
         search.left = <double*>self.arena.take(stats_size)

@@ -64,10 +64,9 @@ cdef class Levels:
         cdef Py_ssize_t end, begin = 0
         cdef double* stats = self.stats
         self.n = 0
-        clear(&search.problem, search.left)
         while begin < n:
             end = run_end(column, entries, begin, n_known) if begin < n_known else n
-            tally(&search.problem, search.mean, entries + begin, end - begin, search.left, stats)
+            tally(&search.problem, search.mean, entries + begin, end - begin, search.nothing, stats)
             stats += search.problem.n_stats
             self.starts[self.n] = begin
             self.n += 1
@@ -101,9 +100,15 @@ cdef class Levels:
 
     cdef inline double try_side(self, Search* search, const double* total, Py_ssize_t n_left) noexcept nogil:
         """The two sides' score, with `search.left` on the left, if both are large enough."""
-        if min(n_left, self.starts[self.n] - n_left) < search.problem.min_leaf:
+        cdef const Problem* problem = &search.problem
+        cdef double weight
+        if min(n_left, self.starts[self.n] - n_left) < problem.min_leaf:
             return -INFINITY
-        return split_score(&search.problem, search.left, total, search.right)
+        if problem.min_leaf_weight > 0:
+            weight = weight_of(problem, search.left)
+            if min(weight, weight_of(problem, total) - weight) < problem.min_leaf_weight:
+                return -INFINITY
+        return split_score(problem, search.left, total, search.right)
 
     cdef inline Py_ssize_t shift(self, Search* search, Py_ssize_t level, bint to_left) noexcept nogil:
         """Move a level into or out of `search.left`, and return the change in its rows."""

@@ -12,7 +12,8 @@ from cdtree._core.counters cimport (
     Counter, Edge, Kind, Squares, SquaresWeighted, TwoGini, bound, gain, may_beat, measure_edge, move, set_floor, start,
 )
 from cdtree._core.entries cimport Entry, SortedColumn, differ
-from cdtree._core.impurity cimport add, clear, tally, tally_targets, tally_two
+from cdtree._core.hints cimport unlikely
+from cdtree._core.impurity cimport add, clear, row_weight, tally, tally_targets, tally_two
 from cdtree._core.problem cimport Cut, Problem, Search, offer
 
 cdef enum:
@@ -37,6 +38,21 @@ cdef inline Py_ssize_t block_size(const Problem* problem, Py_ssize_t n) noexcept
     return block if n >= MIN_BLOCKS * block else 0
 
 
+cdef inline void narrow_by_weight(
+    const Problem* problem, Scan* scan, double left_weight, double right_weight, double least
+) noexcept nogil:
+    """Keep the positions that give each side `least` weight, given what each has besides the known entries."""
+    cdef Py_ssize_t first = 0, last = scan.n
+    while left_weight < least and first < scan.n:
+        left_weight += row_weight(problem, scan.entries[first])
+        first += 1
+    while right_weight < least and last > 0:
+        last -= 1
+        right_weight += row_weight(problem, scan.entries[last])
+    scan.first = max(scan.first, first)
+    scan.last = min(scan.last, last) if left_weight >= least and right_weight >= least else 0
+
+
 cdef inline void scan_entries(
     Kind* kind, const Counter* prepared, Search* search, const Scan* scan, Py_ssize_t begin, Py_ssize_t end,
     const double* left, Cut* cut,
@@ -46,15 +62,15 @@ cdef inline void scan_entries(
     cdef const SortedColumn* column = scan.column
     cdef const Entry* entries = scan.entries
     cdef Entry tags = column.layout.tag_mask
-    cdef bint trust_tags = not column.tags_wrap
+    cdef Entry wraps = column.tags_wrap
     cdef Py_ssize_t i
     start(kind, &counter, search, left)
     set_floor(kind, &counter, cut.floor)
     for i in range(begin, end):
         move(kind, &counter, search, entries[i])
-        if trust_tags and not (entries[i] ^ entries[i + 1]) & tags:
-            continue
-        if may_beat(kind, &counter, search) and i + 1 >= scan.first and differ(column, entries[i], entries[i + 1]):
+        if unlikely(
+            may_beat(kind, &counter, search) & (((entries[i] ^ entries[i + 1]) & tags | wraps) != 0)
+        ) and i + 1 >= scan.first and differ(column, entries[i], entries[i + 1]):
             if offer(cut, gain(kind, &counter, search)):
                 cut.position = i + 1
                 cut.missing_left = scan.missing_left

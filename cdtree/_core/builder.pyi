@@ -1,0 +1,35 @@
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdtree._core.sort import SortedColumns
+from cdtree._grow import Settings
+
+@final
+class Signal:
+    def cancel(self) -> None: ...
+
+@final
+class Job: ...
+
+@final
+class Builder:
+    def __init__(
+        self,
+        columns: SortedColumns,
+        target: NDArray[Any],
+        weights: NDArray[np.float64] | None,
+        n_classes: int,
+        settings: Settings,
+        signal: Signal,
+    ) -> None: ...
+    def new_worker(self) -> Worker: ...
+    @property
+    def n_rows_done(self) -> int: ...
+    def finish(self, fills: NDArray[np.float64] | None) -> dict[str, NDArray[Any]]: ...
+
+@final
+class Worker:
+    def __init__(self, builder: Builder) -> None: ...
+    def grow(self, job: Job | None, share_from: int) -> list[Job]: ...

@@ -1,0 +1,12 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdtree._core.table import Table
+from cdtree._tree import Tree
+
+@final
+class Router:
+    def __init__(self, tree: Tree, n_features: int) -> None: ...
+    def find(self, table: Table) -> NDArray[np.intp]: ...

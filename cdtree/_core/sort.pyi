@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdtree._core.table import Table
+from cdtree._schema import Feature
+
+MAX_ROWS: int
+
+@final
+class SortedColumns:
+    table: Table
+    n_rows: int
+    n_features: int
+    def __init__(
+        self, table: Table, features: Sequence[Feature], labels: NDArray[np.int32] | None, n_classes: int
+    ) -> None: ...
+    def load(self, start: int, stop: int) -> None: ...
+    def sort(self, start: int, stop: int, scratch: NDArray[np.uint64]) -> None: ...
+    def subset(self, mask: NDArray[np.bool_]) -> SortedColumns: ...
+    @property
+    def has_missing(self) -> bool: ...

@@ -1,0 +1,158 @@
+"""Small inputs that tree libraries get wrong."""
+
+import datetime as dt
+import pickle
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import reference
+from cdtree import DecisionTreeClassifier, DecisionTreeRegressor
+
+CLASSIFIERS = [DecisionTreeClassifier]
+REGRESSORS = [DecisionTreeRegressor]
+classifiers = pytest.mark.parametrize("make", CLASSIFIERS)
+regressors = pytest.mark.parametrize("make", REGRESSORS)
+BIG32 = np.finfo(np.float32).max
+
+
+def column(values, dtype=np.float64):
+    return np.array(values, dtype)[:, None]
+
+
+@classifiers
+@pytest.mark.parametrize(
+    ("low", "high", "dtype"),
+    [
+        (1700000000, 1700000030, np.int64),
+        (0, 1e-9, np.float64),
+        (0, 5e-324, np.float64),
+        (1, np.nextafter(1, 2), np.float64),
+        (np.nextafter(1, 0), 1, np.float64),
+        (1e308, 1.7e308, np.float64),
+        (-1.7e308, -1e308, np.float64),
+        (-np.inf, np.inf, np.float64),
+        (-np.inf, 0, np.float64),
+        (0, np.inf, np.float64),
+        (-np.inf, -BIG32, np.float32),
+        (BIG32, np.inf, np.float32),
+        (0, 1e-45, np.float32),
+        (-1e-45, 0, np.float32),
+        (1, np.nextafter(np.float32(1), np.float32(2)), np.float32),
+    ],
+)
+def test_any_two_values_are_separated(make, low, high, dtype):
+    X, y = column([low, high] * 20, dtype), [0, 1] * 20
+    fitted = make().fit(X, y)
+    assert fitted.get_n_leaves() == 2
+    assert fitted.predict(X).tolist() == y
+
+
+@classifiers
+def test_negative_zero_equals_zero(make):
+    assert make().fit(column([-0.0, 0.0] * 20), [0, 1] * 20).get_n_leaves() == 1
+
+
+@classifiers
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("pair", [(0.001, 0.002), (0.1, 0.2), (1.9, 3.0), (1 / 3, 0.7), (-5, 1e20)])
+def test_a_row_on_the_printed_threshold_goes_where_the_text_says(make, dtype, pair):
+    fitted = make().fit(column(pair * 20, dtype), ["low", "high"] * 20)
+    operator, text = re.search(r"x0 (<=?) ([-+.e0-9]+)", fitted.to_text()).groups()
+    at = dtype(text)
+    around = column([np.nextafter(at, dtype(-np.inf)), float(text), np.nextafter(at, dtype(np.inf))])
+    assert fitted.predict(around).tolist() == ["low", "low" if operator == "<=" else "high", "high"]
+
+
+def test_thresholds_print_short():
+    assert "x0 <= 0.0015" in DecisionTreeClassifier().fit(column([0.001, 0.002]), [0, 1]).to_text()
+    assert "x0 <= 0.15" in DecisionTreeClassifier().fit(column([0.1, 0.2]), [0, 1]).to_text()
+
+
+@classifiers
+def test_a_date_prints_as_a_date(make):
+    X = pd.DataFrame({"day": [dt.datetime(2013, 4, 26), dt.datetime(2013, 4, 27)] * 20})
+    fitted = make().fit(X, [0, 1] * 20)
+    assert re.search(r"day <= 2013-04-26(?! \d)", fitted.to_text())
+    assert fitted.predict(X[:2]).tolist() == [0, 1]
+
+
+@classifiers
+@pytest.mark.parametrize("value", [0.7, 0.1, -0.7, 16777217.0])
+def test_a_double_gets_the_answer_of_the_float32_that_it_rounds_to(make, value):
+    at = np.float32(value)
+    values = [np.nextafter(at, np.float32(-np.inf)), at, np.nextafter(at, np.float32(np.inf))]
+    fitted = make().fit(column(values * 20, np.float32), [0, 1, 2] * 20)
+    assert fitted.predict([[value]]) == [1]
+    doubles = column(np.linspace(float(values[0]), float(values[2]), 41))
+    np.testing.assert_array_equal(fitted.predict(doubles), fitted.predict(doubles.astype(np.float32)))
+
+
+@regressors
+@pytest.mark.parametrize("pair", [(0, 1e-8), (1e9, 1e9 + 1), (0, 1e-300), (-1e300, 1e300)])
+def test_targets_split_at_any_scale(make, pair):
+    X, y = column([0, 1, 2, 3] * 10), np.repeat(pair, 2).tolist() * 10
+    fitted = make().fit(X, y)
+    assert fitted.get_n_leaves() == 2
+    assert fitted.predict(X).tolist() == y
+
+
+@regressors
+def test_a_constant_target_is_one_leaf(make):
+    fitted = make().fit(column(range(100)), [1234.567] * 100)
+    assert fitted.get_n_leaves() == 1
+    assert fitted.predict([[3]]) == [1234.567]
+
+
+@pytest.mark.parametrize("known", [[1.0, 2.0], ["a", "b"]])
+def test_missingness_alone_is_one_split(known):
+    X = pd.DataFrame({"x": [*known, None, None]})
+    fitted = DecisionTreeClassifier().fit(X, [0, 0, 1, 1])
+    assert fitted.get_n_leaves() == 2
+    assert "x is missing" in fitted.to_text()
+
+
+@classifiers
+@pytest.mark.parametrize("seed", range(5))
+def test_a_row_of_weight_zero_is_as_if_left_out(make, seed):
+    rng = np.random.default_rng(seed)
+    X, y, _, categorical = reference.random_table(rng, 120, 3)
+    kept = (rng.random(len(y)) < 0.7) & (y != seed)
+    weighted = make(categorical_features=categorical).fit(X, y, kept.astype(float))
+    reduced = make(categorical_features=categorical).fit(X[kept], y[kept])
+    np.testing.assert_array_equal(weighted.apply(X), reduced.apply(X))
+    np.testing.assert_array_equal(weighted.predict_proba(X)[:, reduced.classes_], reduced.predict_proba(X))
+
+
+@pytest.mark.parametrize("scale", [1e-200, 0.1, 1e200])
+def test_the_scale_of_the_weights_does_not_matter(scale):
+    X, y, _, _ = reference.random_table(np.random.default_rng(1), 300, 3)
+    plain = DecisionTreeClassifier().fit(X, y)
+    scaled = DecisionTreeClassifier().fit(X, y, np.full(len(y), scale))
+    np.testing.assert_array_equal(scaled.apply(X), plain.apply(X))
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_weights_of_very_different_sizes_still_fit_every_row(n_classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 3)), rng.integers(0, n_classes or 9, 300)
+    make = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    np.testing.assert_array_equal(make().fit(X, y, 10 ** rng.uniform(-30, 0, 300)).predict(X), y)
+
+
+@classifiers
+def test_a_hundred_thousand_categories_fit(make):
+    rng = np.random.default_rng(0)
+    x = rng.permutation(np.repeat(np.arange(100_000), 4))
+    fitted = make(categorical_features=[0]).fit(x[:, None], x % 5)
+    assert fitted.score(x[:, None], x % 5) == 1
+
+
+def test_nothing_recurses_on_depth():
+    X, y = column(range(10_000)), np.arange(10_000) % 2
+    fitted = pickle.loads(pickle.dumps(DecisionTreeClassifier().fit(X, y)))
+    assert fitted.get_depth() == 9_999
+    np.testing.assert_array_equal(fitted.predict(X), y)
+    assert "x0 <= 0.5" in fitted.to_text()
