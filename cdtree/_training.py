@@ -108,7 +108,7 @@ def _rescale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
     """Divide by a power of two, which is exact, if products of these values could overflow or vanish."""
     exponent = math.frexp(max(values.max(), -values.min()))[1]
     if abs(exponent) < 60:
-        return np.require(values, requirements="CA"), 1.0
+        return np.require(values, requirements=["C", "A"]), 1.0
     return np.ldexp(values, 1 - exponent), math.ldexp(1, exponent - 1)
 
 
@@ -121,11 +121,11 @@ def fill_gaps(training: Training) -> Training:
         if not known.any():
             fill = np.nan
         elif feature.is_categorical:
-            fill = np.bincount(column[known].astype(np.intp), weights).argmax()
+            fill = float(np.bincount(column[known].astype(np.intp), weights).argmax())
         else:
             fill = _median(column[known].astype(np.float64), weights)
         if feature.kind == "float32":
-            fill = np.float32(fill)
+            fill = float(np.float32(fill))
         fills.append(fill)
         columns.append(column if known.all() else np.where(known, column, np.float64(fill)))
     return training._replace(encoded=columns, fills=np.array(fills, np.float64))

@@ -32,7 +32,8 @@ class TreeEstimator(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
 
     def _grow(self, training: Training, threads: Threads) -> Tree:
         raise NotImplementedError

@@ -27,7 +27,6 @@ from cdtree._core.partition cimport mark, split_columns, split_list
 from cdtree._core.problem cimport Cut, Problem, Search
 from cdtree._core.sort cimport SortedColumns
 from cdtree._core.splitter cimport Flag, Splitter
-from cdtree._core.subsets cimport Levels
 
 import numpy as np
 

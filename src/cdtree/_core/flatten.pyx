@@ -104,8 +104,8 @@ cdef int copy_tests(const Node** order, Py_ssize_t n_nodes, dict arrays) except 
             test_start[i] = t
             for j in range(order[i].n_tests if order[i].n_children else 0):
                 test = &order[i].tests[j]
-                feature[t], threshold[t], otherwise[t], gain[t] = test.feature, test.threshold, test.otherwise, test.gain
-                level_start[t] = at
+                feature[t], threshold[t], otherwise[t] = test.feature, test.threshold, test.otherwise
+                gain[t], level_start[t] = test.gain, at
                 for k in range(test.n_levels):
                     levels[at], branches[at] = test.levels[k], branches_of(test)[k]
                     at += 1
