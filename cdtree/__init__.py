@@ -7,15 +7,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cdtree._estimators.cart import CARTClassifier as CARTClassifier
+    from cdtree._estimators.cart import CARTRegressor as CARTRegressor
     from cdtree._estimators.decision_tree import DecisionTreeClassifier as DecisionTreeClassifier
     from cdtree._estimators.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
+    from cdtree._estimators.quinlan import C45Classifier as C45Classifier
+    from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
     from cdtree._model import Model as Model
+    from cdtree._scores import split_scores as split_scores
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "DecisionTreeClassifier": "_estimators.decision_tree",
     "DecisionTreeRegressor": "_estimators.decision_tree",
+    "ID3Classifier": "_estimators.quinlan",
+    "C45Classifier": "_estimators.quinlan",
+    "CARTClassifier": "_estimators.cart",
+    "CARTRegressor": "_estimators.cart",
+    "split_scores": "_scores",
     "Model": "_model",
 }
 __all__ = list(_HOMES)

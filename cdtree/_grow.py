@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 import threading
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from cdtree._tree import Tree
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from cdtree._core.linked import LinkedTree
     from cdtree._threads import Threads
     from cdtree._training import Training
 
@@ -24,15 +28,60 @@ MIN_SHARED_CELLS = 1 << 16  # a smaller subtree is not worth a task of its own
 NO_LIMIT = 1 << 30
 
 
-class Settings(NamedTuple):
-    """How to grow. Gains are totals over a node's rows, in the units of the training set, and entropy is in nats."""
+class Missing(IntEnum):
+    LEARN = 0  # gaps are tried on each side
+    SURROGATE = 1  # a column is searched on its known rows, and surrogates direct the others
+    FRACTIONAL = 2  # a column is searched on its known rows, and the others take every branch in part
 
-    entropy: bool = False
-    min_leaf: int = 1
-    min_leaf_weight: float = 0.0
+
+class Choice(IntEnum):
+    BY_GAIN = 0
+    C45_RATIO = 1
+    C45_GAIN = 2
+
+
+class Midpoint(IntEnum):
+    """Where a threshold goes between two values. The three differ only in rounding."""
+
+    TIDY = 0
+    CART = 1
+    C45 = 2
+
+
+class Settings(NamedTuple):
+    """How to grow. Impurities and gains are totals over a node's rows, in the training set's units; entropy is in
+    nats. The builder unpacks the fields in this order."""
+
+    entropy: bool = False  # otherwise Gini, or squared error
+    multiway: bool = False  # a branch per category; goes with Missing.FRACTIONAL
+    missing: Missing = Missing.LEARN
+    choice: Choice = Choice.BY_GAIN
+    midpoint: Midpoint = Midpoint.TIDY
+    min_leaf: int = 1  # rows on each side of a binary split
+    min_leaf_weight: float = 0.0  # in at least two branches
     min_split: int = 2
     max_depth: int = NO_LIMIT
+    min_impurity: float = 0.0  # of a node that is split
     min_gain: float = 0.0
+    needs_gain: bool = False  # otherwise an impure node is split even at zero gain
+    category_penalty: float = 0.0
+    max_surrogates: int = 0
+    lazy_surrogates: bool = False  # find them only at nodes where some row of the table could need them
+    n_declared_classes: int = 0  # for C4.5
+    many_levels: float = math.inf  # C4.5 leaves a column with this many levels out of the mean gain
+
+
+@contextmanager
+def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) -> Iterator[Callable[[], Any] | None]:
+    """Yields a function that brings the bar up to date."""
+    if not show:
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc="Growing", unit=unit) as bar:
+        yield lambda: bar.update(min(count(), total) - bar.n)
+        bar.update(total - bar.n)
 
 
 def sort_columns(training: Training, threads: Threads) -> SortedColumns:
@@ -56,10 +105,29 @@ def sort_columns(training: Training, threads: Threads) -> SortedColumns:
 
 
 def grow(
-    training: Training, columns: SortedColumns, settings: Settings, threads: Threads, verbose: bool = False
+    training: Training,
+    columns: SortedColumns,
+    settings: Settings,
+    threads: Threads,
+    verbose: bool = False,
+    class_factors: NDArray[np.float64] | None = None,
 ) -> Tree:
-    """Grow one tree, using `columns` up."""
-    builder = Builder(columns, training.target, training.weights, training.n_classes, settings, threads.signal)
+    """Grow one tree, using `columns` up. `class_factors` multiply the weights in everything but surrogates."""
+    return flatten(grow_linked(training, columns, settings, threads, verbose, class_factors), training, settings)
+
+
+def grow_linked(
+    training: Training,
+    columns: SortedColumns,
+    settings: Settings,
+    threads: Threads,
+    verbose: bool = False,
+    class_factors: NDArray[np.float64] | None = None,
+) -> LinkedTree:
+    weights = training.weights
+    if class_factors is not None:
+        weights = class_factors[training.target] * (1 if weights is None else weights)
+    builder = Builder(columns, training.target, weights, training.weights, training.n_classes, settings, threads.signal)
     idle = [builder.new_worker() for _ in range(threads.count)]
     share_from = columns.n_rows + 1
     if threads.count > 1:
@@ -72,15 +140,13 @@ def grow(
         finally:
             idle.append(worker)
 
-    if verbose:
-        from tqdm.auto import tqdm
+    with progress_bar(verbose, columns.n_rows, " rows", lambda: builder.n_rows_done) as update:
+        threads.run(grow_subtree, [None], update)
+    return builder.finish()
 
-        with tqdm(total=columns.n_rows, desc="Growing", unit=" rows") as bar:
-            threads.run(grow_subtree, [None], lambda: bar.update(builder.n_rows_done - bar.n))
-            bar.update(bar.total - bar.n)
-    else:
-        threads.run(grow_subtree, [None])
-    tree = Tree(**builder.finish(training.fills))
+
+def flatten(linked: LinkedTree, training: Training, settings: Settings) -> Tree:
+    tree = Tree(**linked.to_arrays(training.fills))
     if settings.entropy:
         tree.impurity[:] /= math.log(2)
     return tree

@@ -10,6 +10,7 @@ import numpy as np
 from cdtree._core.router import Router
 from cdtree._core.table import Table
 from cdtree._tables import Reader
+from cdtree._tree import BLEND
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -21,24 +22,31 @@ if TYPE_CHECKING:
 CLASS_TOLERANCE = 1e-12
 
 
-def first_best(scores: NDArray[np.float64]) -> NDArray[np.intp]:
-    """For each row, the first column that ties with the largest."""
+def best_labels(probabilities: NDArray[np.float64], costs: NDArray[np.float64] | None = None) -> NDArray[np.intp]:
+    """For each row, the position of the likeliest class, or of the cheapest answer. A tie goes to the first."""
+    scores = probabilities if costs is None else probabilities @ (costs / -costs.max())
     return (scores >= scores.max(axis=1, keepdims=True) - CLASS_TOLERANCE).argmax(axis=1)
 
 
 class Model:
-    """A tree, with the schema of its input and, for a classifier, its classes."""
+    """A tree, with the schema of its input and, for a classifier, its classes and any costs of wrong answers."""
 
     def __init__(
-        self, schema: Schema, trees: tuple[Tree, ...], classes: NDArray[Any] | None, owner: str = "Model"
+        self,
+        schema: Schema,
+        trees: tuple[Tree, ...],
+        classes: NDArray[Any] | None,
+        costs: NDArray[np.float64] | None = None,
+        owner: str = "Model",
     ) -> None:
         self.schema = schema
         self.trees = trees
         self.classes_ = classes
+        self.costs = costs
         self._owner = owner
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.schema, self.trees, self.classes_, self._owner)
+        return Model, (self.schema, self.trees, self.classes_, self.costs, self._owner)
 
     @cached_property
     def _reader(self) -> Reader:
@@ -50,22 +58,47 @@ class Model:
 
     @cached_property
     def _answers(self) -> NDArray[Any]:
-        value = self.trees[0].value
-        return value[:, 0] if self.classes_ is None else self.classes_[first_best(value)]
+        return self._decide(self.trees[0].value)
+
+    @cached_property
+    def _blends(self) -> NDArray[np.bool_] | None:
+        blends = self.trees[0].fallback == BLEND
+        return blends if blends.any() else None
+
+    def _decide(self, values: NDArray[np.float64]) -> NDArray[Any]:
+        return values[:, 0] if self.classes_ is None else self.classes_[best_labels(values, self.costs)]
+
+    def _route(self, X: Any) -> tuple[NDArray[np.intp], NDArray[np.intp] | None, NDArray[np.float64]]:
+        """Each row's node; and the rows that are blended, if any can be, with their values."""
+        table = Table(self._reader.read(X))
+        nodes = self._router.find(table)
+        if self._blends is None:
+            return nodes, None, self.trees[0].value
+        rows = np.flatnonzero(self._blends.take(nodes))
+        values, nodes[rows] = self._router.blend(table, rows, nodes[rows])
+        return nodes, rows, values
 
     def apply(self, X: Any) -> NDArray[np.intp]:
-        """The number of the node at which each row ends."""
-        return self._router.find(Table(self._reader.read(X)))
+        """The number of the node at which each row ends; for a blended row, that with its largest share."""
+        return self._route(X)[0]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value for a regressor."""
-        return self._answers.take(self.apply(X))
+        nodes, blended, values = self._route(X)
+        answers = self._answers.take(nodes)
+        if blended is not None:
+            answers[blended] = self._decide(values)
+        return answers
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Each row's class probabilities, in the order of `classes_`."""
         if self.classes_ is None:
             raise TypeError("A regression model has no class probabilities.")
-        return self.trees[0].value.take(self.apply(X), axis=0)
+        nodes, blended, values = self._route(X)
+        probabilities = self.trees[0].value.take(nodes, axis=0)
+        if blended is not None:
+            probabilities[blended] = values
+        return probabilities
 
     def get_n_leaves(self) -> int:
         """The number of leaves that training rows reached."""

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 import joblib
 
-from cdtree._core.builder import Signal
+from cdtree._core.cancel import Signal
 
 T = TypeVar("T")
 

@@ -31,6 +31,8 @@ class Training(NamedTuple):
     n_classes: int = 0  # that are present; 0 for regression
     target_unit: float = 1.0
     weight_unit: float = 1.0
+    n_declared_classes: int = 0  # by y's dtype
+    kept: NDArray[np.bool_] | None = None  # which of the user's rows these are, if not all
     fills: NDArray[np.float64] | None = None  # per column, the value that has replaced its gaps
 
     @property
@@ -47,6 +49,17 @@ class Training(NamedTuple):
 
     def columns(self) -> list[NDArray[Any]]:
         return list(self.encoded.T) if isinstance(self.encoded, np.ndarray) else self.encoded
+
+    def with_case_counts(self) -> Training:
+        """Weights as numbers of cases: as the user gave them or, if their mean is below 1, scaled up to that."""
+        if self.weights is None:
+            return self
+        mean = float(self.weights.mean())
+        if mean * self.weight_unit >= 1:
+            if self.weight_unit != 1:
+                raise ValueError("sample_weight counts cases here, and a weight of 1e18 or more is too large.")
+            return self
+        return self._replace(weights=self.weights / mean, weight_unit=self.weight_unit * mean)
 
     def in_user_units(self, tree: Tree) -> Tree:
         if self.weight_unit != 1:
@@ -70,6 +83,7 @@ def read_training_set(
     is_classifier: bool,
     categorical_features: Any,
     class_factors: ClassFactors | None = None,
+    declared_levels: bool = False,
 ) -> Training:
     """`class_factors` gives a multiplier for each class's weights, from the rows that have any weight."""
     labels = read_labels(y) if is_classifier else None
@@ -83,7 +97,7 @@ def read_training_set(
                 raise ValueError("class_weight leaves no row with a positive, finite weight.")
 
     keep = None if weights is None or weights.all() else weights > 0
-    schema, encoded = read_training(X, categorical_features, keep=keep)
+    schema, encoded = read_training(X, categorical_features, keep=keep, declared_levels=declared_levels)
     if keep is not None and weights is not None:
         target, weights = target[keep], weights[keep]
     n_rows = len(encoded) if isinstance(encoded, np.ndarray) else len(encoded[0])
@@ -92,19 +106,22 @@ def read_training_set(
 
     weight_unit = 1.0
     if weights is not None:
-        weights, weight_unit = (None, 1.0) if (weights == 1).all() else _rescale(weights)
+        weights, weight_unit = (None, 1.0) if (weights == 1).all() else rescale(weights)
     if not labels:
-        target, target_unit = _rescale(target)
-        return Training(schema, encoded, target, weights, target_unit=target_unit, weight_unit=weight_unit)
+        target, target_unit = rescale(target)
+        return Training(schema, encoded, target, weights, target_unit=target_unit, weight_unit=weight_unit, kept=keep)
 
     present, n_classes = None, len(labels.classes)
     if keep is not None:
         present = np.bincount(target, minlength=n_classes) > 0
         target, n_classes = (np.cumsum(present) - 1).astype(np.int32)[target], int(present.sum())
-    return Training(schema, encoded, target, weights, labels.classes, present, n_classes, 1.0, weight_unit)
+    n_declared = labels.n_declared if labels.n_declared > len(labels.classes) else n_classes
+    return Training(
+        schema, encoded, target, weights, labels.classes, present, n_classes, 1.0, weight_unit, n_declared, keep
+    )
 
 
-def _rescale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
+def rescale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
     """Divide by a power of two, which is exact, if products of these values could overflow or vanish."""
     exponent = math.frexp(max(values.max(), -values.min()))[1]
     if abs(exponent) < 60:

@@ -3,12 +3,10 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
+from cdtree._core.cancel import Signal
+from cdtree._core.linked import LinkedTree
 from cdtree._core.sort import SortedColumns
 from cdtree._grow import Settings
-
-@final
-class Signal:
-    def cancel(self) -> None: ...
 
 @final
 class Job: ...
@@ -20,6 +18,7 @@ class Builder:
         columns: SortedColumns,
         target: NDArray[Any],
         weights: NDArray[np.float64] | None,
+        count_weights: NDArray[np.float64] | None,
         n_classes: int,
         settings: Settings,
         signal: Signal,
@@ -27,7 +26,7 @@ class Builder:
     def new_worker(self) -> Worker: ...
     @property
     def n_rows_done(self) -> int: ...
-    def finish(self, fills: NDArray[np.float64] | None) -> dict[str, NDArray[Any]]: ...
+    def finish(self) -> LinkedTree: ...
 
 @final
 class Worker:

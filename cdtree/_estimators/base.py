@@ -2,40 +2,70 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+import copy
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
+from cdtree._core.table import Table
 from cdtree._estimators import parameters
 from cdtree._model import Model
+from cdtree._pruning import Risk, Rows, deal, splits_that_help, subtree
+from cdtree._tables import read_numbers, read_weights
+from cdtree._tables.targets import label_positions
 from cdtree._threads import Threads
-from cdtree._training import Training, fill_gaps, read_training_set
+from cdtree._training import Training, fill_gaps, read_training_set, rescale
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from sklearn.utils import Tags
 
+    from cdtree._core.sort import SortedColumns
     from cdtree._tables import Labels
     from cdtree._tree import Tree
+
+
+class Fitted(NamedTuple):
+    tree: Tree
+    risk: Risk | None = None  # None for plain errors
+    attributes: Mapping[str, Any] = {}
+
+
+def grow_and_reduce_error(
+    estimator: Any, training: Training, columns: SortedColumns, grow: Callable[[SortedColumns], Tree], risk: Risk
+) -> Tree:
+    """Grow without a seeded, stratified share of the rows, and prune on those."""
+    fraction = parameters.number("validation_fraction", estimator.validation_fraction, 0, 0.9, above=True)
+    order = deal(training.target, bool(training.n_classes), estimator.random_state)
+    n_held_out = min(max(round(fraction * len(order)), 1), len(order) - 1)
+    held_out = np.sort(order[((np.arange(n_held_out) + 0.5) * len(order) / max(n_held_out, 1)).astype(np.intp)])
+    tree = grow(columns.without(held_out))
+    return subtree(tree, splits_that_help(tree, Rows(columns.table, held_out, training.target, training.weights), risk))
 
 
 class TreeEstimator(BaseEstimator):
     """Subclasses name their policies for missing values, and grow a tree on a training set."""
 
     _missing_policies: tuple[str, ...]
+    _keeps_declared_levels = False
     categorical_features: Any
     missing: str
     n_jobs: int | None
     verbose: int
+    _risk: Risk
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments unchanged, as scikit-learn requires."""
+        """Store a constructor's arguments unchanged, as scikit-learn requires, or a fit's results."""
         for name in arguments.keys() - {"self"}:
             setattr(self, name, arguments[name])
 
-    def _grow(self, training: Training, threads: Threads) -> Tree:
+    def _prepare(self, training: Training) -> Training:
+        return training
+
+    def _grow(self, training: Training, threads: Threads) -> Fitted:
         raise NotImplementedError
 
     def _class_factors(self, labels: Labels) -> NDArray[np.float64] | None:
@@ -52,13 +82,43 @@ class TreeEstimator(BaseEstimator):
             is_classifier=isinstance(self, TreeClassifier),
             categorical_features=self.categorical_features,
             class_factors=self._class_factors,
+            declared_levels=self._keeps_declared_levels,
         )
-        if self.missing == "mode":
-            training = fill_gaps(training)
+        training = self._prepare(fill_gaps(training) if self.missing == "mode" else training)
         with Threads(n_jobs, training.n_cells) as threads:
-            tree = training.in_user_units(self._grow(training, threads))
-        self.model_ = Model(training.schema, (tree,), training.classes, type(self).__name__)
+            tree, risk, attributes = self._grow(training, threads)
+        risk = risk or Risk("error" if training.n_classes else "squared_error")
+        trees = (training.in_user_units(tree),)
+        self.model_ = Model(training.schema, trees, training.classes, risk.costs, type(self).__name__)
+        self._keep({"_risk": risk, **attributes})
         return self
+
+    def prune(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> Self:
+        """A new estimator, with the smallest subtree that has the least loss on these held-out rows.
+
+        The loss is squared error, the number of wrong answers, or for `CARTClassifier` its `risk`.
+        """
+        model = self._model
+        table = Table(model._reader.read(X_val))
+        tree = judged = model.trees[0]
+        target: NDArray[Any]
+        if model.classes_ is None:
+            target = read_numbers(y_val)
+            unit = rescale(np.concatenate([target, tree.value[:, 0]]))[1]
+            target, judged, known = target / unit, tree._replace(value=tree.value / unit), np.ones(len(target), bool)
+        else:
+            target = label_positions(model.classes_, y_val)
+            known = target >= 0  # no subtree gets the other rows right
+        if len(target) != table.n_rows:
+            raise ValueError(f"X_val has {table.n_rows} rows, but y_val has {len(target)}.")
+        if not known.any():
+            raise ValueError("y_val has no rows, or none with a class that the tree was fitted on.")
+        weights = read_weights(sample_weight, len(target))
+        rows = Rows(table, np.flatnonzero(known), target, None if weights is None else rescale(weights)[0])
+        pruned = copy.copy(self)
+        trees = (subtree(tree, splits_that_help(judged, rows, self._risk)),)
+        pruned.model_ = Model(model.schema, trees, model.classes_, model.costs, type(self).__name__)
+        return pruned
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

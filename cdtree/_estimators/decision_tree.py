@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdtree._estimators import parameters
-from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
+from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
 from cdtree._grow import Settings, grow, sort_columns
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from cdtree._tables import Labels
     from cdtree._threads import Threads
     from cdtree._training import Training
-    from cdtree._tree import Tree
 
 
 class DecisionTree(TreeEstimator):
@@ -31,7 +30,7 @@ class DecisionTree(TreeEstimator):
     min_weight_fraction_leaf: float
     min_impurity_decrease: float
 
-    def _grow(self, training: Training, threads: Threads) -> Tree:
+    def _grow(self, training: Training, threads: Threads) -> Fitted:
         entropy = parameters.choice("criterion", self.criterion, *self._criteria) in ("entropy", "log_loss")
         # From a mean in the user's units, with entropy in bits, to the builder's totals.
         total_weight = training.total_weight
@@ -46,7 +45,7 @@ class DecisionTree(TreeEstimator):
             max_depth=parameters.depth_limit(self.max_depth),
             min_gain=decrease * unit / training.target_unit / training.target_unit,
         )
-        return grow(training, sort_columns(training, threads), settings, threads, bool(self.verbose))
+        return Fitted(grow(training, sort_columns(training, threads), settings, threads, bool(self.verbose)))
 
 
 class DecisionTreeClassifier(DecisionTree, TreeClassifier):

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cdtree._grow import NO_LIMIT
 
@@ -55,3 +56,14 @@ def job_count(value: Any) -> int | None:
     if value is None or (is_whole(value) and value != 0):
         return value
     raise refuse("n_jobs", value, "None or a whole number other than 0")
+
+
+def array(name: str, value: Any, shape: tuple[int, ...], expected: str) -> NDArray[np.float64]:
+    """Finite numbers, none of them negative."""
+    try:
+        numbers = np.array(value, np.float64, order="C")
+    except (TypeError, ValueError):
+        raise refuse(name, value, expected) from None
+    if numbers.shape != shape or not (np.isfinite(numbers) & (numbers >= 0)).all():
+        raise refuse(name, value, expected)
+    return numbers

@@ -42,11 +42,14 @@ def _conditions(model: Model, node: int) -> list[str]:
         for branch in range(tree.n_children[node]):
             names = [str(feature.levels[code]) for code in tree.levels[listed][tree.branches[listed] == branch]]
             texts.append(f"= {names[0]}" if len(names) == 1 else f"in {{{', '.join(names)}}}" if names else "")
+        if tree.otherwise[test] >= 0 and not tree.weight[tree.first_child[node] + tree.otherwise[test]]:
+            texts[tree.otherwise[test]] = "is any other"
     elif tree.threshold[test] == math.inf:
         texts = ["is not missing", ""]
     else:
         bound, strict = format_bound(feature, float(tree.threshold[test]))
         texts = [f"< {bound}", f">= {bound}"] if strict else [f"<= {bound}", f"> {bound}"]
     gaps = tree.fallback[node]
-    texts[gaps] = f"{texts[gaps]} or missing" if texts[gaps] else "is missing"
+    if gaps >= 0 and tree.test_start[node + 1] == test + 1:
+        texts[gaps] = f"{texts[gaps]} or missing" if texts[gaps] else "is missing"
     return [f"{feature.name} {text}" for text in texts]

@@ -58,6 +58,13 @@ def read_labels(y: Any) -> Labels:
     return Labels(classes, codes, len(coded.values if coded.origin == "declared" else ordered))
 
 
+def label_positions(classes: np.ndarray, y: Any) -> np.ndarray:
+    """Each label's position among a model's classes, or -1."""
+    labels = read_labels(y)
+    positions = {label: position for position, label in enumerate(classes.tolist())}
+    return np.array([positions.get(label, -1) for label in labels.classes.tolist()], np.int32)[labels.codes]
+
+
 def read_numbers(y: Any) -> np.ndarray:
     values = _as_float64(_open_target(y), "y")
     if not np.isfinite(values).all():

@@ -2,55 +2,52 @@
 
 A node's rows are the same range of every column's list. To split a node:
 
-1. The splitter chooses a test.
+1. The splitter chooses a test. It cuts the tested column's list into *groups*, each bound for one side.
 2. The rows of the smaller side are marked in a bitmap.
 3. The list in row order is partitioned, and each child's value and impurity are summed from it.
 4. Unless both children are leaves, every column's list is partitioned too.
 
-Nodes wait on an explicit stack. The smaller child goes first, which keeps the stack shallow at any depth.
+A test with more than two branches is carried out by halving its branches until each stands alone. A row with a
+gap under the fractional policy belongs to both sides, so there the smaller side is copied out, and the node's
+range is left to the larger.
+
+Nodes wait on an explicit stack, and the smaller side goes first, which keeps the stack and the copies small.
 Subtrees share no memory that changes, so workers on different threads can grow them in any order.
 """
 
 cimport cython
 from libc.math cimport log
 from libc.stdint cimport int32_t, uint32_t
+from libc.stdlib cimport free
 from libc.string cimport memset
 
+from cdtree._core.cancel cimport Signal
 from cdtree._core.entries cimport Entry, SortedColumn, count_known, value_of
-from cdtree._core.flatten cimport flatten
 from cdtree._core.hints cimport prefetch
-from cdtree._core.impurity cimport class_impurity, clear, row_weight, tally, weight_of
-from cdtree._core.memory cimport Arena, address
+from cdtree._core.impurity cimport row_weight, summarise, tally
+from cdtree._core.linked cimport LinkedTree, make_multiway
+from cdtree._core.memory cimport Arena, Buffer, address, allocate
 from cdtree._core.midpoints cimport threshold_between
-from cdtree._core.nodes cimport NO_BRANCH, Node, Test, branches_of, heavier_child
-from cdtree._core.partition cimport mark, split_columns, split_list
-from cdtree._core.problem cimport Cut, Problem, Search
+from cdtree._core.nodes cimport BLEND, NO_BRANCH, Node, Test, branches_of, heavier_child
+from cdtree._core.partition cimport SLACK, filter_lists, mark_all, split_columns, split_list, unmark_all
+from cdtree._core.problem cimport FRACTIONAL, LEARN, SURROGATE, Cut, Problem, Search, count_weight
 from cdtree._core.sort cimport SortedColumns
-from cdtree._core.splitter cimport Flag, Splitter
+from cdtree._core.splitter cimport Splitter
+from cdtree._core.surrogates cimport Surrogates
 
 import numpy as np
 
-cdef enum:
-    STACK_SIZE = 64
-
 
 cdef struct Pending:
-    # A node that may still be split. Column j's entries are lists[j * stride :][:n].
-    Node* node
+    # Rows that are still to be divided. Column j's entries are lists[j * stride :][:n].
+    Node* node  # NULL: `lists` is a copy, to be freed now that all its subtrees are grown
     Entry* lists
     Py_ssize_t stride
     Py_ssize_t n
     Py_ssize_t depth
-
-
-@cython.final
-cdef class Signal:
-    """Shared by the workers of one fit, so that Ctrl-C can stop them all."""
-
-    cdef Flag cancelled
-
-    def cancel(self):
-        self.cancelled = True
+    int32_t low, high  # if high > 0, the node has its test, and the rows are those of branches low to high - 1
+    double* weights  # room for a weight beside each entry of the list in row order, if rows can be divided
+    bint has_weights  # otherwise the rows have their sample weights
 
 
 @cython.final
@@ -67,14 +64,14 @@ cdef class Builder:
     cdef Problem problem
     cdef SortedColumns columns
     cdef Signal signal
-    cdef Node root
+    cdef LinkedTree tree
+    cdef Pending whole  # the root
     cdef list workers
-    cdef object arrays  # keeps alive what `problem` points to
+    cdef object arrays  # keeps alive what the structs point to
 
-    def __init__(self, SortedColumns columns, target, weights, int n_classes, settings, Signal signal):
+    def __init__(self, SortedColumns columns, target, weights, count_weights, int n_classes, settings, Signal signal):
         cdef Problem* problem = &self.problem
-        cdef double[::1] xlogx = None
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, n = columns.n_rows
         self.columns, self.signal, self.workers = columns, signal, []
         problem.columns, problem.n_features, problem.layout = columns.columns, columns.n_features, columns.layout
         problem.n_classes = n_classes
@@ -82,35 +79,43 @@ cdef class Builder:
         problem.labels = <const int32_t*>address(target)
         problem.targets = <const double*>address(target)
         problem.weights = <const double*>address(weights)
-        problem.entropy = settings.entropy
-        problem.min_leaf = settings.min_leaf
-        problem.min_leaf_weight = settings.min_leaf_weight
-        problem.min_split = max(settings.min_split, 2 * problem.min_leaf)
-        problem.max_depth = settings.max_depth
-        problem.min_gain = settings.min_gain
-        if problem.entropy and weights is None:
-            xlogx = np.zeros(columns.n_rows + 1)
-            problem.xlogx = &xlogx[0]
-            with nogil:
-                for k in range(2, columns.n_rows + 1):
-                    xlogx[k] = k * log(k)
-        self.arrays = target, weights, xlogx
+        problem.count_weights = <const double*>address(count_weights)
+        (
+            problem.entropy, problem.multiway, problem.missing, problem.choice, problem.midpoint,
+            problem.min_leaf, problem.min_leaf_weight, problem.min_split, problem.max_depth, problem.min_impurity,
+            problem.min_gain, problem.needs_gain, problem.category_penalty, problem.max_surrogates,
+            problem.lazy_surrogates, problem.n_declared_classes, problem.many_levels,
+        ) = settings
+        problem.min_split = max(problem.min_split, 2 * problem.min_leaf)
+        problem.max_surrogates = min(problem.max_surrogates, problem.n_features - 1)
+
+        logs = np.zeros(n + 1) if problem.entropy and weights is None else None
+        cdef double* xlogx = <double*>address(logs)
+        with nogil:
+            for k in range(2, n + 1 if xlogx != NULL else 0):
+                xlogx[k] = k * log(k)
+        problem.xlogx = xlogx
+
+        fractions = np.empty(n) if problem.missing == FRACTIONAL and columns.has_missing else None
+        self.tree = LinkedTree(n_classes)
+        self.whole = Pending(&self.tree.root, columns.lists, n, n, 0, 0, 0, <double*>address(fractions), False)
+        self.arrays = target, weights, count_weights, logs, fractions
 
     def new_worker(self):
-        worker = Worker(self)
+        cdef Worker worker = Worker(self)
         self.workers.append(worker)
+        self.tree.arenas.append(worker.arena)
         return worker
 
     @property
     def n_rows_done(self):
-        """Rows that have reached their leaf."""
+        """Rows that have reached a leaf. A divided row counts at each of its leaves."""
         return sum([(<Worker>worker).n_rows_done for worker in self.workers])
 
-    def finish(self, fills):
-        """The tree's arrays, once every job is done."""
-        n_nodes = 1 + sum([(<Worker>worker).n_nodes for worker in self.workers])
-        self.columns = None
-        return flatten(&self.root, n_nodes, self.problem.n_classes, <const double*>address(fills))
+    def finish(self):
+        """The tree, once every job is done."""
+        self.tree.capacity = 1 + sum([(<Worker>worker).n_nodes for worker in self.workers])
+        return self.tree
 
 
 @cython.final
@@ -118,84 +123,116 @@ cdef class Worker:
     """One thread's scratch space, and the nodes that it has made."""
 
     cdef Splitter splitter
+    cdef Surrogates surrogates
     cdef Problem* problem
-    cdef Pending whole  # the root
-    cdef Arena arena
+    cdef Pending whole
+    cdef Arena arena, scratch
     cdef Entry* spill
     cdef uint32_t* marks  # a bit per row; all clear between splits
-    cdef Pending stack[STACK_SIZE]
-    cdef int n_pending
-    cdef Py_ssize_t n_nodes, n_rows_done
+    cdef const double* sample_weights
+    cdef double* fractions  # by row: the weights of the rows at hand, if they have their own
+    cdef Buffer buffer
+    cdef Pending* stack
+    cdef Py_ssize_t n_pending, n_copies, n_nodes, n_rows_done
 
     def __init__(self, Builder builder):
         cdef SortedColumns columns = builder.columns
-        cdef Py_ssize_t marks_size = (columns.table.n_rows // 32 + 1) * sizeof(uint32_t)
+        cdef Py_ssize_t n_rows = columns.table.n_rows, marks_size = (n_rows // 32 + 1) * sizeof(uint32_t)
         self.splitter = Splitter()
         self.splitter.search.problem = builder.problem
         self.splitter.cancelled = &builder.signal.cancelled
         self.splitter.reserve(columns.n_rows)
-        self.problem = &self.splitter.search.problem
-        self.whole = Pending(&builder.root, columns.lists, columns.n_rows, columns.n_rows, 0)
-        self.arena = Arena()
-        self.spill = <Entry*>self.arena.take(columns.n_rows * sizeof(Entry))
-        self.marks = <uint32_t*>memset(self.arena.take(marks_size), 0, marks_size)
+        self.problem, self.whole = &self.splitter.search.problem, builder.whole
+        self.sample_weights = self.problem.weights
+        self.arena, self.scratch, self.buffer = Arena(), Arena(), Buffer()
+        self.spill = <Entry*>self.scratch.take(columns.n_rows * sizeof(Entry))
+        self.marks = <uint32_t*>memset(self.scratch.take(marks_size), 0, marks_size)
+        if self.whole.weights != NULL:
+            self.fractions = <double*>self.scratch.take(n_rows * sizeof(double))
+        if self.problem.missing == SURROGATE:
+            self.surrogates = Surrogates(n_rows, self.problem.max_surrogates)
+            self.surrogates.search, self.surrogates.columns = &self.splitter.search, columns.table.columns
 
     def grow(self, Job job, Py_ssize_t share_from):
         """Grow a job's subtree (None for the root's). Return, as new jobs, its nodes of `share_from` rows or more."""
         cdef Pending pending
-        with nogil:
-            if job is not None:
-                self.push(job.pending)
-            elif self.summarise(&self.whole):
-                self.push(self.whole)
-            while self.n_pending and not self.splitter.cancelled[0]:
-                self.n_pending -= 1
-                pending = self.stack[self.n_pending]
-                self.split(&pending)
-                if self.n_pending and self.stack[0].n >= share_from:
-                    break
-        jobs = [Job() for _ in range(self.n_pending)]
-        for job in reversed(jobs):
-            self.n_pending -= 1
-            job.pending = self.stack[self.n_pending]
-        return jobs
+        cdef Py_ssize_t i
+        try:
+            with nogil:
+                if job is not None:
+                    self.push(job.pending)
+                elif self.open(&self.whole):
+                    self.push(self.whole)
+                while self.n_pending and not self.splitter.cancelled[0]:
+                    self.n_pending -= 1
+                    pending = self.stack[self.n_pending]
+                    if pending.node == NULL:
+                        free(pending.lists)
+                        self.n_copies -= 1
+                    elif pending.high:
+                        self.take_weights(&pending)
+                        self.halve(&pending, self.find_half(&pending))
+                    else:
+                        self.split(&pending)
+                    if self.n_pending and not self.n_copies and self.stack[0].n >= share_from:
+                        break
+            jobs = [] if self.splitter.cancelled[0] else [Job() for _ in range(self.n_pending)]
+            for i, job in enumerate(jobs):
+                job.pending = self.stack[i]
+            return jobs
+        finally:
+            for i in range(self.n_pending):
+                if self.stack[i].node == NULL:
+                    free(self.stack[i].lists)
+            self.n_pending = self.n_copies = 0
 
-    cdef inline void push(self, Pending pending) noexcept nogil:
+    cdef inline int push(self, Pending pending) except -1 nogil:
+        self.stack = <Pending*>self.buffer.reserve((self.n_pending + 1) * sizeof(Pending))
         self.stack[self.n_pending] = pending
         self.n_pending += 1
+        return 0
+
+    cdef inline Entry* list_of(self, const Pending* pending, Py_ssize_t feature) noexcept nogil:
+        return pending.lists + feature * pending.stride
 
     cdef inline Entry* rows_of(self, const Pending* pending) noexcept nogil:
-        return pending.lists + self.problem.n_features * pending.stride
+        return self.list_of(pending, self.problem.n_features)
 
-    cdef int summarise(self, const Pending* pending) except -1 nogil:
-        """Make the node a leaf with its rows' value, weight and impurity. Return whether it may be split."""
+    cdef inline void take_weights(self, const Pending* pending) noexcept nogil:
+        """Make `problem.weights` those of these rows."""
+        cdef const Entry* rows = self.rows_of(pending)
+        cdef Py_ssize_t i
+        self.problem.weights = <const double*>self.fractions if pending.has_weights else self.sample_weights
+        for i in range(pending.n if pending.has_weights else 0):
+            self.fractions[rows[i] & self.problem.layout.row_mask] = pending.weights[i]
+
+    cdef int open(self, Pending* pending) except -1 nogil:
+        """Return whether the rows are to be divided. If they are those of one node, make it a leaf for now."""
         cdef const Problem* problem = self.problem
+        if pending.high - pending.low > 1:
+            return True
+        if pending.high:
+            pending.node, pending.depth = pending.node.children + pending.low, pending.depth + 1
+            pending.low = pending.high = 0
         cdef Node* node = pending.node
-        cdef bint is_mixed
-        cdef int k, n_present = 0
         node[0] = Node(0, 0, NULL, NULL, NULL, <int32_t>pending.n, 0, 0, NO_BRANCH)
         node.value = <double*>self.arena.take(max(problem.n_classes, 1) * sizeof(double))
-        if problem.n_classes:
-            clear(problem, node.value)
-            tally(problem, 0, self.rows_of(pending), pending.n, node.value, node.value)
-            node.weight = weight_of(problem, node.value)
-            for k in range(problem.n_classes):
-                n_present += node.value[k] > 0
-            is_mixed = n_present > 1
-            if is_mixed:
-                node.impurity = class_impurity(problem, node.value, node.weight)
-        else:
-            is_mixed = summarise_targets(problem, self.rows_of(pending), pending.n, node)
-        if is_mixed and pending.n >= problem.min_split and pending.depth < problem.max_depth:
+        self.take_weights(pending)
+        if (
+            summarise(problem, self.rows_of(pending), pending.n, node)
+            and pending.n >= problem.min_split and pending.depth < problem.max_depth
+            and node.impurity >= problem.min_impurity and node.weight >= 2 * problem.min_leaf_weight
+        ):
             return True
         self.n_rows_done += pending.n
         return False
 
-    cdef int split(self, const Pending* pending) except -1 nogil:
+    cdef int split(self, Pending* pending) except -1 nogil:
         cdef const Problem* problem = self.problem
         cdef Search* search = &self.splitter.search
         cdef Node* node = pending.node
         cdef Py_ssize_t k, feature
+        self.take_weights(pending)
         search.lists, search.stride, search.n = pending.lists, pending.stride, pending.n
         search.impurity = node.impurity
         if problem.n_classes:
@@ -203,133 +240,240 @@ cdef class Worker:
                 search.total[k] = node.value[k]
         else:
             search.mean = node.value[0]
-            clear(problem, search.total)
-            tally(problem, search.mean, self.rows_of(pending), pending.n, search.total, search.total)
+            tally(problem, search.mean, self.rows_of(pending), pending.n, search.nothing, search.total)
 
         feature = self.splitter.choose()
-        if feature < 0 or self.splitter.cuts[feature].gain + search.tolerance < problem.min_gain:
+        if feature < 0:
             self.n_rows_done += pending.n
             return 0
-        node.tests = <Test*>self.arena.take(sizeof(Test))
-        node.tests[0] = Test(0, max(self.splitter.cuts[feature].gain, 0.0), <int32_t>feature, 0, 1, NULL)
-        node.children = <Node*>self.arena.take(2 * sizeof(Node))
-        node.n_tests, node.n_children = 1, 2
-        self.n_nodes += 2
-        if problem.columns[feature].is_categorical:
-            self.split_by_subset(pending)
-        else:
-            self.split_by_threshold(pending)
-        if node.fallback == NO_BRANCH:
-            node.fallback = heavier_child(node)
-        if node.tests.n_levels:
-            node.tests.otherwise = node.fallback
-        return 0
+        cdef const Cut* cut = &self.splitter.cuts[feature]
+        cdef const SortedColumn* column = &problem.columns[feature]
+        node.tests = <Test*>self.arena.take((1 + problem.max_surrogates) * sizeof(Test))
+        node.tests[0] = Test(0, max(cut.gain + cut.charge, 0.0), <int32_t>feature, 0, 1, NULL)
+        node.n_tests = 1
+        if column.is_categorical:
+            return self.split_by_levels(pending, column)
 
-    cdef int split_by_threshold(self, const Pending* pending) except -1 nogil:
-        cdef Test* test = pending.node.tests
-        cdef const Cut* cut = &self.splitter.cuts[test.feature]
-        cdef const SortedColumn* column = &self.problem.columns[test.feature]
-        cdef const Entry* entries = pending.lists + test.feature * pending.stride
-        cdef Py_ssize_t n = pending.n, n_known = count_known(column, entries, n), at = cut.position
-        cdef Py_ssize_t n_left = at + (n - n_known if cut.missing_left else 0)
-        cdef bint mark_left = 2 * n_left < n
-        cdef Entry low = entries[at - 1], high = entries[at]
+        # The two values are seldom in cache, so the threshold is worked out after the partition if it can wait.
+        cdef const Entry* entries = self.list_of(pending, feature)
+        cdef Entry low = entries[cut.position - 1], high = entries[cut.position]
         prefetch(column.values.data + (low & column.layout.row_mask) * column.values.stride)
         prefetch(column.values.data + (high & column.layout.row_mask) * column.values.stride)
-        if n_known < n:
-            pending.node.fallback = not cut.missing_left
-
-        if mark_left:
-            self.mark_all(entries, 0, at)
-        else:
-            self.mark_all(entries, at, n_known)
-        if mark_left == cut.missing_left:
-            self.mark_all(entries, n_known, n)
-        self.divide(pending, n_left, mark_left)
-        test.threshold = threshold_between(column, value_of(column, low), value_of(column, high))
+        cdef Py_ssize_t* starts = self.splitter.levels.starts
+        cdef char* apart = self.splitter.levels.apart
+        starts[0], starts[1], starts[2] = 0, cut.position, count_known(column, entries, pending.n)
+        apart[0], apart[1], apart[2] = False, True, not cut.missing_left
+        self.split_in_two(pending, 2)
+        node.tests.threshold = threshold_between(
+            column, problem.midpoint, value_of(column, low), value_of(column, high)
+        )
         return 0
 
-    cdef int split_by_subset(self, const Pending* pending) except -1 nogil:
-        cdef Test* test = pending.node.tests
-        cdef const SortedColumn* column = &self.problem.columns[test.feature]
-        cdef const Entry* entries = pending.lists + test.feature * pending.stride
+    cdef int split_by_levels(self, Pending* pending, const SortedColumn* column) except -1 nogil:
+        cdef Node* node = pending.node
+        cdef Test* test = node.tests
+        cdef const Entry* entries = self.list_of(pending, test.feature)
         cdef const Py_ssize_t* starts = self.splitter.levels.starts
-        cdef const char* apart = self.splitter.levels.apart
-        cdef Py_ssize_t i, n_left = 0, n_groups = self.splitter.levels.n
-        test.n_levels = <int32_t>n_groups
-        if count_known(column, entries, pending.n) < pending.n:
-            test.n_levels -= 1
-            pending.node.fallback = apart[n_groups - 1]
-        test.levels = <int32_t*>self.arena.take(2 * test.n_levels * sizeof(int32_t))
-        for i in range(test.n_levels):
+        cdef int32_t i, n_levels = <int32_t>self.splitter.levels.n
+        n_levels -= starts[n_levels] > count_known(column, entries, pending.n)  # the gaps were searched as a level
+        if self.problem.multiway:
+            make_multiway(node, n_levels, column.n_levels, self.arena)
+        else:
+            test.n_levels, test.otherwise = n_levels, NO_BRANCH
+            test.levels = <int32_t*>self.arena.take(2 * n_levels * sizeof(int32_t))
+            for i in range(n_levels):
+                branches_of(test)[i] = self.splitter.levels.apart[i]
+        for i in range(n_levels):
             test.levels[i] = <int32_t>value_of(column, entries[starts[i]])
-            branches_of(test)[i] = apart[i]
+        if self.problem.multiway:
+            return self.branch_out(pending, n_levels)
+        self.split_in_two(pending, n_levels)
+        if self.problem.missing == LEARN:
+            test.otherwise = node.fallback
+        return 0
 
+    cdef int split_in_two(self, Pending* pending, Py_ssize_t n_groups) except -1 nogil:
+        """The splitter's `levels` has the groups of known entries, and after them the side that gaps did best on."""
+        cdef const Problem* problem = self.problem
+        cdef Node* node = pending.node
+        cdef Py_ssize_t* starts = self.splitter.levels.starts
+        cdef char* apart = self.splitter.levels.apart
+        node.children = <Node*>self.arena.take(2 * sizeof(Node))
+        node.n_children = 2
+        if problem.missing == FRACTIONAL:
+            return self.branch_out(pending, 2)
+
+        self.n_nodes += 2
+        pending.high = 2
+        if problem.missing == SURROGATE:
+            self.use_surrogates(pending, n_groups)
+            return self.divide(pending, starts, apart, n_groups + 2)
+        starts[n_groups + 1] = pending.n
+        self.divide(pending, starts, apart, n_groups + 1)
+        node.fallback = apart[n_groups] if starts[n_groups] < pending.n else heavier_child(node)
+        return 0
+
+    cdef int use_surrogates(self, const Pending* pending, Py_ssize_t n_groups) except -1 nogil:
+        """Find the node's surrogates, and add its gaps to the groups: those that go left, then the others."""
+        cdef const Problem* problem = self.problem
+        cdef Node* node = pending.node
+        cdef const SortedColumn* column = &problem.columns[node.tests.feature]
+        cdef Entry* entries = self.list_of(pending, node.tests.feature)
+        cdef Py_ssize_t* starts = self.splitter.levels.starts
+        cdef char* apart = self.splitter.levels.apart
+        cdef Py_ssize_t g, i, n_known = starts[n_groups]
+        cdef double[2] weights = [0, 0]
+        cdef bint directs_all = not column.has_missing and (not column.is_categorical or n_groups == column.n_distinct)
+        if problem.max_surrogates and not (problem.lazy_surrogates and directs_all):
+            self.surrogates.find(node, entries, starts, apart, n_groups, self.arena)
+        for g in range(n_groups):
+            if problem.count_weights == NULL:
+                weights[<int>apart[g]] += starts[g + 1] - starts[g]
+            else:
+                for i in range(starts[g], starts[g + 1]):
+                    weights[<int>apart[g]] += count_weight(problem, entries[i])
+        starts[n_groups + 1] = n_known + self.surrogates.direct(
+            node, entries + n_known, pending.n - n_known, weights, self.spill
+        )
+        starts[n_groups + 2] = pending.n
+        apart[n_groups], apart[n_groups + 1] = False, True
+        return 0
+
+    cdef int branch_out(self, Pending* pending, int32_t n_branches) except -1 nogil:
+        """A branch for each group. Until a child is opened, its weight is its share of the known rows' weight."""
+        cdef Node* node = pending.node
+        cdef const Entry* entries = self.list_of(pending, node.tests.feature)
+        cdef const Py_ssize_t* starts = self.splitter.levels.starts
+        cdef Py_ssize_t b, i
+        cdef double weight, total = 0
+        if starts[n_branches] < pending.n:
+            for b in range(n_branches):
+                weight = 0
+                for i in range(starts[b], starts[b + 1]):
+                    weight += row_weight(self.problem, entries[i])
+                node.children[b].weight = weight
+                total += weight
+            for b in range(n_branches):
+                node.children[b].weight /= total
+        self.n_nodes += node.n_children
+        node.fallback, pending.high = BLEND, n_branches
+        return self.halve(pending, starts[n_branches // 2])
+
+    cdef Py_ssize_t find_half(self, const Pending* pending) noexcept nogil:
+        """Where the upper half of a range of multiway branches starts, in the tested column's list."""
+        cdef const Test* test = pending.node.tests
+        cdef const SortedColumn* column = &self.problem.columns[test.feature]
+        cdef const Entry* entries = self.list_of(pending, test.feature)
+        cdef Py_ssize_t half, at = 0, n = pending.n
+        while n > 1:
+            half = n >> 1
+            at += half if value_of(column, entries[at + half]) < test.levels[(pending.low + pending.high) // 2] else 0
+            n -= half
+        return at + 1
+
+    cdef int halve(self, const Pending* pending, Py_ssize_t position) except -1 nogil:
+        cdef Py_ssize_t feature = pending.node.tests.feature
+        cdef Py_ssize_t n_known = count_known(&self.problem.columns[feature], self.list_of(pending, feature), pending.n)
+        cdef Py_ssize_t[3] starts = [0, position, n_known]
+        cdef char[2] apart = [False, True]
+        if n_known == pending.n:
+            return self.divide(pending, starts, apart, 2)
+        return self.divide_with_copy(pending, starts)
+
+    cdef inline void name_sides(self, const Pending* pending, Pending* sides) noexcept nogil:
+        sides[0] = sides[1] = pending[0]
+        sides[0].high = sides[1].low = (pending.low + pending.high) // 2
+
+    cdef inline void keep_weights(self, const Pending* side) noexcept nogil:
+        cdef const Entry* rows = self.rows_of(side)
+        cdef Py_ssize_t i
+        for i in range(side.n if side.has_weights else 0):
+            side.weights[i] = row_weight(self.problem, rows[i])
+
+    cdef int divide(
+        self, const Pending* pending, const Py_ssize_t* starts, const char* apart, Py_ssize_t n_groups
+    ) except -1 nogil:
+        """Partition in place: every row is in one group of the tested column's list."""
+        cdef const Problem* problem = self.problem
+        cdef const Entry* entries = self.list_of(pending, pending.node.tests.feature)
+        cdef uint32_t row_mask = problem.layout.row_mask
+        cdef Py_ssize_t i, n = pending.n, n_left = 0
         for i in range(n_groups):
             n_left += 0 if apart[i] else starts[i + 1] - starts[i]
-        cdef bint mark_left = 2 * n_left < pending.n
+        cdef int small = 2 * n_left >= n
         for i in range(n_groups):
-            if apart[i] != mark_left:
-                self.mark_all(entries, starts[i], starts[i + 1])
-        return self.divide(pending, n_left, mark_left)
+            if apart[i] == small:
+                mark_all(self.marks, entries + starts[i], starts[i + 1] - starts[i], row_mask)
+        split_list(self.rows_of(pending), n, self.marks, row_mask, not small, self.spill)
 
-    cdef inline void mark_all(self, const Entry* entries, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
-        cdef uint32_t row_mask = self.problem.layout.row_mask
-        cdef uint32_t* marks = self.marks
-        cdef Py_ssize_t i
-        for i in range(begin, end):
-            mark(marks, entries[i] & row_mask)
-
-    cdef int divide(self, const Pending* pending, Py_ssize_t n_left, bint marked_left) except -1 nogil:
-        cdef const Problem* problem = self.problem
-        cdef uint32_t row_mask = problem.layout.row_mask
-        cdef Py_ssize_t i, n = pending.n
         cdef Pending sides[2]
-        cdef bint is_open[2]
-        sides[0] = Pending(pending.node.children, pending.lists, pending.stride, n_left, pending.depth + 1)
-        sides[1] = Pending(
-            pending.node.children + 1, pending.lists + n_left, pending.stride, n - n_left, pending.depth + 1
-        )
-        split_list(self.rows_of(pending), n, self.marks, row_mask, marked_left, self.spill)
-        for i in range(2):
-            is_open[i] = self.summarise(&sides[i])
-        if is_open[0] or is_open[1]:
+        self.name_sides(pending, sides)
+        sides[0].n, sides[1].n = n_left, n - n_left
+        sides[1].lists += n_left
+        if pending.weights != NULL:
+            sides[1].weights += n_left
+            self.keep_weights(&sides[0])
+            self.keep_weights(&sides[1])
+        cdef bint large_is_open = self.open(&sides[not small]), small_is_open = self.open(&sides[small])
+        if large_is_open or small_is_open:
             split_columns(
                 problem.columns, problem.n_features, pending.lists, pending.stride, n, n_left,
-                self.marks, marked_left, self.spill,
+                self.marks, not small, self.spill,
             )
-
-        cdef const Entry* marked = self.rows_of(&sides[not marked_left])
-        for i in range(sides[not marked_left].n):
-            self.marks[(marked[i] & row_mask) >> 5] = 0
-        cdef int larger = 2 * n_left < n
-        if is_open[larger]:
-            self.push(sides[larger])
-        if is_open[not larger]:
-            self.push(sides[not larger])
+        unmark_all(self.marks, self.rows_of(&sides[small]), sides[small].n, row_mask)
+        if large_is_open:
+            self.push(sides[not small])
+        if small_is_open:
+            self.push(sides[small])
         return 0
 
+    cdef int divide_with_copy(self, const Pending* pending, const Py_ssize_t* starts) except -1 nogil:
+        """Each side gets its group of known entries, and all the missing ones."""
+        cdef const Problem* problem = self.problem
+        cdef Py_ssize_t feature = pending.node.tests.feature
+        cdef const SortedColumn* column = &problem.columns[feature]
+        cdef const Entry* entries = self.list_of(pending, feature)
+        cdef const Entry* rows
+        cdef uint32_t row_mask = problem.layout.row_mask
+        cdef int side, turn, small = 2 * starts[1] >= starts[2]
+        cdef Py_ssize_t i, n_other
+        cdef double value, share
+        cdef Pending sides[2]
+        self.name_sides(pending, sides)
+        for side in range(2):
+            sides[side].n = pending.n - (starts[2 - side] - starts[1 - side])
+            sides[side].has_weights = pending.has_weights or sides[side].high - sides[side].low == 1
 
-cdef bint summarise_targets(const Problem* problem, const Entry* rows, Py_ssize_t n, Node* node) noexcept nogil:
-    """Set the mean, weight and squared error, and return whether the targets differ.
+        cdef Py_ssize_t n_entries = ((problem.n_features + 1) * sides[small].n + SLACK + 1) & ~1
+        self.stack = <Pending*>self.buffer.reserve((self.n_pending + 1) * sizeof(Pending))  # for the marker
+        sides[small].lists = <Entry*>allocate(n_entries * sizeof(Entry) + sides[small].n * sizeof(double))
+        sides[small].weights = <double*>(sides[small].lists + n_entries)
+        sides[small].stride = sides[small].n
+        cdef Pending marker = sides[small]
+        marker.node = NULL
 
-    Sums are taken about the first target, then about the mean, so a large common offset costs no precision
-    and equal targets give exactly their value.
-    """
-    cdef uint32_t row_mask = problem.layout.row_mask
-    cdef double first = problem.targets[rows[0] & row_mask]
-    cdef double weight, offset, mean, total_weight = 0, total = 0, squares = 0
-    cdef bint is_mixed = False
-    cdef Py_ssize_t i
-    for i in range(n):
-        weight = row_weight(problem, rows[i])
-        offset = problem.targets[rows[i] & row_mask] - first
-        is_mixed |= offset != 0
-        total_weight += weight
-        total += weight * offset
-    mean = first + total / total_weight
-    for i in range(n if is_mixed else 0):
-        offset = problem.targets[rows[i] & row_mask] - mean
-        squares += row_weight(problem, rows[i]) * offset * offset
-    node.value[0], node.weight, node.impurity = mean, total_weight, squares
-    return is_mixed
+        for turn in range(2):
+            side = small ^ turn  # the copy first, while the node's lists are whole
+            n_other = pending.n - sides[side].n
+            mark_all(self.marks, entries + starts[not side], n_other, row_mask)
+            filter_lists(
+                problem.columns, problem.n_features, pending.lists, pending.stride, pending.n, self.marks,
+                sides[side].lists, sides[side].stride, self.spill,
+            )
+            unmark_all(self.marks, self.spill, n_other, row_mask)
+            self.keep_weights(&sides[side])
+            if sides[side].high - sides[side].low == 1:
+                rows, share = self.rows_of(&sides[side]), pending.node.children[sides[side].low].weight
+                for i in range(sides[side].n):
+                    value = value_of(column, rows[i])
+                    sides[side].weights[i] *= share if value != value else 1
+
+        # The marker goes on the stack before anything can fail, and the larger side is slipped in beneath it.
+        self.push(marker)
+        self.n_copies += 1
+        if self.open(&sides[not small]):
+            self.stack[self.n_pending - 1] = sides[not small]
+            self.push(marker)
+        if self.open(&sides[small]):
+            self.push(sides[small])
+        return 0

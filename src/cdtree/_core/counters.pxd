@@ -46,6 +46,8 @@ cdef struct Counter:
     double scale
     double drift  # their mean, less the node's
     int64_t total_squares
+    int32_t* class_totals
+    double* residuals  # of a row of each of two classes
 
     # Set by `start` and `move`.
     double left_weight
@@ -63,27 +65,29 @@ cdef inline void prepare(Kind* kind, Counter* counter, Search* search, const dou
     cdef int k
     counter.total = total
     counter.weight = weight_of(problem, total)
+    counter.residuals = search.residuals + 2 * (total != search.total)
+    counter.class_totals = search.class_totals + problem.n_classes * (total != search.total)
     if Kind is Squares or Kind is SquaresWeighted:
         counter.scale = counter.weight
         counter.drift = total[1] / counter.weight
     elif Kind is TwoGini or Kind is TwoGiniWeighted:
         counter.scale = 2 * counter.weight
-        search.residuals[0] = -total[1] / counter.weight
-        search.residuals[1] = total[0] / counter.weight
+        counter.residuals[0] = -total[1] / counter.weight
+        counter.residuals[1] = total[0] / counter.weight
     else:
         counter.parent = score(problem, total)
         if Kind is not AnyClasses:
             counter.total_squares = 0
             for k in range(problem.n_classes):
-                search.counts[2 * k + 1] = <int32_t>total[k]
+                counter.class_totals[k] = <int32_t>total[k]
                 counter.total_squares += <int64_t>total[k] * <int64_t>total[k]
 
 
-cdef inline double deviation_of(Kind* kind, const Counter* counter, Search* search, const double* left) noexcept nogil:
+cdef inline double deviation_of(Kind* kind, const Counter* counter, const double* left) noexcept nogil:
     if Kind is Squares or Kind is SquaresWeighted:
         return left[1] - counter.drift * left[0]
     else:
-        return left[0] * search.residuals[0] + left[1] * search.residuals[1]
+        return left[0] * counter.residuals[0] + left[1] * counter.residuals[1]
 
 
 cdef inline void start(Kind* kind, Counter* counter, Search* search, const double* left) noexcept nogil:
@@ -94,10 +98,10 @@ cdef inline void start(Kind* kind, Counter* counter, Search* search, const doubl
     cdef int k
     if Kind is Squares or Kind is SquaresWeighted:
         counter.left_weight = left[0]
-        counter.deviation = deviation_of(kind, counter, search, left)
+        counter.deviation = deviation_of(kind, counter, left)
     elif Kind is TwoGini or Kind is TwoGiniWeighted:
         counter.left_weight = left[0] + left[1]
-        counter.deviation = deviation_of(kind, counter, search, left)
+        counter.deviation = deviation_of(kind, counter, left)
     elif Kind is AnyClasses:
         counter.left_weight = weight_of(problem, left)
         for k in range(problem.n_classes):
@@ -107,13 +111,13 @@ cdef inline void start(Kind* kind, Counter* counter, Search* search, const doubl
         counter.logs = 0
         for k in range(problem.n_classes):
             count = <int64_t>left[k]
-            counts[2 * k] = <int32_t>count
+            counts[k] = <int32_t>count
             counter.n_left += count
             if Kind is ManyGini:
                 counter.left_squares += count * count
-                counter.cross += count * counts[2 * k + 1]
+                counter.cross += count * counter.class_totals[k]
             else:
-                counter.logs += problem.xlogx[count] + problem.xlogx[counts[2 * k + 1] - count]
+                counter.logs += problem.xlogx[count] + problem.xlogx[counter.class_totals[k] - count]
         counter.left_weight = counter.n_left
 
 
@@ -121,7 +125,7 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
     cdef const Problem* problem = &search.problem
     cdef uint32_t row = entry & problem.layout.row_mask
     cdef double weight = 1
-    cdef int32_t* pair
+    cdef Py_ssize_t label
     cdef int64_t left, right
     if Kind is TwoGiniWeighted or Kind is SquaresWeighted:
         weight = problem.weights[row]
@@ -132,18 +136,18 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
     if Kind is Squares or Kind is SquaresWeighted:
         counter.deviation += weight * (problem.targets[row] - search.mean - counter.drift)
     elif Kind is TwoGini or Kind is TwoGiniWeighted:
-        counter.deviation += weight * search.residuals[entry >> 31]
+        counter.deviation += weight * counter.residuals[entry >> 31]
     elif Kind is AnyClasses:
         search.left[label_of(problem, entry)] += weight
     else:
-        pair = search.counts + 2 * <Py_ssize_t>(entry >> problem.layout.label_shift)
-        left = pair[0]
-        pair[0] = <int32_t>left + 1
+        label = entry >> problem.layout.label_shift
+        left = search.counts[label]
+        search.counts[label] = <int32_t>left + 1
         if Kind is ManyGini:
             counter.left_squares += 2 * left + 1
-            counter.cross += pair[1]
+            counter.cross += counter.class_totals[label]
         else:
-            right = pair[1] - left
+            right = counter.class_totals[label] - left
             counter.n_left += 1
             counter.logs += (
                 (problem.xlogx[left + 1] - problem.xlogx[left]) - (problem.xlogx[right] - problem.xlogx[right - 1])
@@ -229,7 +233,7 @@ cdef inline void measure_edge(
         edge.factor = counter.weight / product if product > 0 else INFINITY
     else:
         edge.left_weight = left[0] if Kind is Squares or Kind is SquaresWeighted else left[0] + left[1]
-        edge.deviation = deviation_of(kind, counter, search, left)
+        edge.deviation = deviation_of(kind, counter, left)
         product = edge.left_weight * (counter.weight - edge.left_weight)
         edge.factor = counter.scale / product if product > 0 else INFINITY
         edge.gain = edge.factor * edge.deviation * edge.deviation if product > 0 else 0
@@ -267,6 +271,6 @@ cdef inline double bound(
         if Kind is Squares or Kind is SquaresWeighted:
             travel = b.left[2] - a.left[2] + fabs(counter.drift) * added
         else:
-            travel = (b.left[1] - a.left[1]) * search.residuals[1] - (b.left[0] - a.left[0]) * search.residuals[0]
+            travel = (b.left[1] - a.left[1]) * counter.residuals[1] - (b.left[0] - a.left[0]) * counter.residuals[0]
         peak = fabs(a.deviation + b.deviation) + travel
         return 0.25 * peak * peak * max(a.factor, b.factor)

@@ -8,6 +8,7 @@ from libc.math cimport fabs, log
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from cdtree._core.entries cimport Entry
+from cdtree._core.nodes cimport Node
 from cdtree._core.problem cimport Problem
 
 cdef extern from *:
@@ -20,7 +21,7 @@ cdef extern from *:
 
 
 cdef inline double xlogx(const Problem* problem, double x) noexcept nogil:
-    if problem.weights == NULL:
+    if problem.weights == NULL and problem.xlogx != NULL:
         return problem.xlogx[<Py_ssize_t>x]
     return x * log(x) if x > 0 else 0
 
@@ -49,13 +50,13 @@ cdef inline double score(const Problem* problem, const double* stats) noexcept n
     return total / weight
 
 
-cdef inline double class_impurity(const Problem* problem, const double* stats, double weight) noexcept nogil:
+cdef inline double class_impurity(const double* counts, int n_classes, double weight, bint entropy) noexcept nogil:
     """Summed term by term, because `score` loses the small impurity of a large, nearly pure node."""
     cdef double total = 0
     cdef int k
-    for k in range(problem.n_classes):
-        if stats[k] > 0:
-            total += stats[k] * (log(weight / stats[k]) if problem.entropy else (weight - stats[k]) / weight)
+    for k in range(n_classes):
+        if 0 < counts[k] < weight:
+            total += counts[k] * (log(weight / counts[k]) if entropy else (weight - counts[k]) / weight)
     return total
 
 
@@ -191,3 +192,39 @@ cdef inline void tally(
         else:
             for i in range(n):
                 after[label_of(problem, entries[i])] += row_weight(problem, entries[i])
+
+
+cdef inline bint summarise(const Problem* problem, const Entry* rows, Py_ssize_t n, Node* node) noexcept nogil:
+    """Set a node's value, weight and impurity from its rows, and return whether their targets differ."""
+    cdef int k, n_present = 0
+    if problem.n_classes == 0:
+        return summarise_targets(problem, rows, n, node)
+    clear(problem, node.value)
+    tally(problem, 0, rows, n, node.value, node.value)
+    node.weight = weight_of(problem, node.value)
+    node.impurity = class_impurity(node.value, problem.n_classes, node.weight, problem.entropy)
+    for k in range(problem.n_classes):
+        n_present += node.value[k] > 0
+    return n_present > 1
+
+
+cdef inline bint summarise_targets(const Problem* problem, const Entry* rows, Py_ssize_t n, Node* node) noexcept nogil:
+    """Sums are taken about the first target, then about the mean, so that a large common offset costs no
+    precision, and equal targets give exactly their value."""
+    cdef uint32_t row_mask = problem.layout.row_mask
+    cdef double first = problem.targets[rows[0] & row_mask]
+    cdef double weight, offset, mean, total_weight = 0, total = 0, squares = 0
+    cdef bint is_mixed = False
+    cdef Py_ssize_t i
+    for i in range(n):
+        weight = row_weight(problem, rows[i])
+        offset = problem.targets[rows[i] & row_mask] - first
+        is_mixed |= offset != 0
+        total_weight += weight
+        total += weight * offset
+    mean = first + total / total_weight
+    for i in range(n if is_mixed else 0):
+        offset = problem.targets[rows[i] & row_mask] - mean
+        squares += row_weight(problem, rows[i]) * offset * offset
+    node.value[0], node.weight, node.impurity = mean, total_weight, squares
+    return is_mixed

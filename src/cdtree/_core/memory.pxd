@@ -14,5 +14,17 @@ cdef class Arena:
     cdef void* take(self, size_t n_bytes) except NULL nogil
 
 
+@cython.final
+cdef class Buffer:
+    # A block that grows, keeping its contents. Growing may move it.
+    cdef void* data
+    cdef size_t size
+
+    cdef inline void* reserve(self, size_t n_bytes) except NULL nogil:
+        return self.data if n_bytes < self.size else self.enlarge(n_bytes)
+
+    cdef void* enlarge(self, size_t n_bytes) except NULL nogil
+
+
 cdef void* allocate(size_t n_bytes) except NULL nogil
 cdef void* address(object array) except? NULL

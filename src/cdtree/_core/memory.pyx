@@ -1,8 +1,8 @@
-"""An arena for nodes and scratch space, freed all at once."""
+"""An arena for nodes and scratch space, freed all at once, and a buffer for stacks."""
 
 cimport cython
 cimport numpy as cnp
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport free, realloc
 
 cnp.import_array()
 
@@ -11,13 +11,17 @@ cdef enum:
     LARGEST_CHUNK = 1 << 20
 
 
-cdef void* allocate(size_t n_bytes) except NULL nogil:
-    """`malloc` that raises. The caller frees."""
-    cdef void* block = malloc(n_bytes + 1)
+cdef void* reallocate(void* block, size_t n_bytes) except NULL nogil:
+    block = realloc(block, n_bytes + 1)
     if block == NULL:
         with gil:
             raise MemoryError(f"cannot allocate {n_bytes:,} bytes")
     return block
+
+
+cdef void* allocate(size_t n_bytes) except NULL nogil:
+    """`malloc` that raises. The caller frees."""
+    return reallocate(NULL, n_bytes)
 
 
 cdef void* address(object array) except? NULL:
@@ -56,3 +60,15 @@ cdef class Arena:
         self.top += n_bytes
         self.room -= n_bytes
         return self.top - n_bytes
+
+
+@cython.final
+cdef class Buffer:
+    def __dealloc__(self):
+        free(self.data)
+
+    cdef void* enlarge(self, size_t n_bytes) except NULL nogil:
+        n_bytes += n_bytes // 2 + 1024
+        self.data = reallocate(self.data, n_bytes)
+        self.size = n_bytes
+        return self.data

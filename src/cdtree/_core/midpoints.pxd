@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from cdtree._core.entries cimport SortedColumn
-from cdtree._core.problem cimport INFINITY
+from cdtree._core.problem cimport C45_MIDPOINT, CART_MIDPOINT, INFINITY, TIDY_MIDPOINT
 
 
 cdef inline double below(double x) noexcept nogil:
@@ -31,20 +31,17 @@ cdef inline float float_step(float x, int32_t direction) noexcept nogil:
     return x
 
 
-cdef inline double midpoint(double a, double b) noexcept nogil:
-    """Half way, rounded to 15 digits if that stays between them: 0.15 rather than 0.15000000000000002."""
-    cdef double tidy, scale = 1, middle = a / 2 + b / 2
-    if not a <= middle < b:
-        return a
-    if 1e-7 < fabs(middle) < 1e14:
-        while fabs(middle) * scale < 1e11:
-            scale *= 1e4
-        while fabs(middle) * scale < 1e14:
-            scale *= 10
-        tidy = rint(middle * scale) / scale
-        if a <= tidy < b:
-            return tidy
-    return middle
+cdef inline double tidy(double middle, double a, double b) noexcept nogil:
+    """Rounded to 15 digits, if that stays between the two: 0.15 rather than 0.15000000000000002."""
+    cdef double rounded, scale = 1
+    if not 1e-7 < fabs(middle) < 1e14:
+        return middle
+    while fabs(middle) * scale < 1e11:
+        scale *= 1e4
+    while fabs(middle) * scale < 1e14:
+        scale *= 10
+    rounded = rint(middle * scale) / scale
+    return rounded if a <= rounded < b else middle
 
 
 cdef inline double round_moment(double a, double b) noexcept nogil:
@@ -75,13 +72,17 @@ cdef inline double widen_float32(double threshold) noexcept nogil:
     return border if <float>border == low else below(border)
 
 
-cdef inline double threshold_between(const SortedColumn* column, double a, double b) noexcept nogil:
+cdef inline double threshold_between(const SortedColumn* column, int rule, double a, double b) noexcept nogil:
     """`b` is NaN for the cut that sets the missing rows apart."""
-    cdef double middle = a / 2 + b / 2
+    cdef double middle = (a + b) / 2 if rule == C45_MIDPOINT else a / 2 + b / 2
     if b != b:
         return INFINITY
     if column.is_temporal:
         return round_moment(a, b)
-    if column.is_float32:
-        return widen_float32(middle if a <= middle < b else a)
-    return midpoint(a, b)
+    if rule == CART_MIDPOINT:
+        middle = below(middle if a < middle <= b else b)  # its test is x < middle
+    elif not a <= middle < b:
+        middle = a
+    elif rule == TIDY_MIDPOINT and not column.is_float32:
+        middle = tidy(middle, a, b)
+    return widen_float32(middle) if column.is_float32 else middle

@@ -4,20 +4,28 @@ from libc.stdint cimport uint32_t
 
 from cdtree._core.entries cimport Entry, SortedColumn
 
+cdef enum:
+    SLACK = 8  # entries that `filter_lists` may write past the end of its last list
 
-cdef inline void mark(uint32_t* marks, uint32_t row) noexcept nogil:
-    marks[row >> 5] |= 1U << (row & 31)
+
+cdef inline void mark_all(uint32_t* marks, const Entry* entries, Py_ssize_t n, uint32_t row_mask) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint32_t row
+    for i in range(n):
+        row = entries[i] & row_mask
+        marks[row >> 5] |= 1U << (row & 31)
+
+
+cdef inline void unmark_all(uint32_t* marks, const Entry* entries, Py_ssize_t n, uint32_t row_mask) noexcept nogil:
+    """Clear the bitmap, given every marked row."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        marks[(entries[i] & row_mask) >> 5] = 0
 
 
 cdef inline uint32_t is_marked(const uint32_t* marks, uint32_t row) noexcept nogil:
     return marks[row >> 5] >> (row & 31) & 1
 
-
-# Both targets need room for all n entries. Either may be `entries` itself. Returns the number sent left.
-cdef Py_ssize_t partition(
-    const Entry* entries, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, bint marked_left,
-    Entry* left, Entry* right,
-) noexcept nogil
 
 # Rearranges one list, in place, into its left rows and then its right rows.
 cdef void split_list(
@@ -28,4 +36,11 @@ cdef void split_list(
 cdef void split_columns(
     const SortedColumn* columns, Py_ssize_t n_columns, Entry* lists, Py_ssize_t stride, Py_ssize_t n,
     Py_ssize_t n_left, const uint32_t* marks, bint marked_left, Entry* spill,
+) noexcept nogil
+
+# Copies the unmarked rows of every column's list and of the list in row order. `target` may be `lists`.
+# Leaves the marked rows in `spill`.
+cdef void filter_lists(
+    const SortedColumn* columns, Py_ssize_t n_columns, const Entry* lists, Py_ssize_t stride, Py_ssize_t n,
+    const uint32_t* marks, Entry* target, Py_ssize_t target_stride, Entry* spill,
 ) noexcept nogil

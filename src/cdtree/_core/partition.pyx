@@ -31,17 +31,11 @@ cdef void list_lanes() noexcept:
 list_lanes()
 
 
-cdef Py_ssize_t partition(
+cdef inline Py_ssize_t partition(
     const Entry* entries, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, bint marked_left,
     Entry* left, Entry* right,
 ) noexcept nogil:
-    return partition_inline(entries, n, marks, row_mask, marked_left, left, right)
-
-
-cdef inline Py_ssize_t partition_inline(
-    const Entry* entries, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, bint marked_left,
-    Entry* left, Entry* right,
-) noexcept nogil:
+    """Return the number sent left. `left` may be `entries`. Each side is overrun, but never past n entries."""
     cdef Py_ssize_t i, done = 0, n_left = 0
     cdef uint32_t flip = not marked_left
     cdef Entry entry
@@ -56,10 +50,14 @@ cdef inline Py_ssize_t partition_inline(
     return n_left
 
 
+cdef inline bint is_spent(const SortedColumn* column, const Entry* entries, Py_ssize_t n) noexcept nogil:
+    return is_missing(column, entries[0]) or not differ(column, entries[0], entries[n - 1])
+
+
 cdef void split_list(
     Entry* entries, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, bint marked_left, Entry* spill
 ) noexcept nogil:
-    cdef Py_ssize_t n_left = partition_inline(entries, n, marks, row_mask, marked_left, entries, spill)
+    cdef Py_ssize_t n_left = partition(entries, n, marks, row_mask, marked_left, entries, spill)
     memcpy(entries + n_left, spill, (n - n_left) * sizeof(Entry))
 
 
@@ -71,7 +69,19 @@ cdef void split_columns(
     cdef Entry* entries
     for j in range(n_columns):
         entries = lists + j * stride
-        if is_missing(&columns[j], entries[0]) or not differ(&columns[j], entries[0], entries[n - 1]):
+        if is_spent(&columns[j], entries, n):
             entries[0] = entries[n_left] = RETIRED
         else:
             split_list(entries, n, marks, columns[j].layout.row_mask, marked_left, spill)
+
+
+cdef void filter_lists(
+    const SortedColumn* columns, Py_ssize_t n_columns, const Entry* lists, Py_ssize_t stride, Py_ssize_t n,
+    const uint32_t* marks, Entry* target, Py_ssize_t target_stride, Entry* spill,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(n_columns + 1):
+        if j < n_columns and is_spent(&columns[j], lists + j * stride, n):
+            target[j * target_stride] = RETIRED
+        else:
+            partition(lists + j * stride, n, marks, columns.layout.row_mask, False, target + j * target_stride, spill)

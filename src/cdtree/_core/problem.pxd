@@ -5,6 +5,15 @@ from libc.stdint cimport int32_t
 from cdtree._core.entries cimport Entry, Layout, SortedColumn
 
 
+# These three are mirrored in `cdtree._grow`, which documents them along with the other settings.
+cdef enum:
+    LEARN, SURROGATE, FRACTIONAL
+cdef enum:
+    BY_GAIN, C45_RATIO, C45_GAIN
+cdef enum:
+    TIDY_MIDPOINT, CART_MIDPOINT, C45_MIDPOINT
+
+
 cdef struct Problem:
     const SortedColumn* columns
     Py_ssize_t n_features
@@ -15,18 +24,18 @@ cdef struct Problem:
     const int32_t* labels
     const double* targets
     const double* weights
+    const double* count_weights  # without CART's priors and costs: what surrogates count
 
     # A set of rows is summed up by `n_stats` numbers: each class's weight or, for regression, the weight,
     # then the weighted sums of y - mean and of |y - mean|, where the mean is the node's.
     int n_stats
-    bint entropy  # in nats; otherwise Gini or squared error
-    const double* xlogx  # k ln k for k up to the number of rows, if `entropy`
+    const double* xlogx  # k ln k for k up to the number of rows, for entropy without weights
 
-    Py_ssize_t min_leaf  # rows on each side of a split
-    double min_leaf_weight
-    Py_ssize_t min_split
-    Py_ssize_t max_depth
-    double min_gain  # impurities and gains are totals over a node's rows, not means
+    # See `cdtree._grow.Settings`.
+    bint entropy, multiway, needs_gain, lazy_surrogates
+    int missing, choice, midpoint
+    Py_ssize_t min_leaf, min_split, max_depth, max_surrogates, n_declared_classes
+    double min_leaf_weight, min_impurity, min_gain, category_penalty, many_levels
 
 
 cdef struct Search:
@@ -48,8 +57,9 @@ cdef struct Search:
     double* missing
     double* left
     double* right
-    int32_t* counts  # two per class
-    double residuals[2]
+    int32_t* counts  # one per class
+    int32_t* class_totals  # of the node, then of a column's known rows
+    double residuals[4]  # likewise, two each
     double* prefix  # the stats before each block of a scan
     double* bounds  # one per block
 
@@ -62,11 +72,18 @@ cdef struct Cut:
     double gain
     double runner_up  # the best gain among the candidates listed earlier
     Py_ssize_t position  # numeric: how many known entries go left
+    double left_weight
     bint missing_left
+    double charge  # what has been taken off the gain for the number of candidates
+    double split_info  # the entropy of the branches' weights, for C4.5
 
 
 cdef inline Cut new_cut(double floor, bint first_only) noexcept nogil:
-    return Cut(floor, first_only, False, -1, -1, 0, False)
+    return Cut(floor, first_only, False, -1, -1, 0, 0, False, 0, 0)
+
+
+cdef inline double count_weight(const Problem* problem, Entry entry) noexcept nogil:
+    return 1 if problem.count_weights == NULL else problem.count_weights[entry & problem.layout.row_mask]
 
 
 cdef extern from "math.h":

@@ -1,9 +1,9 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from cdtree._core.memory cimport Arena
+from cdtree._core.memory cimport Arena, Buffer
 from cdtree._core.nodes cimport Node
-from cdtree._core.table cimport Table
+from cdtree._core.table cimport Column, Table
 
 
 cdef struct Step:
@@ -12,6 +12,13 @@ cdef struct Step:
     double threshold
     int32_t feature
     int32_t child
+
+
+cdef struct Visit:
+    int32_t node
+    int32_t parent  # -1 for the first
+    double share  # of the row
+    bint ends  # this share of the row takes the node's value
 
 
 @cython.final
@@ -25,4 +32,6 @@ cdef class Router:
     cdef object tree
     cdef Arena arena
 
+    # Lists in `buffer` every node that a row reaches from `start`, and returns their number.
+    cdef Py_ssize_t visit(self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer) except -1 nogil
     cdef void find_all(self, Table table, Py_ssize_t* found, double* buffer) noexcept nogil

@@ -10,8 +10,8 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 
 from cdtree._core.hints cimport likely, prefetch
-from cdtree._core.memory cimport Arena, address, allocate
-from cdtree._core.nodes cimport Node, Test, branches_of, heavier_child, route
+from cdtree._core.memory cimport Arena, Buffer, address, allocate
+from cdtree._core.nodes cimport BLEND, NO_BRANCH, Node, Test, branches_of, heavier_child, route
 from cdtree._core.problem cimport INFINITY
 from cdtree._core.table cimport Column, Table, cell
 
@@ -149,6 +149,51 @@ cdef class Router:
             self.find_all(table, found, buffer)
         free(buffer)
         return nodes
+
+    def blend(self, Table table, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] starts):
+        """For rows that `find` left at a blending node: their values, and the end with each one's largest share."""
+        cdef Py_ssize_t i, v, k, n_visits, width = self.tree.value.shape[1]
+        cdef double[:, ::1] values = np.zeros((len(rows), width))
+        cdef Py_ssize_t[::1] ends = np.empty(len(rows), np.intp)
+        cdef Buffer buffer = Buffer()
+        cdef const Visit* visit
+        cdef double largest
+        with nogil:
+            for i in range(rows.shape[0]):
+                n_visits, largest = self.visit(table.columns, rows[i], <int32_t>starts[i], buffer), -1
+                for v in range(n_visits):
+                    visit = <const Visit*>buffer.data + v
+                    if visit.ends:
+                        for k in range(width):
+                            values[i, k] += visit.share * self.nodes[visit.node].value[k]
+                        if visit.share > largest:
+                            ends[i], largest = visit.node, visit.share
+        return values.base, ends.base
+
+    cdef Py_ssize_t visit(self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer) except -1 nogil:
+        cdef Visit* visits = <Visit*>buffer.reserve(sizeof(Visit))
+        cdef Py_ssize_t i = 0, n = 1
+        cdef const Node* node
+        cdef int32_t branch, child
+        visits[0] = Visit(start, -1, 1, False)
+        while i < n:
+            node, child = &self.nodes[visits[i].node], self.steps[visits[i].node].child
+            branch = route(node, columns, row) if node.n_children else NO_BRANCH
+            visits = <Visit*>buffer.reserve((n + node.n_children) * sizeof(Visit))
+            if branch >= 0:
+                visits[n] = Visit(child + branch, visits[i].node, visits[i].share, False)
+                n += 1
+            elif branch == BLEND:
+                for branch in range(node.n_children):
+                    visits[n] = Visit(
+                        child + branch, visits[i].node,
+                        visits[i].share * (node.children[branch].weight / node.weight), False,
+                    )
+                    n += node.children[branch].weight > 0
+            else:
+                visits[i].ends = True
+            i += 1
+        return n
 
     cdef void find_all(self, Table table, Py_ssize_t* found, double* buffer) noexcept nogil:
         cdef const Column* columns = table.columns

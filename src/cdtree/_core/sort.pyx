@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 
 from cdtree._core.entries cimport Entry, Layout, SortedColumn, value_of
 from cdtree._core.memory cimport Arena, address
-from cdtree._core.partition cimport partition
+from cdtree._core.partition cimport SLACK, filter_lists, mark_all
 from cdtree._core.radix cimport Item, bit_length, key_of, sort_items
 from cdtree._core.table cimport Column, Table
 
@@ -144,11 +144,11 @@ cdef void sort_column(
 
 @cython.final
 cdef class SortedColumns:
-    """Every column's rows in value order. Growing a tree uses it up; `subset` makes a copy to grow on."""
+    """Every column's rows in value order. Growing a tree uses it up; `without` makes a copy to grow on."""
 
     cdef int reserve(self, Py_ssize_t n_rows) except -1:
         # NumPy asks for huge pages, which makes first touching a large block several times cheaper.
-        self.storage = np.empty((self.n_features + 1) * n_rows, np.uint32)
+        self.storage = np.empty((self.n_features + 1) * n_rows + SLACK, np.uint32)
         self.lists = <Entry*>address(self.storage)
         self.n_rows = n_rows
         return 0
@@ -204,23 +204,24 @@ cdef class SortedColumns:
             for j in range(start, min(stop, self.n_features)):
                 sort_column(&self.columns[j], self.lists + j * n, rows, n, items, items + n)
 
-    def subset(self, mask):
-        """A copy that holds the rows where `mask` is true, under their present numbers."""
-        cdef Py_ssize_t j, n = self.n_rows
+    def without(self, rows):
+        """A copy that lacks some rows, given once each. The others keep their numbers; at least one remains."""
         cdef SortedColumns copy = SortedColumns.__new__(SortedColumns)
         copy.table, copy.arena, copy.n_features = self.table, self.arena, self.n_features
         copy.layout, copy.columns = self.layout, self.columns
-        copy.reserve(np.count_nonzero(mask))
+        copy.reserve(self.n_rows - len(rows))
 
-        padded = np.concatenate([mask, np.zeros(32, bool)])
-        bits = np.packbits(padded, bitorder="little")[: (len(padded) // 32) * 4].view("<u4").astype(np.uint32)
-        scratch = np.empty(2 * n, np.uint32)
-        cdef const uint32_t* marks = <const uint32_t*>address(bits)
-        cdef Entry* kept = <Entry*>address(scratch)
+        rows = np.ascontiguousarray(rows, np.uint32)
+        scratch = np.zeros(self.n_rows + self.table.n_rows // 32 + 1, np.uint32)
+        cdef Entry* spill = <Entry*>address(scratch)
+        cdef uint32_t* marks = spill + self.n_rows
+        cdef const Entry* left_out = <const Entry*>address(rows)
         with nogil:
-            for j in range(self.n_features + 1):
-                partition(self.lists + j * n, n, marks, self.layout.row_mask, True, kept, kept + n)
-                memcpy(copy.lists + j * copy.n_rows, kept, copy.n_rows * sizeof(Entry))
+            mark_all(marks, left_out, self.n_rows - copy.n_rows, self.layout.row_mask)
+            filter_lists(
+                self.columns, self.n_features, self.lists, self.n_rows, self.n_rows, marks,
+                copy.lists, copy.n_rows, spill,
+            )
         return copy
 
     @property

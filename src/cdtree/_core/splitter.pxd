@@ -1,11 +1,9 @@
 cimport cython
 
+from cdtree._core.cancel cimport Flag
 from cdtree._core.memory cimport Arena
 from cdtree._core.problem cimport Cut, Search
 from cdtree._core.subsets cimport Levels
-
-cdef extern from *:
-    ctypedef int Flag "volatile int"
 
 
 @cython.final

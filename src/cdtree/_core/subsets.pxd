@@ -1,5 +1,4 @@
 cimport cython
-from libc.stdint cimport int32_t
 
 from cdtree._core.entries cimport Entry, SortedColumn
 from cdtree._core.memory cimport Arena
@@ -19,6 +18,7 @@ cdef class Levels:
     cdef double* stats
     cdef char* apart  # after `best_subset`: whether each level is on the other side from the first
 
+    cdef double parent  # the score of all the levels together, plus the charge
     cdef char* trial
     cdef Ranked* ranking
     cdef Arena arena
@@ -27,6 +27,7 @@ cdef class Levels:
     cdef void count(
         self, Search* search, const SortedColumn* column, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n
     ) noexcept nogil
+    cdef void try_multiway(self, Search* search, const double* total, double missing_weight, Cut* cut) noexcept nogil
     cdef void best_subset(self, Search* search, const double* total, Cut* cut) noexcept nogil
 
     cdef double try_side(self, Search* search, const double* total, Py_ssize_t n_left) noexcept nogil

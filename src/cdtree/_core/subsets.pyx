@@ -1,4 +1,4 @@
-"""The best division of a categorical column's levels into two sets.
+"""Tests on a categorical column: a branch per level, or the best division of the levels into two sets.
 
 For regression and for two classes the best division is a prefix of the levels ranked by their mean
 (Breiman, Friedman, Olshen and Stone, 1984). With more classes, up to 12 levels are searched in full. Beyond
@@ -6,11 +6,12 @@ that, each class's ranking gives a start, which is improved one level at a time.
 """
 
 cimport cython
+from libc.math cimport M_LN2, log
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 from cdtree._core.entries cimport Entry, SortedColumn, run_end
-from cdtree._core.impurity cimport add, clear, score, split_score, subtract, tally, weight_of
+from cdtree._core.impurity cimport add, clear, score, split_score, subtract, tally, weight_of, xlogx
 from cdtree._core.memory cimport Arena
 from cdtree._core.problem cimport INFINITY, Cut, Problem, Search, new_cut, offer
 
@@ -46,6 +47,21 @@ cdef void sort_ranking(Ranked* ranking, Py_ssize_t n) noexcept nogil:
         ranking[j] = item
 
 
+cdef inline double charge_for(const Search* search, Py_ssize_t n_levels) noexcept nogil:
+    """The penalty times ln(number of divisions), in units of the gain that one division gets from pure noise."""
+    cdef const Problem* problem = &search.problem
+    cdef double noise = search.impurity / search.n
+    cdef int k
+    if problem.category_penalty == 0 or n_levels == 2:
+        return 0
+    if problem.entropy:
+        noise = 0
+        for k in range(problem.n_classes):
+            noise += search.total[k] / (2 * search.n)
+    cdef double log_divisions = log((1 << (n_levels - 1)) - 1) if n_levels < 31 else (n_levels - 1) * M_LN2
+    return problem.category_penalty * log_divisions * noise
+
+
 @cython.final
 cdef class Levels:
     """One worker's scratch space for categorical columns."""
@@ -73,6 +89,19 @@ cdef class Levels:
             begin = end
         self.starts[self.n] = n
 
+    cdef void try_multiway(self, Search* search, const double* total, double missing_weight, Cut* cut) noexcept nogil:
+        cdef const Problem* problem = &search.problem
+        cdef double weight, gain = -score(problem, total)
+        cdef double info = xlogx(problem, weight_of(problem, total) + missing_weight) - xlogx(problem, missing_weight)
+        cdef Py_ssize_t i, n_large = 0
+        for i in range(self.n):
+            weight = weight_of(problem, self.stats + i * problem.n_stats)
+            n_large += weight >= problem.min_leaf_weight
+            gain += score(problem, self.stats + i * problem.n_stats)
+            info -= xlogx(problem, weight)
+        if n_large >= 2 and offer(cut, gain):
+            cut.split_info = info
+
     cdef void best_subset(self, Search* search, const double* total, Cut* cut) noexcept nogil:
         cdef const Problem* problem = &search.problem
         cdef Py_ssize_t i, n_first
@@ -80,6 +109,8 @@ cdef class Levels:
         cdef int k
         if self.n < 2:
             return
+        cut.charge = charge_for(search, self.n)
+        self.parent = score(problem, total) + cut.charge
         if problem.n_classes <= 2:
             n_first = self.best_prefix(search, total, problem.n_classes == 0, cut)
             if n_first:
@@ -90,7 +121,7 @@ cdef class Levels:
         else:
             for k in range(problem.n_classes):
                 if total[k] > 0:
-                    start = new_cut(-1, False)
+                    start = new_cut(-INFINITY, False)
                     n_first = self.best_prefix(search, total, k, &start)
                     if n_first and offer(cut, self.climb(search, total, n_first, start.gain)):
                         memcpy(self.apart, self.trial, self.n)
@@ -99,7 +130,7 @@ cdef class Levels:
                 self.apart[i] = not self.apart[i]
 
     cdef inline double try_side(self, Search* search, const double* total, Py_ssize_t n_left) noexcept nogil:
-        """The two sides' score, with `search.left` on the left, if both are large enough."""
+        """The gain with `search.left` on the left, if both are large enough."""
         cdef const Problem* problem = &search.problem
         cdef double weight
         if min(n_left, self.starts[self.n] - n_left) < problem.min_leaf:
@@ -108,7 +139,7 @@ cdef class Levels:
             weight = weight_of(problem, search.left)
             if min(weight, weight_of(problem, total) - weight) < problem.min_leaf_weight:
                 return -INFINITY
-        return split_score(problem, search.left, total, search.right)
+        return split_score(problem, search.left, total, search.right) - self.parent
 
     cdef inline Py_ssize_t shift(self, Search* search, Py_ssize_t level, bint to_left) noexcept nogil:
         """Move a level into or out of `search.left`, and return the change in its rows."""
@@ -124,7 +155,6 @@ cdef class Levels:
         cdef const Problem* problem = &search.problem
         cdef Py_ssize_t i, n_left = 0, best = 0
         cdef const double* stats
-        cdef double parent = score(problem, total)
         for i in range(self.n):
             stats = self.stats + i * problem.n_stats
             self.ranking[i] = Ranked(stats[stat] / weight_of(problem, stats), i)
@@ -132,7 +162,7 @@ cdef class Levels:
         clear(problem, search.left)
         for i in range(self.n - 1):
             n_left += self.shift(search, self.ranking[i].level, True)
-            if offer(cut, self.try_side(search, total, n_left) - parent):
+            if offer(cut, self.try_side(search, total, n_left)):
                 best = i + 1
         return best
 
@@ -140,7 +170,6 @@ cdef class Levels:
         """Every division, in Gray-code order: one level changes sides at each step."""
         cdef Py_ssize_t level, n_left = 0
         cdef int step, members, best = 0
-        cdef double parent = score(&search.problem, total)
         clear(&search.problem, search.left)
         for step in range(1, 1 << (self.n - 1)):
             level = 0
@@ -148,7 +177,7 @@ cdef class Levels:
                 level += 1
             members = step ^ step >> 1
             n_left += self.shift(search, level, members >> level & 1)
-            if offer(cut, self.try_side(search, total, n_left) - parent):
+            if offer(cut, self.try_side(search, total, n_left)):
                 best = members
         for level in range(self.n):
             self.apart[level] = best >> level & 1
@@ -156,7 +185,7 @@ cdef class Levels:
     cdef double climb(self, Search* search, const double* total, Py_ssize_t n_first, double gain) noexcept nogil:
         """Improve the division at a prefix of the ranking. Leave it in `trial`, and return its gain."""
         cdef Py_ssize_t i, best, _round, n_left = 0
-        cdef double moved, parent = score(&search.problem, total)
+        cdef double moved
         cdef bint steepest = self.n <= STEEPEST_LIMIT
         memset(self.trial, 0, self.n)
         clear(&search.problem, search.left)
@@ -168,7 +197,7 @@ cdef class Levels:
             best = -1
             for i in range(self.n):
                 n_left += self.shift(search, i, not self.trial[i])
-                moved = self.try_side(search, total, n_left) - parent
+                moved = self.try_side(search, total, n_left)
                 if moved > gain + search.tolerance:
                     gain, best = moved, i
                     if not steepest:

@@ -53,6 +53,23 @@ cdef inline void narrow_by_weight(
     scan.last = min(scan.last, last) if left_weight >= least and right_weight >= least else 0
 
 
+cdef inline Py_ssize_t count_cuts(const Scan* scan) noexcept nogil:
+    """The number of legal cuts."""
+    cdef const Entry* entries = scan.entries
+    cdef Entry tags = scan.column.layout.tag_mask
+    cdef Py_ssize_t i, n_cuts = max(scan.last - scan.first + 1, 0)
+    cdef Entry n_alike = 0
+    if not scan.column.has_ties:
+        return n_cuts
+    for i in range(scan.first, scan.last + 1):
+        n_alike += not (entries[i - 1] ^ entries[i]) & tags
+    if not n_alike or not scan.column.tags_wrap:
+        return n_cuts - n_alike
+    for i in range(scan.first, scan.last + 1):
+        n_cuts -= not differ(scan.column, entries[i - 1], entries[i])
+    return n_cuts
+
+
 cdef inline void scan_entries(
     Kind* kind, const Counter* prepared, Search* search, const Scan* scan, Py_ssize_t begin, Py_ssize_t end,
     const double* left, Cut* cut,
@@ -72,8 +89,7 @@ cdef inline void scan_entries(
             may_beat(kind, &counter, search) & (((entries[i] ^ entries[i + 1]) & tags | wraps) != 0)
         ) and i + 1 >= scan.first and differ(column, entries[i], entries[i + 1]):
             if offer(cut, gain(kind, &counter, search)):
-                cut.position = i + 1
-                cut.missing_left = scan.missing_left
+                cut.position, cut.left_weight, cut.missing_left = i + 1, counter.left_weight, scan.missing_left
                 set_floor(kind, &counter, cut.floor)
 
 

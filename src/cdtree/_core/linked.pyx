@@ -1,17 +1,48 @@
-"""Copies linked nodes into the flat arrays of `cdtree._tree.Tree`.
+"""A tree of linked nodes, as it is grown, and its copy into the flat arrays of `cdtree._tree.Tree`.
 
-Siblings are adjacent, and each node's descendants follow in one run, so the numbering depends on the tree
+There, siblings are adjacent, and each node's descendants follow in one run, so the numbering depends on the tree
 alone and not on which thread grew what.
 """
 
+cimport cython
 from libc.math cimport isnan
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
+from libc.string cimport memcpy
 
-from cdtree._core.memory cimport address, allocate
-from cdtree._core.nodes cimport Node, Test, branch_of, branches_of
+from cdtree._core.memory cimport Arena, address, allocate
+from cdtree._core.nodes cimport NO_BRANCH, Node, Test, branch_of, branches_of
 
 import numpy as np
+
+
+@cython.final
+cdef class LinkedTree:
+    def __cinit__(self, int n_classes):
+        self.n_classes, self.arenas = n_classes, []
+
+    @property
+    def root_test(self):
+        """The root's column and its number of branches, or None for a leaf."""
+        return (self.root.tests.feature, self.root.n_children) if self.root.n_children else None
+
+    def to_arrays(self, fills):
+        """`fills`, unless None, has the value that stands in for each column's gaps, which then take its branch."""
+        return flatten(&self.root, self.capacity, self.n_classes, <const double*>address(fills))
+
+
+cdef int make_multiway(Node* node, int32_t n_present, Py_ssize_t n_declared, Arena arena) except -1 nogil:
+    cdef Test* test = node.tests
+    cdef int32_t i
+    node.children = <Node*>arena.take((n_present + 1) * sizeof(Node))
+    node.children[n_present] = Node(0, 0, NULL, NULL, NULL, 0, 0, 0, NO_BRANCH)
+    node.n_children = n_present + (n_present < n_declared)
+    test.levels = <int32_t*>arena.take(2 * n_present * sizeof(int32_t))
+    test.n_levels = n_present
+    test.otherwise = n_present if n_present < n_declared else NO_BRANCH
+    for i in range(n_present):
+        branches_of(test)[i] = i
+    return 0
 
 
 cdef dict flatten(const Node* root, Py_ssize_t capacity, int n_classes, const double* fills):
@@ -64,6 +95,7 @@ cdef dict flatten(const Node* root, Py_ssize_t capacity, int n_classes, const do
 
 
 cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, int n_classes, const double* fills, dict arrays) except -1:
+    cdef const int32_t* first_child = <const int32_t*>address(arrays["first_child"])
     cdef int32_t* n_children = <int32_t*>address(arrays["n_children"])
     cdef int32_t* fallback = <int32_t*>address(arrays["fallback"])
     cdef int32_t* n_rows = <int32_t*>address(arrays["n_rows"])
@@ -71,19 +103,25 @@ cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, int n_classes, const
     cdef double* impurity = <double*>address(arrays["impurity"])
     cdef double* value = <double*>address(arrays["value"])
     cdef const Node* node
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, b, k
     with nogil:
         for i in range(n_nodes):
             node = order[i]
             n_children[i], n_rows[i], weight[i] = node.n_children, node.n_rows, node.weight
-            impurity[i] = node.impurity / node.weight
-            fallback[i] = node.fallback if node.n_children else -1
+            fallback[i] = node.fallback if node.n_children else NO_BRANCH
             if node.n_children and fills != NULL and not isnan(fills[node.tests.feature]):
                 fallback[i] = branch_of(node.tests, fills[node.tests.feature])
+            if node.weight == 0:
+                continue  # an empty leaf, which its parent has filled in
+            impurity[i] = node.impurity / node.weight
             if n_classes == 0:
                 value[i] = node.value[0]
             for k in range(n_classes):
                 value[i * n_classes + k] = node.value[k] / node.weight
+            for b in range(node.n_children):
+                if node.children[b].weight == 0:
+                    impurity[first_child[i] + b] = 0
+                    memcpy(value + (first_child[i] + b) * n_classes, value + i * n_classes, n_classes * sizeof(double))
     return 0
 
 

@@ -1,0 +1,5 @@
+from typing import final
+
+@final
+class Signal:
+    def cancel(self) -> None: ...

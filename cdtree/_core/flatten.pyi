@@ -1,1 +1,0 @@
-# Called from other extensions only: see src/cdtree/_core/flatten.pxd.

@@ -1,0 +1,17 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdtree._core.cancel import Signal
+from cdtree._core.linked import LinkedTree
+from cdtree._core.sort import SortedColumns
+
+def collapse(tree: LinkedTree) -> None: ...
+
+@final
+class Pruner:
+    def __init__(
+        self, tree: LinkedTree, columns: SortedColumns, confidence: float, raising: bool, signal: Signal
+    ) -> None: ...
+    def prune(self, labels: NDArray[np.int32], weights: NDArray[np.float64] | None) -> None: ...

@@ -1,0 +1,304 @@
+"""Breiman, Friedman, Olshen and Stone's CART: binary splits, surrogates, and cost-complexity pruning."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from cdtree._estimators import parameters
+from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor, grow_and_reduce_error
+from cdtree._grow import Midpoint, Missing, Settings, grow, progress_bar, sort_columns
+from cdtree._pruning import TOLERANCE, Risk, Rows, Sequence, deal
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from cdtree._core.sort import SortedColumns
+    from cdtree._threads import Threads
+    from cdtree._training import Training
+    from cdtree._tree import Tree
+
+    Floats = NDArray[np.float64]
+    Fold = tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows to grow without, and the rows to score
+
+
+class Grower:
+    """Grows weakest-link sequences on the rows of one training set."""
+
+    def __init__(self, training: Training, settings: Settings, risk: Risk, cp: float) -> None:
+        self.training, self.settings, self.risk = training, settings, risk
+        self.factors: Floats | None = None  # by class: what priors and costs multiply a row's weight by in a split
+        self.risk_per_impurity = 1.0  # a node's risk is never more than this times its impurity
+        if not training.n_classes:
+            errors = training.target - np.average(training.target, weights=training.weights)
+            root_risk = float(np.average(errors**2, weights=training.weights)) * training.total_weight
+        else:
+            counts = np.bincount(training.target, training.weights).astype(np.float64)
+            if risk.class_scale is not None or risk.costs is not None:
+                scale = np.ones(len(counts)) if risk.class_scale is None else risk.class_scale
+                counts *= scale
+                stakes = np.ones(len(counts)) if risk.costs is None else risk.costs.sum(axis=1)
+                mean_stake = counts @ stakes / counts.sum()
+                self.factors = scale * stakes / mean_stake
+                self.risk_per_impurity = mean_stake / (stakes.min() if risk.kind == "brier" else 1)
+            shares = counts[None] / counts.sum()
+            root_risk = float(counts @ risk._replace(class_scale=None).losses_at(shares)[0])
+        self.least_alpha = cp * root_risk
+
+    def grow(self, columns: SortedColumns, threads: Threads, *, is_fold: bool = False, verbose: bool = False) -> Tree:
+        share = columns.n_rows / self.training.n_rows
+        # Below this impurity, no subtree could survive pruning.
+        floor = share * self.least_alpha / self.risk_per_impurity * (1 - TOLERANCE)
+        settings = self.settings._replace(min_impurity=floor, lazy_surrogates=is_fold)
+        tree = grow(self.training, columns, settings, threads, verbose, self.factors)
+        if self.factors is None:
+            return tree
+        counts = tree.value * tree.weight[:, None] / self.factors
+        scaled = counts if self.risk.class_scale is None else counts * self.risk.class_scale
+        return tree._replace(value=scaled / scaled.sum(axis=1, keepdims=True), weight=counts.sum(axis=1))
+
+    def cross_validate(
+        self, columns: SortedColumns, folds: list[Fold], threads: Threads, verbose: bool
+    ) -> tuple[Sequence, dict[str, Floats]]:
+        """The whole tree's sequence, and the cross-validated error of each of its steps."""
+        training = self.training
+        grown: dict[int, Sequence] = {}
+
+        def grow_fold(index: int) -> None:
+            left_out = folds[index][0] if index < len(folds) else np.empty(0, np.intp)
+            tree = self.grow(columns.without(left_out), threads.inside_task(), is_fold=index < len(folds))
+            grown[index] = Sequence(tree, self.risk)
+
+        with progress_bar(verbose, len(folds) + 1, " trees", lambda: len(grown)) as update:
+            threads.run(grow_fold, range(len(folds), -1, -1), update)
+        whole = grown[len(folds)]
+        roots = np.sqrt(whole.steps(self.least_alpha))
+        between = np.append(np.inf, roots[1:] * roots[:-1])
+        sums = np.zeros((len(folds), len(between), 2))
+
+        def score_fold(index: int) -> None:
+            left_out, scored = folds[index]
+            rows = Rows(columns.table, scored, training.target, training.weights)
+            sums[index] = grown[index].held_out(rows, between * (1 - len(left_out) / training.n_rows))
+
+        threads.run(score_fold, range(len(folds)))
+        errors, squares = sums.sum(axis=0).T
+        n_scored = max(sum(len(scored) for _, scored in folds), 1)
+        unit = (whole.root_risk or 1.0) * n_scored / training.n_rows
+        spread = np.sqrt(np.maximum(squares - errors**2 / n_scored, 0))
+        return whole, {"cv_error": np.maximum(errors, 0) / unit, "cv_std": spread / unit}
+
+
+class CART(TreeEstimator):
+    _missing_policies = ("surrogate", "learn", "mode")
+    _criteria: tuple[str, ...]
+    criterion: str
+    min_samples_split: float
+    min_samples_leaf: float
+    max_depth: int | None
+    cp: float
+    max_surrogates: int
+    category_penalty: float
+    pruning: str | None
+    cv: Any
+    se_rule: float
+    validation_fraction: float
+    random_state: Any
+    pruning_path_: dict[str, NDArray[Any]]
+
+    def _make_risk(self, training: Training) -> Risk:
+        return Risk("squared_error")
+
+    def _grow(self, training: Training, threads: Threads) -> Fitted:
+        pruning = parameters.choice("pruning", self.pruning, None, "cv", "reduced_error")
+        se_rule = parameters.number("se_rule", self.se_rule, 0)
+        cp = parameters.number("cp", self.cp, 0)
+        max_surrogates = parameters.whole("max_surrogates", self.max_surrogates, 0)
+        settings = Settings(
+            entropy=parameters.choice("criterion", self.criterion, *self._criteria) == "entropy",
+            missing=Missing.SURROGATE if self.missing == "surrogate" else Missing.LEARN,
+            midpoint=Midpoint.CART,
+            min_leaf=parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
+            min_split=parameters.row_count("min_samples_split", self.min_samples_split, 2, training.n_rows),
+            max_depth=parameters.depth_limit(self.max_depth),
+            needs_gain=True,
+            category_penalty=parameters.number("category_penalty", self.category_penalty, 0),
+            max_surrogates=max_surrogates if self.missing == "surrogate" else 0,
+        )
+        risk = self._make_risk(training)
+        grower = Grower(training, settings, risk.among(training.present), cp)
+        folds = self._folds(training) if pruning == "cv" else []
+        columns = sort_columns(training, threads)
+        path: dict[str, NDArray[Any]] = {}
+
+        def cut(sequence: Sequence, share: float = 1) -> Tree:
+            alphas = sequence.steps(share * grower.least_alpha)
+            path.update(sequence.table(alphas) | path)
+            if not folds:
+                return sequence.at(alphas[-1])
+            best = np.argmax(path["cv_error"] <= path["cv_error"].min() + TOLERANCE)
+            limit = path["cv_error"][best] + se_rule * path["cv_std"][best] + TOLERANCE
+            return sequence.at(alphas[np.argmax(path["cv_error"] <= limit)])
+
+        def grow_and_cut(rows: SortedColumns) -> Tree:
+            tree = grower.grow(rows, threads, verbose=bool(self.verbose))
+            return cut(Sequence(tree, grower.risk), rows.n_rows / training.n_rows)
+
+        if pruning == "reduced_error":
+            tree = grow_and_reduce_error(self, training, columns, grow_and_cut, grower.risk)
+        elif pruning == "cv":
+            sequence, errors = grower.cross_validate(columns, folds, threads, bool(self.verbose))
+            path.update(errors)
+            tree = cut(sequence)
+        else:
+            tree = grow_and_cut(columns)
+        return Fitted(tree, risk, {"pruning_path_": path})
+
+    def _folds(self, training: Training) -> list[Fold]:
+        n_rows = training.n_rows
+        if self.cv is None or np.isscalar(self.cv):
+            n_folds = min(parameters.whole("cv", self.cv, 2), n_rows)
+            order = deal(training.target, bool(training.n_classes), self.random_state)
+            held_out = [np.sort(order[fold::n_folds]) for fold in range(n_folds if n_rows > 1 else 0)]
+            return [(rows, rows) for rows in held_out]
+
+        # A list of splits counts the user's rows, those of weight 0 included.
+        numbers = np.arange(n_rows)
+        if training.kept is not None and not hasattr(self.cv, "split"):
+            numbers = np.where(training.kept, np.cumsum(training.kept) - 1, -1)
+        try:
+            splits = check_cv(self.cv).split(np.empty((n_rows, 0)), training.target)
+            folds = [(np.setdiff1d(np.arange(n_rows), numbers[train]), numbers[test]) for train, test in splits]
+        except (ValueError, TypeError, IndexError) as error:
+            raise ValueError(f"The 'cv' parameter does not give splits of the rows: {error}") from error
+        if not folds or any(len(left_out) == n_rows for left_out, _ in folds):
+            raise ValueError("The 'cv' parameter must give at least one split, and each must have rows to train on.")
+        return [(left_out, scored[scored >= 0]) for left_out, scored in folds]
+
+
+class CARTClassifier(CART, TreeClassifier):
+    """A CART classification tree, pruned by cross-validation. The defaults are meant to need no tuning.
+
+    Parameters
+    ----------
+    criterion : "gini" or "entropy"
+    min_samples_split, min_samples_leaf, max_depth
+        As for `DecisionTreeClassifier`. They count rows, not weight.
+    cp : float
+        The least that a split must lower the risk, with the help of the splits below it, as a share of the root's.
+    max_surrogates : int
+        The most stand-in tests that a node keeps for rows that lack its column.
+    category_penalty : float
+        Scales the charge against a category test for the number of subsets searched. 0 is plain CART.
+    pruning : "cv", "reduced_error" or None
+        With None, the tree is pruned by `cp` alone.
+    cv : int, splitter or list of (train, test) indices
+        The folds. A number deals the rows at random, class by class.
+    se_rule : float
+        Take the smallest tree within this many standard errors of the least cross-validated error.
+    validation_fraction : float
+        The share of the rows that reduced-error pruning holds out.
+    risk : "brier" or "error"
+        What pruning minimises: the squared error of the probabilities, or the cost of wrong answers.
+    priors : dict, sequence in the order of `classes_`, or None
+        The classes' shares where the tree will be used, if not those of the training set.
+    costs : square matrix or None
+        `costs[k][j]` is the cost of answering class j when k is true. `predict` gives the cheapest answer.
+    missing : "surrogate", "learn" or "mode"
+    categorical_features, n_jobs, verbose
+        As for `DecisionTreeClassifier`.
+    random_state : int, generator or None
+        Seeds the folds, or the held-out rows. None is the same as 0.
+
+    Attributes
+    ----------
+    pruning_path_ : dict of arrays
+        The weakest-link sequence, from the root alone to the largest tree: `cp`, `n_splits` and `rel_error`, and
+        after cross-validation `cv_error` and `cv_std`.
+    """
+
+    _criteria = ("gini", "entropy")
+    risk: str
+    priors: Any
+    costs: Any
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        min_samples_split: float = 4,
+        min_samples_leaf: float = 2,
+        max_depth: int | None = None,
+        cp: float = 0.0,
+        max_surrogates: int = 5,
+        category_penalty: float = 1.0,
+        pruning: str | None = "cv",
+        cv: Any = 10,
+        se_rule: float = 0.0,
+        validation_fraction: float = 0.25,
+        risk: str = "brier",
+        priors: Any = None,
+        costs: Any = None,
+        missing: str = "surrogate",
+        categorical_features: Any = "from_dtype",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _make_risk(self, training: Training) -> Risk:
+        assert training.classes is not None
+        classes = training.classes.tolist()
+        kind = parameters.choice("risk", self.risk, "error", "brier")
+        scale = costs = None
+        if self.priors is not None:
+            given = [self.priors.get(c) for c in classes] if isinstance(self.priors, Mapping) else self.priors
+            expected = f"a positive number for each of the classes {classes}"
+            priors = parameters.array("priors", given, (len(classes),), expected)
+            if not priors.all():
+                raise parameters.refuse("priors", self.priors, expected)
+            present = np.ones(len(classes), bool) if training.present is None else training.present
+            shares = np.bincount(training.target, training.weights) / training.total_weight
+            scale = np.ones(len(classes))
+            scale[present] = priors[present] / priors[present].sum() / shares
+        if self.costs is not None:
+            expected = f"a matrix over the classes {classes}, with 0 on its diagonal and a positive cost in each row"
+            costs = parameters.array("costs", self.costs, (len(classes), len(classes)), expected)
+            if costs.diagonal().any() or not costs.any(axis=1).all():
+                raise parameters.refuse("costs", self.costs, expected)
+        return Risk(kind, scale, costs)
+
+
+class CARTRegressor(CART, TreeRegressor):
+    """A CART regression tree, pruned by cross-validation. The defaults are meant to need no tuning.
+
+    `criterion` is "squared_error". The other parameters are those of `CARTClassifier`.
+    """
+
+    _criteria = ("squared_error",)
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        min_samples_split: float = 10,
+        min_samples_leaf: float = 5,
+        max_depth: int | None = None,
+        cp: float = 0.0,
+        max_surrogates: int = 5,
+        category_penalty: float = 1.0,
+        pruning: str | None = "cv",
+        cv: Any = 10,
+        se_rule: float = 0.0,
+        validation_fraction: float = 0.25,
+        missing: str = "surrogate",
+        categorical_features: Any = "from_dtype",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())

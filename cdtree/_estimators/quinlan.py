@@ -1,0 +1,180 @@
+"""ID3 and C4.5: entropy, and a branch per category."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cdtree._core.midpoints import widen
+from cdtree._core.pessimistic import Pruner, collapse
+from cdtree._estimators import parameters
+from cdtree._estimators.base import Fitted, TreeClassifier, grow_and_reduce_error
+from cdtree._grow import Choice, Midpoint, Missing, Settings, flatten, grow_linked, sort_columns
+from cdtree._pruning import Risk
+
+if TYPE_CHECKING:
+    from cdtree._core.sort import SortedColumns
+    from cdtree._threads import Threads
+    from cdtree._training import Training
+    from cdtree._tree import Tree
+
+EPSILON = 1e-6  # C4.5's margin when it compares weights
+
+
+class QuinlanClassifier(TreeClassifier):
+    _missing_policies = ("fractional", "mode")
+    _keeps_declared_levels = True
+    _collapses = False
+    pruning: str | None
+    confidence: float
+    subtree_raising: bool
+    max_depth: int | None
+    validation_fraction: float
+    random_state: Any
+
+    def _settings(self, training: Training) -> Settings:
+        raise NotImplementedError
+
+    def _finish(self, tree: Tree, training: Training) -> Tree:
+        return tree
+
+    def _prepare(self, training: Training) -> Training:
+        return training.with_case_counts()
+
+    def _grow(self, training: Training, threads: Threads) -> Fitted:
+        pruning = parameters.choice("pruning", self.pruning, None, "pessimistic", "reduced_error")
+        confidence = parameters.number("confidence", self.confidence, 0, 0.5, above=True)
+        raising = parameters.choice("subtree_raising", self.subtree_raising, True, False)
+        settings = self._settings(training)._replace(
+            entropy=True, multiway=True, missing=Missing.FRACTIONAL, max_depth=parameters.depth_limit(self.max_depth)
+        )
+
+        def grow(columns: SortedColumns) -> Tree:
+            linked = grow_linked(training, columns, settings, threads, bool(self.verbose))
+            root_test = linked.root_test
+            if self._collapses:
+                collapse(linked)
+            if pruning == "pessimistic":
+                pruner = Pruner(linked, columns, confidence, raising, threads.signal)
+                threads.run(lambda _: pruner.prune(training.target, training.weights), [None])
+            if root_test and not linked.root_test:
+                _warn_of_identifier(training, *root_test)
+            return self._finish(flatten(linked, training, settings), training)
+
+        columns = sort_columns(training, threads)
+        if pruning == "reduced_error":
+            return Fitted(grow_and_reduce_error(self, training, columns, grow, Risk("error")))
+        return Fitted(grow(columns))
+
+
+def _warn_of_identifier(training: Training, feature: int, n_branches: int) -> None:
+    if n_branches >= max(10, 0.1 * training.n_rows):
+        name = training.schema.features[feature].name
+        warnings.warn(
+            f"The tree is a single leaf: column {name!r} won the root with a branch for each of its many values, "
+            "and was then pruned away with everything below it. If it identifies rows, leave it out.",
+            stacklevel=5,
+        )
+
+
+class ID3Classifier(QuinlanClassifier):
+    """Quinlan's ID3: information gain, a branch per category, and thresholds on numeric columns.
+
+    By default it grows until the leaves are pure and does not prune. The parameters are those of `C45Classifier`.
+    """
+
+    def __init__(
+        self,
+        *,
+        pruning: str | None = None,
+        confidence: float = 0.25,
+        subtree_raising: bool = True,
+        max_depth: int | None = None,
+        validation_fraction: float = 0.25,
+        missing: str = "mode",
+        categorical_features: Any = "from_dtype",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _settings(self, training: Training) -> Settings:
+        # Fractions of rows could be divided almost without end, so two branches must each get a whole row's weight.
+        lightest = 1.0 if training.weights is None else float(training.weights.min())
+        return Settings(min_leaf_weight=lightest * (1 - EPSILON) if self.missing == "fractional" else 0.0)
+
+
+class C45Classifier(QuinlanClassifier):
+    """Quinlan's C4.5, release 8. Sample weights count as numbers of cases.
+
+    Parameters
+    ----------
+    criterion : "gain_ratio" or "entropy"
+        Choose by gain ratio among the tests with at least the mean gain, or by gain alone.
+    pruning : "pessimistic", "reduced_error" or None
+    confidence : float in (0, 0.5]
+        For pessimistic pruning. Less prunes more.
+    min_cases : float
+        The weight that at least two branches of a test must get.
+    subtree_raising : bool
+        Whether pessimistic pruning may replace a node with its largest child's subtree.
+    max_depth : int or None
+        The most tests on any path.
+    validation_fraction : float
+        The share of the rows that reduced-error pruning holds out.
+    missing : "fractional" or "mode"
+        Send a row with a gap down every branch in part, or fill gaps with the commonest category or the median.
+    categorical_features, n_jobs, verbose
+        As for `DecisionTreeClassifier`.
+    random_state : int, generator or None
+        Seeds the rows that reduced-error pruning holds out. None is the same as 0.
+    """
+
+    _collapses = True
+    criterion: str
+    min_cases: float
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gain_ratio",
+        pruning: str | None = "pessimistic",
+        confidence: float = 0.25,
+        min_cases: float = 2,
+        subtree_raising: bool = True,
+        max_depth: int | None = None,
+        validation_fraction: float = 0.25,
+        missing: str = "fractional",
+        categorical_features: Any = "from_dtype",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _settings(self, training: Training) -> Settings:
+        criterion = parameters.choice("criterion", self.criterion, "gain_ratio", "entropy")
+        many_levels = max(0.3 * training.total_weight - EPSILON, 1)
+        if all(len(feature.levels) >= many_levels for feature in training.schema.features):
+            many_levels = math.inf
+        return Settings(
+            choice=Choice.C45_RATIO if criterion == "gain_ratio" else Choice.C45_GAIN,
+            midpoint=Midpoint.C45,
+            min_leaf_weight=parameters.number("min_cases", self.min_cases, 0.001) - EPSILON,
+            n_declared_classes=training.n_declared_classes,
+            many_levels=many_levels,
+        )
+
+    def _finish(self, tree: Tree, training: Training) -> Tree:
+        """Lower each threshold to the largest value in the whole training set that does not exceed it."""
+        columns = training.columns()
+        for j in np.unique(tree.feature[np.diff(tree.level_start) == 0]):
+            tests = tree.feature == j
+            values = np.sort(columns[j]).astype(np.float64)
+            lowered = values[np.searchsorted(values, tree.threshold[tests], "right") - 1]
+            tree.threshold[tests] = widen(lowered) if training.schema.features[j].kind == "float32" else lowered
+        return tree
