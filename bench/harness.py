@@ -34,6 +34,17 @@ def proc_field(file: str, name: str) -> str:
     return next((value.strip() for key, _, value in lines if key.strip() == name), "")
 
 
+def peak_memory(call: Callable[[], T]) -> tuple[int, T]:
+    """Return the most bytes that `call` added to the process, and its result. An earlier, higher peak hides it."""
+
+    def memory(field: str) -> int:
+        return int(proc_field("self/status", field).removesuffix("kB")) * 1024
+
+    before = memory("VmRSS")
+    result = call()
+    return memory("VmHWM") - before, result
+
+
 def print_machine(packages: Iterable[str]) -> None:
     """Print the hardware and the versions that the figures belong to."""
     processor = f"{proc_field('cpuinfo', 'model name')} {platform.machine()}".strip()

@@ -17,10 +17,10 @@ from harness import (
     against_target,
     best_time,
     format_seconds,
+    peak_memory,
     print_header,
     print_machine,
     print_row,
-    proc_field,
 )
 from learners import fit_estimator
 from workloads import Rows, classification
@@ -37,26 +37,20 @@ class Run(NamedTuple):
     bytes_per_cell: float
 
 
-def _memory(field: str) -> int:
-    return int(proc_field("self/status", field).removesuffix("kB")) * 1024
-
-
 def _fit_saved_rows(path: Path, n_jobs: int, budget: float) -> Run:
     with np.load(path) as saved:
         rows = Rows(saved["X"], saved["y"])
     fit_estimator("cdtree", Rows(rows.X[:100], rows.y[:100]))  # Imports count as neither time nor memory.
     fit = partial(fit_estimator, "cdtree", rows, n_jobs=n_jobs)
 
-    before = _memory("VmRSS")
-    seconds, estimator = best_time(fit, budget=0)
-    peak = _memory("VmHWM")
+    peak, (seconds, estimator) = peak_memory(partial(best_time, fit, budget=0))
     if seconds < budget:
         seconds = min(seconds, best_time(fit, budget - seconds)[0])
 
     tree = estimator.model_.trees[0]
     tree_bytes = sum(field.nbytes for field in tree if isinstance(field, np.ndarray))
     row_levels = tree.n_rows[tree.n_children > 0].sum(dtype=np.int64)
-    return Run(seconds, seconds * 1e9 / row_levels, (peak - before - tree_bytes) / rows.X.size)
+    return Run(seconds, seconds * 1e9 / row_levels, (peak - tree_bytes) / rows.X.size)
 
 
 def measure(rows: Rows, n_jobs: int, budget: float) -> Run:
