@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 
 from cdtree._tree import BLEND, NO_BRANCH
 
@@ -25,6 +26,20 @@ def random_table(rng, n_rows, n_classes, *, gaps=True, categories=True, weights=
         X[rng.random(X.shape) < rng.choice([0, 0.05, 0.3], X.shape[1])] = np.nan
     sample_weight = rng.choice([0.25, 1.0, 1.7, 3.0], n_rows) if weights and rng.random() < 0.5 else None
     return X, y, sample_weight, categorical
+
+
+def as_frame(X, n_levels):
+    """`n_levels` maps the position of each categorical column to the number of levels that it declares."""
+    codes = {j: np.nan_to_num(X[:, j], nan=-1).astype(int) for j in n_levels}
+    levels = {j: pd.Categorical.from_codes(codes[j], [f"v{i:03}" for i in range(n)]) for j, n in n_levels.items()}
+    return pd.DataFrame({f"x{j}": levels.get(j, x) for j, x in enumerate(X.T)})
+
+
+def new_rows(rng, X, n_rows=60):
+    """Some training rows, and rows that mix their values anew and have more gaps."""
+    mixed = np.column_stack([rng.choice(x, n_rows) for x in X.T])
+    mixed[rng.random(mixed.shape) < 0.2] = np.nan
+    return np.vstack([X[:n_rows], mixed])
 
 
 def impurity(criterion, y, weights):

@@ -8,10 +8,18 @@ import textwrap
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.datasets import load_iris
 
 import reference
-from cdtree import DecisionTreeClassifier, DecisionTreeRegressor
+from cdtree import (
+    C45Classifier,
+    CARTClassifier,
+    CARTRegressor,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+)
 from cdtree._threads import count_threads
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -28,6 +36,19 @@ def large_cases():
     for seed, (make, n_classes) in enumerate([(DecisionTreeClassifier, 2), (DecisionTreeRegressor, 0)] * 2):
         X, y, weights, categorical = reference.random_table(np.random.default_rng(seed), 110_000, n_classes)
         yield make(categorical_features=categorical, n_jobs=1), (X, y, weights)
+    others = [
+        (ID3Classifier(max_depth=8), 3),
+        (C45Classifier(), 2),
+        (C45Classifier(pruning="reduced_error"), 3),
+        (CARTClassifier(pruning="cv", cv=3), 2),
+        (CARTClassifier(pruning=None, criterion="entropy", priors=[1, 2, 3]), 3),
+        (CARTRegressor(pruning="cv", cv=3), 0),
+    ]
+    for seed, (estimator, n_classes) in enumerate(others):
+        rng = np.random.default_rng(seed)
+        X, y, weights, categorical = reference.random_table(rng, 30_000, n_classes)
+        X = np.column_stack([X, rng.normal(size=(len(y), 7)) + y[:, None] / 4])
+        yield estimator.set_params(categorical_features=categorical, n_jobs=1), (X, y, weights)
 
 
 def test_threads_give_the_same_tree():
@@ -50,12 +71,22 @@ def test_the_portable_path_gives_the_same_tree():
         reference.assert_same_tree(estimator.fit(*data), expected)
 
 
-def test_the_order_of_the_rows_does_not_matter():
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        DecisionTreeClassifier(),
+        ID3Classifier(),
+        C45Classifier(),
+        CARTClassifier(pruning=None),
+        CARTRegressor(pruning=None),
+    ],
+)
+def test_the_order_of_the_rows_does_not_matter(estimator):
     X, y = load_iris(return_X_y=True)
-    first = DecisionTreeClassifier().fit(X, y)
+    first = clone(estimator).fit(X, y)
     for seed in range(20):
         order = np.random.default_rng(seed).permutation(len(y))
-        reference.assert_same_tree(DecisionTreeClassifier().fit(X[order], y[order]), first, exact=False)
+        reference.assert_same_tree(estimator.fit(X[order], y[order]), first, exact=False)
 
 
 def test_the_default_thread_count_obeys_omp_num_threads(monkeypatch):

@@ -1,6 +1,7 @@
 """Small inputs that tree libraries get wrong."""
 
 import datetime as dt
+import itertools
 import pickle
 import re
 
@@ -9,12 +10,20 @@ import pandas as pd
 import pytest
 
 import reference
-from cdtree import DecisionTreeClassifier, DecisionTreeRegressor
+from cdtree import (
+    C45Classifier,
+    CARTClassifier,
+    CARTRegressor,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+)
 
-CLASSIFIERS = [DecisionTreeClassifier]
-REGRESSORS = [DecisionTreeRegressor]
+CLASSIFIERS = [DecisionTreeClassifier, ID3Classifier, C45Classifier, CARTClassifier]
+REGRESSORS = [DecisionTreeRegressor, CARTRegressor]
 classifiers = pytest.mark.parametrize("make", CLASSIFIERS)
 regressors = pytest.mark.parametrize("make", REGRESSORS)
+GROWN_CART = {"pruning": None, "cp": 0, "min_samples_split": 2, "min_samples_leaf": 1, "max_depth": None}
 BIG32 = np.finfo(np.float32).max
 
 
@@ -75,7 +84,7 @@ def test_thresholds_print_short():
 def test_a_date_prints_as_a_date(make):
     X = pd.DataFrame({"day": [dt.datetime(2013, 4, 26), dt.datetime(2013, 4, 27)] * 20})
     fitted = make().fit(X, [0, 1] * 20)
-    assert re.search(r"day <= 2013-04-26(?! \d)", fitted.to_text())
+    assert re.search(r"day (<= 2013-04-26|< 2013-04-27)(?! \d)", fitted.to_text())
     assert fitted.predict(X[:2]).tolist() == [0, 1]
 
 
@@ -106,10 +115,13 @@ def test_a_constant_target_is_one_leaf(make):
     assert fitted.predict([[3]]) == [1234.567]
 
 
+@pytest.mark.parametrize(
+    "estimator", [DecisionTreeClassifier(), CARTClassifier(missing="learn", category_penalty=0, **GROWN_CART)]
+)
 @pytest.mark.parametrize("known", [[1.0, 2.0], ["a", "b"]])
-def test_missingness_alone_is_one_split(known):
+def test_missingness_alone_is_one_split(estimator, known):
     X = pd.DataFrame({"x": [*known, None, None]})
-    fitted = DecisionTreeClassifier().fit(X, [0, 0, 1, 1])
+    fitted = estimator.fit(X, [0, 0, 1, 1])
     assert fitted.get_n_leaves() == 2
     assert "x is missing" in fitted.to_text()
 
@@ -126,11 +138,17 @@ def test_a_row_of_weight_zero_is_as_if_left_out(make, seed):
     np.testing.assert_array_equal(weighted.predict_proba(X)[:, reduced.classes_], reduced.predict_proba(X))
 
 
-@pytest.mark.parametrize("scale", [1e-200, 0.1, 1e200])
-def test_the_scale_of_the_weights_does_not_matter(scale):
+@pytest.mark.parametrize(
+    ("make", "scale"),
+    [
+        *itertools.product([DecisionTreeClassifier, CARTClassifier, CARTRegressor], [1e-200, 0.1, 1e200]),
+        *itertools.product([ID3Classifier, C45Classifier], [1e-200, 0.1]),  # larger weights are more cases
+    ],
+)
+def test_the_scale_of_the_weights_does_not_matter(make, scale):
     X, y, _, _ = reference.random_table(np.random.default_rng(1), 300, 3)
-    plain = DecisionTreeClassifier().fit(X, y)
-    scaled = DecisionTreeClassifier().fit(X, y, np.full(len(y), scale))
+    plain = make().fit(X, y)
+    scaled = make().fit(X, y, np.full(len(y), scale))
     np.testing.assert_array_equal(scaled.apply(X), plain.apply(X))
 
 
@@ -146,13 +164,54 @@ def test_weights_of_very_different_sizes_still_fit_every_row(n_classes):
 def test_a_hundred_thousand_categories_fit(make):
     rng = np.random.default_rng(0)
     x = rng.permutation(np.repeat(np.arange(100_000), 4))
-    fitted = make(categorical_features=[0]).fit(x[:, None], x % 5)
+    settings = {**GROWN_CART, "category_penalty": 0} if make is CARTClassifier else {}
+    fitted = make(categorical_features=[0], **settings).fit(x[:, None], x % 5)
     assert fitted.score(x[:, None], x % 5) == 1
 
 
-def test_nothing_recurses_on_depth():
+@pytest.mark.parametrize(
+    "estimator", [DecisionTreeClassifier(), ID3Classifier(), CARTClassifier(**GROWN_CART), CARTRegressor(**GROWN_CART)]
+)
+def test_nothing_recurses_on_depth(estimator):
     X, y = column(range(10_000)), np.arange(10_000) % 2
-    fitted = pickle.loads(pickle.dumps(DecisionTreeClassifier().fit(X, y)))
+    fitted = pickle.loads(pickle.dumps(estimator.fit(X, y)))
     assert fitted.get_depth() == 9_999
     np.testing.assert_array_equal(fitted.predict(X), y)
-    assert "x0 <= 0.5" in fitted.to_text()
+    assert re.search(r"x0 <=? 0\.5", fitted.to_text())
+    assert fitted.prune(X, y).get_depth() == 9_999
+    assert fitted.prune(X[:100], y[:100]).get_depth() <= 100
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(
+            make(pruning=pruning, missing=missing)
+            for make in (ID3Classifier, C45Classifier)
+            for pruning in (None, "pessimistic", "reduced_error")
+            for missing in ("fractional", "mode")
+        ),
+        *(
+            make(pruning=pruning, missing=missing, cv=10)
+            for make in (CARTClassifier, CARTRegressor)
+            for pruning in (None, "cv", "reduced_error")
+            for missing in ("surrogate", "learn", "mode")
+        ),
+    ],
+    ids=lambda each: f"{type(each).__name__}-{each.pruning}-{each.missing}",
+)
+def test_a_table_with_nothing_to_learn_is_one_leaf(estimator):
+    tables = [([1], [1]), ([1, 2], [1, 1]), ([3] * 5, [1, 1, 0, 1, 1]), ([np.nan] * 5, [1, 1, 0, 1, 1])]
+    for (x, y), categorical in itertools.product(tables, ([], [0])):
+        fitted = estimator.set_params(categorical_features=categorical).fit(column(x), y)
+        assert fitted.get_n_leaves() == 1
+        assert fitted.predict(column([1, np.nan])).round().tolist() == [1, 1]
+
+
+def test_a_class_of_weight_zero_drops_out_of_priors_and_costs():
+    X, y, _, _ = reference.random_table(np.random.default_rng(0), 150, 3)
+    costs = np.array([[0, 9, 2], [1, 0, 1], [3, 9, 0]])
+    weighted = CARTClassifier(priors=[0.2, 0.5, 0.3], costs=costs).fit(X, y, (y != 1) * 1.0)
+    reduced = CARTClassifier(priors=[0.4, 0.6], costs=costs[::2, ::2]).fit(X[y != 1], y[y != 1])
+    np.testing.assert_allclose(weighted.predict_proba(X)[:, ::2], reduced.predict_proba(X))
+    np.testing.assert_array_equal(weighted.predict(X), reduced.predict(X))
