@@ -215,3 +215,16 @@ def test_a_class_of_weight_zero_drops_out_of_priors_and_costs():
     reduced = CARTClassifier(priors=[0.4, 0.6], costs=costs[::2, ::2]).fit(X[y != 1], y[y != 1])
     np.testing.assert_allclose(weighted.predict_proba(X)[:, ::2], reduced.predict_proba(X))
     np.testing.assert_array_equal(weighted.predict(X), reduced.predict(X))
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_scale_of_the_costs_does_not_matter(scale):
+    X, y, _, _ = reference.random_table(np.random.default_rng(1), 200, 2)
+    costs = np.array([[0, 1], [2, 0]])
+    plain, scaled = (CARTClassifier(pruning="cv", risk="error", costs=costs * each).fit(X, y) for each in (1, scale))
+    np.testing.assert_array_equal(scaled.apply(X), plain.apply(X))
+
+
+def test_weights_too_far_apart_for_a_ratio_still_give_probabilities():
+    fitted = CARTClassifier(priors=[1, 1]).fit([[0], [1]], [0, 1], [1e-200, 1e200])
+    np.testing.assert_allclose(fitted.predict_proba([[0], [1]]).sum(axis=1), 1)
