@@ -108,11 +108,13 @@ class C45:
             return None
         many = {j for j, n in self.n_levels.items() if n > 0.3 * self.weights.sum() - EPS}
         tests = [test for j in range(self.X.shape[1]) if (test := self.candidate(j, w))]
+        if tests and self.criterion == "entropy":
+            return next(test for test in tests if test.gain > max(each.gain for each in tests) - EPS)
         gains = [test.gain for test in tests if test.column not in many or len(many) == self.X.shape[1]]
         if not gains:
             return None
         tests = [test for test in tests if test.gain >= np.mean(gains) - 0.001]
-        scores = np.array([test.ratio if self.criterion == "gain_ratio" else test.gain for test in tests])
+        scores = np.array([test.ratio for test in tests])
         return tests[np.argmax(scores > scores.max() - EPS)]
 
     def divide(self, test, w):

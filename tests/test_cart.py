@@ -102,6 +102,16 @@ def test_learn_takes_the_best_split_with_the_gaps_on_either_side(seed):
     assert gain == pytest.approx(reference.best_gain("gini", X, y, np.ones(80), categorical))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_among_more_than_twelve_levels_finds_the_best_subset_here(seed):
+    rng = np.random.default_rng(seed)
+    x, y = rng.integers(0, 13, 300), rng.integers(0, 4, 300)
+    stump = CARTClassifier(criterion="gini", risk="brier", pruning=None, cp=0, max_depth=1, min_samples_leaf=1, **PLAIN)
+    left = stump.set_params(categorical_features=[0]).fit(x[:, None], y).apply(x[:, None]) == 1
+    best = reference.best_gain("gini", x[:, None], y, np.ones(300), [0])
+    assert reference.gain("gini", y, np.ones(300), left) == pytest.approx(best)
+
+
 @pytest.mark.parametrize("make", [CARTClassifier, CARTRegressor])
 def test_the_category_penalty_keeps_an_identifier_out(make):
     rng = np.random.default_rng(0)
