@@ -66,7 +66,6 @@ class Settings(NamedTuple):
     needs_gain: bool = False  # otherwise an impure node is split even at zero gain
     category_penalty: float = 0.0
     max_surrogates: int = 0
-    lazy_surrogates: bool = False  # find them only at nodes where some row of the table could need them
     n_declared_classes: int = 0  # for C4.5
     many_levels: float = math.inf  # C4.5 leaves a column with this many levels out of the mean gain
 
@@ -111,9 +110,15 @@ def grow(
     threads: Threads,
     verbose: bool = False,
     class_factors: NDArray[np.float64] | None = None,
+    guests: NDArray[np.intp] | None = None,
 ) -> Tree:
-    """Grow one tree, using `columns` up. `class_factors` multiply the weights in everything but surrogates."""
-    return flatten(grow_linked(training, columns, settings, threads, verbose, class_factors), training, settings)
+    """Grow one tree, using `columns` up. `class_factors` multiply the weights in everything but surrogates.
+
+    If `guests` are the only rows that the tree will predict, surrogates that no row needs are not searched for.
+    """
+    return flatten(
+        grow_linked(training, columns, settings, threads, verbose, class_factors, guests), training, settings
+    )
 
 
 def grow_linked(
@@ -123,11 +128,14 @@ def grow_linked(
     threads: Threads,
     verbose: bool = False,
     class_factors: NDArray[np.float64] | None = None,
+    guests: NDArray[np.intp] | None = None,
 ) -> LinkedTree:
     weights = training.weights
     if class_factors is not None:
         weights = class_factors[training.target] * (1 if weights is None else weights)
-    builder = Builder(columns, training.target, weights, training.weights, training.n_classes, settings, threads.signal)
+    builder = Builder(
+        columns, training.target, weights, training.weights, training.n_classes, settings, guests, threads.signal
+    )
     idle = [builder.new_worker() for _ in range(threads.count)]
     share_from = columns.n_rows + 1
     if threads.count > 1:

@@ -54,7 +54,7 @@ class Model:
 
     @cached_property
     def _router(self) -> Router:
-        return Router(self.trees[0], len(self.schema.features))
+        return Router(self.trees[0], self.schema.features)
 
     @cached_property
     def _answers(self) -> NDArray[Any]:

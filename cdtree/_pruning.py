@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cdtree._core.table import Table
+    from cdtree._schema import Schema
 
     Floats = NDArray[np.float64]
 
@@ -61,6 +62,7 @@ class Risk(NamedTuple):
 class Rows(NamedTuple):
     """Some rows of an encoded table. The target and the weights cover the whole table."""
 
+    schema: Schema
     table: Table
     numbers: NDArray[np.intp]
     target: NDArray[Any]
@@ -68,7 +70,7 @@ class Rows(NamedTuple):
 
     def savings(self, tree: Tree, risk: Risk) -> tuple[Floats, Floats]:
         """Per split, the fall in the sums of these rows' losses and squared losses; and those sums at the root."""
-        router = Router(tree, self.table.n_features)
+        router = Router(tree, self.schema.features)
         savings = held_out_savings(router, self.table, self.numbers, self.target, self.weights, risk.losses(tree))
         return savings[:-1], savings[-1]
 

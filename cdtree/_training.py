@@ -106,6 +106,9 @@ def read_training_set(
 
     weight_unit = 1.0
     if weights is not None:
+        if weights.min() < weights.max() * 1e-100:
+            # Such a weight is already lost in every sum with the largest, but it must not underflow to 0.
+            weights = np.maximum(weights, weights.max() * 1e-100)
         weights, weight_unit = (None, 1.0) if (weights == 1).all() else rescale(weights)
     if not labels:
         target, target_unit = rescale(target)

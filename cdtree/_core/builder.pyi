@@ -21,6 +21,7 @@ class Builder:
         count_weights: NDArray[np.float64] | None,
         n_classes: int,
         settings: Settings,
+        guests: NDArray[np.intp] | None,
         signal: Signal,
     ) -> None: ...
     def new_worker(self) -> Worker: ...

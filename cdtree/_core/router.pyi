@@ -1,14 +1,16 @@
+from collections.abc import Sequence
 from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdtree._core.table import Table
+from cdtree._schema import Feature
 from cdtree._tree import Tree
 
 @final
 class Router:
-    def __init__(self, tree: Tree, n_features: int) -> None: ...
+    def __init__(self, tree: Tree, features: Sequence[Feature]) -> None: ...
     def find(self, table: Table) -> NDArray[np.intp]: ...
     def blend(
         self, table: Table, rows: NDArray[np.intp], starts: NDArray[np.intp]

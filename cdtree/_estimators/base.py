@@ -43,7 +43,10 @@ def grow_and_reduce_error(
     n_held_out = min(max(round(fraction * len(order)), 1), len(order) - 1)
     held_out = np.sort(order[((np.arange(n_held_out) + 0.5) * len(order) / max(n_held_out, 1)).astype(np.intp)])
     tree = grow(columns.without(held_out))
-    return subtree(tree, splits_that_help(tree, Rows(columns.table, held_out, training.target, training.weights), risk))
+    return subtree(
+        tree,
+        splits_that_help(tree, Rows(training.schema, columns.table, held_out, training.target, training.weights), risk),
+    )
 
 
 class TreeEstimator(BaseEstimator):
@@ -114,7 +117,9 @@ class TreeEstimator(BaseEstimator):
         if not known.any():
             raise ValueError("y_val has no rows, or none with a class that the tree was fitted on.")
         weights = read_weights(sample_weight, len(target))
-        rows = Rows(table, np.flatnonzero(known), target, None if weights is None else rescale(weights)[0])
+        rows = Rows(
+            model.schema, table, np.flatnonzero(known), target, None if weights is None else rescale(weights)[0]
+        )
         pruned = copy.copy(self)
         trees = (subtree(tree, splits_that_help(judged, rows, self._risk)),)
         pruned.model_ = Model(model.schema, trees, model.classes_, model.costs, type(self).__name__)

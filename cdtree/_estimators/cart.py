@@ -12,6 +12,7 @@ from cdtree._estimators import parameters
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor, grow_and_reduce_error
 from cdtree._grow import Midpoint, Missing, Settings, grow, progress_bar, sort_columns
 from cdtree._pruning import TOLERANCE, Risk, Rows, Sequence, deal
+from cdtree._training import rescale
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -48,12 +49,14 @@ class Grower:
             root_risk = float(counts @ risk._replace(class_scale=None).losses_at(shares)[0])
         self.least_alpha = cp * root_risk
 
-    def grow(self, columns: SortedColumns, threads: Threads, *, is_fold: bool = False, verbose: bool = False) -> Tree:
+    def grow(
+        self, columns: SortedColumns, threads: Threads, guests: NDArray[np.intp] | None = None, verbose: bool = False
+    ) -> Tree:
         share = columns.n_rows / self.training.n_rows
         # Below this impurity, no subtree could survive pruning.
         floor = share * self.least_alpha / self.risk_per_impurity * (1 - TOLERANCE)
-        settings = self.settings._replace(min_impurity=floor, lazy_surrogates=is_fold)
-        tree = grow(self.training, columns, settings, threads, verbose, self.factors)
+        settings = self.settings._replace(min_impurity=floor)
+        tree = grow(self.training, columns, settings, threads, verbose, self.factors, guests)
         if self.factors is None:
             return tree
         counts = tree.value * tree.weight[:, None] / self.factors
@@ -68,8 +71,8 @@ class Grower:
         grown: dict[int, Sequence] = {}
 
         def grow_fold(index: int) -> None:
-            left_out = folds[index][0] if index < len(folds) else np.empty(0, np.intp)
-            tree = self.grow(columns.without(left_out), threads.inside_task(), is_fold=index < len(folds))
+            left_out, scored = folds[index] if index < len(folds) else (np.empty(0, np.intp), None)
+            tree = self.grow(columns.without(left_out), threads.inside_task(), scored)
             grown[index] = Sequence(tree, self.risk)
 
         with progress_bar(verbose, len(folds) + 1, " trees", lambda: len(grown)) as update:
@@ -81,7 +84,7 @@ class Grower:
 
         def score_fold(index: int) -> None:
             left_out, scored = folds[index]
-            rows = Rows(columns.table, scored, training.target, training.weights)
+            rows = Rows(training.schema, columns.table, scored, training.target, training.weights)
             sums[index] = grown[index].held_out(rows, between * (1 - len(left_out) / training.n_rows))
 
         threads.run(score_fold, range(len(folds)))
@@ -270,6 +273,7 @@ class CARTClassifier(CART, TreeClassifier):
             costs = parameters.array("costs", self.costs, (len(classes), len(classes)), expected)
             if costs.diagonal().any() or not costs.any(axis=1).all():
                 raise parameters.refuse("costs", self.costs, expected)
+            costs = rescale(costs)[0]
         return Risk(kind, scale, costs)
 
 

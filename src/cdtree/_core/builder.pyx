@@ -48,6 +48,8 @@ cdef struct Pending:
     int32_t low, high  # if high > 0, the node has its test, and the rows are those of branches low to high - 1
     double* weights  # room for a weight beside each entry of the list in row order, if rows can be divided
     bint has_weights  # otherwise the rows have their sample weights
+    Entry* guests  # unless NULL, the held-out rows that reach the node: only they will ever be predicted
+    Py_ssize_t n_guests, n_left_guests
 
 
 @cython.final
@@ -69,7 +71,9 @@ cdef class Builder:
     cdef list workers
     cdef object arrays  # keeps alive what the structs point to
 
-    def __init__(self, SortedColumns columns, target, weights, count_weights, int n_classes, settings, Signal signal):
+    def __init__(
+        self, SortedColumns columns, target, weights, count_weights, int n_classes, settings, guests, Signal signal
+    ):
         cdef Problem* problem = &self.problem
         cdef Py_ssize_t k, n = columns.n_rows
         self.columns, self.signal, self.workers = columns, signal, []
@@ -84,7 +88,7 @@ cdef class Builder:
             problem.entropy, problem.multiway, problem.missing, problem.choice, problem.midpoint,
             problem.min_leaf, problem.min_leaf_weight, problem.min_split, problem.max_depth, problem.min_impurity,
             problem.min_gain, problem.needs_gain, problem.category_penalty, problem.max_surrogates,
-            problem.lazy_surrogates, problem.n_declared_classes, problem.many_levels,
+            problem.n_declared_classes, problem.many_levels,
         ) = settings
         problem.min_split = max(problem.min_split, 2 * problem.min_leaf)
         problem.max_surrogates = min(problem.max_surrogates, problem.n_features - 1)
@@ -98,8 +102,12 @@ cdef class Builder:
 
         fractions = np.empty(n) if problem.missing == FRACTIONAL and columns.has_missing else None
         self.tree = LinkedTree(n_classes)
-        self.whole = Pending(&self.tree.root, columns.lists, n, n, 0, 0, 0, <double*>address(fractions), False)
-        self.arrays = target, weights, count_weights, logs, fractions
+        self.whole.node, self.whole.lists, self.whole.stride, self.whole.n = &self.tree.root, columns.lists, n, n
+        self.whole.weights = <double*>address(fractions)
+        if guests is not None and problem.max_surrogates:
+            guests = np.array(guests, np.uint32)
+            self.whole.guests, self.whole.n_guests = <Entry*>address(guests), len(guests)
+        self.arrays = target, weights, count_weights, logs, fractions, guests
 
     def new_worker(self):
         cdef Worker worker = Worker(self)
@@ -145,7 +153,7 @@ cdef class Worker:
         self.problem, self.whole = &self.splitter.search.problem, builder.whole
         self.sample_weights = self.problem.weights
         self.arena, self.scratch, self.buffer = Arena(), Arena(), Buffer()
-        self.spill = <Entry*>self.scratch.take(columns.n_rows * sizeof(Entry))
+        self.spill = <Entry*>self.scratch.take(max(columns.n_rows, self.whole.n_guests) * sizeof(Entry))
         self.marks = <uint32_t*>memset(self.scratch.take(marks_size), 0, marks_size)
         if self.whole.weights != NULL:
             self.fractions = <double*>self.scratch.take(n_rows * sizeof(double))
@@ -263,10 +271,14 @@ cdef class Worker:
         cdef char* apart = self.splitter.levels.apart
         starts[0], starts[1], starts[2] = 0, cut.position, count_known(column, entries, pending.n)
         apart[0], apart[1], apart[2] = False, True, not cut.missing_left
-        self.split_in_two(pending, 2)
+        cdef bint can_wait = pending.n_guests == 0
+        if can_wait:
+            self.split_in_two(pending, 2)
         node.tests.threshold = threshold_between(
             column, problem.midpoint, value_of(column, low), value_of(column, high)
         )
+        if not can_wait:
+            self.split_in_two(pending, 2)
         return 0
 
     cdef int split_by_levels(self, Pending* pending, const SortedColumn* column) except -1 nogil:
@@ -313,18 +325,19 @@ cdef class Worker:
         node.fallback = apart[n_groups] if starts[n_groups] < pending.n else heavier_child(node)
         return 0
 
-    cdef int use_surrogates(self, const Pending* pending, Py_ssize_t n_groups) except -1 nogil:
+    cdef int use_surrogates(self, Pending* pending, Py_ssize_t n_groups) except -1 nogil:
         """Find the node's surrogates, and add its gaps to the groups: those that go left, then the others."""
         cdef const Problem* problem = self.problem
         cdef Node* node = pending.node
-        cdef const SortedColumn* column = &problem.columns[node.tests.feature]
         cdef Entry* entries = self.list_of(pending, node.tests.feature)
         cdef Py_ssize_t* starts = self.splitter.levels.starts
         cdef char* apart = self.splitter.levels.apart
         cdef Py_ssize_t g, i, n_known = starts[n_groups]
         cdef double[2] weights = [0, 0]
-        cdef bint directs_all = not column.has_missing and (not column.is_categorical or n_groups == column.n_distinct)
-        if problem.max_surrogates and not (problem.lazy_surrogates and directs_all):
+        if problem.max_surrogates and (
+            pending.guests == NULL or n_known < pending.n
+            or not self.surrogates.directs_all(node.tests, pending.guests, pending.n_guests)
+        ):
             self.surrogates.find(node, entries, starts, apart, n_groups, self.arena)
         for g in range(n_groups):
             if problem.count_weights == NULL:
@@ -335,6 +348,7 @@ cdef class Worker:
         starts[n_groups + 1] = n_known + self.surrogates.direct(
             node, entries + n_known, pending.n - n_known, weights, self.spill
         )
+        pending.n_left_guests = self.surrogates.send(node, pending.guests, pending.n_guests, self.spill)
         starts[n_groups + 2] = pending.n
         apart[n_groups], apart[n_groups + 1] = False, True
         return 0
@@ -410,6 +424,9 @@ cdef class Worker:
         self.name_sides(pending, sides)
         sides[0].n, sides[1].n = n_left, n - n_left
         sides[1].lists += n_left
+        if pending.guests != NULL:
+            sides[0].n_guests, sides[1].n_guests = pending.n_left_guests, pending.n_guests - pending.n_left_guests
+            sides[1].guests += pending.n_left_guests
         if pending.weights != NULL:
             sides[1].weights += n_left
             self.keep_weights(&sides[0])

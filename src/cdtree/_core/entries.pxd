@@ -18,6 +18,9 @@ ctypedef uint32_t Entry
 cdef extern from *:
     const Entry RETIRED "0xFFFFFFFFu"
 
+cdef enum:
+    SHORT_LIST = 96
+
 
 cdef struct Layout:
     uint32_t row_mask
@@ -61,7 +64,7 @@ cdef inline Py_ssize_t count_known(const SortedColumn* column, const Entry* entr
         return n
     while n > 1:
         half = n >> 1
-        known += 0 if is_missing(column, entries[known + half]) else half
+        known += half & (<Py_ssize_t>is_missing(column, entries[known + half]) - 1)
         n -= half
     return known + 1
 
@@ -78,6 +81,26 @@ cdef inline Py_ssize_t run_end(
     step = min(step, n - start)
     while step > 1:
         half = step >> 1
-        start += 0 if differ(column, first, entries[start + half]) else half
+        start += half & (<Py_ssize_t>differ(column, first, entries[start + half]) - 1)
         step -= half
     return start + 1
+
+
+cdef inline Py_ssize_t find_runs(
+    const SortedColumn* column, const Entry* entries, Py_ssize_t n, Py_ssize_t* starts
+) noexcept nogil:
+    """Write where each run of equal values starts among `n` known entries, then `n`. Return the number of runs."""
+    cdef Entry tags = column.layout.tag_mask
+    cdef Py_ssize_t i = 0, n_runs = 0
+    if n <= SHORT_LIST and not column.tags_wrap:  # short runs: a search would be all mispredicted branches
+        starts[0], n_runs = 0, 1
+        for i in range(1, n):
+            starts[n_runs] = i
+            n_runs += (entries[i - 1] ^ entries[i]) & tags != 0
+    else:
+        while i < n:
+            starts[n_runs] = i
+            n_runs += 1
+            i = run_end(column, entries, i, n)
+    starts[n_runs] = n
+    return n_runs

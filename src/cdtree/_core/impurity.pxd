@@ -80,6 +80,10 @@ cdef inline void subtract(const Problem* problem, const double* a, const double*
         out[k] = max(out[k], 0.0)  # rounding must not leave a negative weight
 
 
+cdef inline double gini_score(double a, double b) noexcept nogil:
+    return (a * a + b * b) / (a + b) if a + b > 0 else 0
+
+
 cdef inline double split_score(
     const Problem* problem, const double* left, const double* total, double* right
 ) noexcept nogil:
@@ -90,6 +94,8 @@ cdef inline double split_score(
         a, b = <Py_ssize_t>left[0], <Py_ssize_t>left[1]
         c, d = <Py_ssize_t>total[0] - a, <Py_ssize_t>total[1] - b
         return (table[a] + table[b] - table[a + b]) + (table[c] + table[d] - table[c + d])
+    if problem.n_classes == 2 and not problem.entropy:
+        return gini_score(left[0], left[1]) + gini_score(max(total[0] - left[0], 0.0), max(total[1] - left[1], 0.0))
     subtract(problem, total, left, right)
     return score(problem, left) + score(problem, right)
 

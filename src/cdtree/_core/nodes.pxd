@@ -44,11 +44,12 @@ cdef inline int32_t branch_of(const Test* test, double value) noexcept nogil:
         return NO_BRANCH
     if n == 0:
         return test.otherwise ^ (value <= test.threshold)
+    cdef int32_t level = <int32_t>value
     while n > 1:
         half = n >> 1
-        at += half if test.levels[at + half] <= value else 0
+        at += half & -<int32_t>(test.levels[at + half] <= level)
         n -= half
-    return branches_of(test)[at] if test.levels[at] == value else test.otherwise
+    return branches_of(test)[at] if test.levels[at] == level else test.otherwise
 
 
 cdef inline int32_t route(const Node* node, const Column* columns, Py_ssize_t row) noexcept nogil:

@@ -39,7 +39,7 @@ cdef inline Py_ssize_t partition(
     cdef Py_ssize_t i, done = 0, n_left = 0
     cdef uint32_t flip = not marked_left
     cdef Entry entry
-    if use_avx2 and n >= 16:
+    if use_avx2 and n >= 8:
         n_left = cdtree_partition_avx2(entries, n >> 3, marks, row_mask, marked_left, lanes, left, right)
         done = n & ~7
     for i in range(done, n):

@@ -5,12 +5,13 @@ At each node it compares three estimates of error: of the subtree, of a leaf, an
 *raised* to take all the node's cases. That last needs a *trial*, a second walk that changes nothing. After a raise
 the node is walked again, and since every walk sums each node afresh from its cases, that also updates it.
 
-If no test in the raised subtree meets a gap, its own cases stay where they are, so the trial walks the other
-children's cases alone.
+The subtree's own cases stay where they are in a trial, unless they have gaps: new cases change the shares in which
+those are divided. So each node also keeps the class weights of its *complete* cases, after its value in memory,
+and a trial adds to these the other children's cases and all the cases with gaps.
 """
 
 cimport cython
-from libc.math cimport pow, sqrt
+from libc.math cimport isnan, pow, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
@@ -65,7 +66,7 @@ def collapse(LinkedTree tree):
 
 cdef struct Case:
     int32_t row
-    int32_t label
+    int32_t label  # plus the number of classes, if the row has no gaps
     double weight
 
 
@@ -83,10 +84,8 @@ cdef struct Frame:
     Py_ssize_t groups, n_groups, n_done
     double known_weight
     double estimate  # of the children that are done
-    bint blends  # a test here or below meets gaps
-    Py_ssize_t largest  # the group, and what its subtree came to
+    Py_ssize_t largest  # the group
     double largest_estimate
-    bint largest_blends
 
 
 cdef int compare(const void* a, const void* b) noexcept nogil:
@@ -123,10 +122,10 @@ cdef class Pruner:
         for j in range(columns.n_features):
             n_keys = max(n_keys, columns.columns[j].n_levels)
         self.slots = <int32_t*>memset(self.arena.take(n_keys * sizeof(int32_t)), -1, n_keys * sizeof(int32_t))
-        self.counts = <double*>self.arena.take(self.n_classes * sizeof(double))
+        self.counts = <double*>self.arena.take(2 * self.n_classes * sizeof(double))
 
     def prune(self, labels, weights):
-        cdef Py_ssize_t i, n = self.columns.n_rows
+        cdef Py_ssize_t i, j, n = self.columns.n_rows
         cdef const int32_t* label = <const int32_t*>address(labels)
         cdef const double* weight = <const double*>address(weights)
         # A node has each row once at most.
@@ -136,8 +135,12 @@ cdef class Pruner:
         with nogil:
             self.claim(n)
             for i in range(n):
-                self.cases[i] = Case(<int32_t>i, label[i], 1 if weight == NULL else weight[i])
-            self.walk(&self.tree.root, 0, n, 0, False, False)
+                self.cases[i] = Case(<int32_t>i, label[i] + self.n_classes, 1 if weight == NULL else weight[i])
+            for j in range(self.columns.n_features):
+                for i in range(n if self.columns.columns[j].has_missing else 0):
+                    if isnan(cell(&self.columns.table.columns[j], i)):
+                        self.cases[i].label = label[i]
+            self.walk(&self.tree.root, 0, n, 0, False)
 
     cdef inline Py_ssize_t claim(self, Py_ssize_t n) except -1 nogil:
         """Room for more cases, on top of the others."""
@@ -160,37 +163,36 @@ cdef class Pruner:
         return errors + self.extra_errors(weight, errors) if weight > 0 else 0
 
     cdef inline double add_up(self, Py_ssize_t begin, Py_ssize_t n, const double* start, double* counts) noexcept nogil:
-        """Add cases to the class weights `start`, or to none if it is NULL, and return the total."""
-        cdef Py_ssize_t i
+        """Set `counts` to the class weights of `start` (unless NULL) and the cases, then of the complete cases
+        alone. Return the total weight."""
+        cdef Py_ssize_t i, n_classes = self.n_classes
         cdef double weight = 0
-        for i in range(self.n_classes):
-            counts[i] = 0 if start == NULL else start[i]
+        for i in range(n_classes):
+            counts[i], counts[n_classes + i] = 0 if start == NULL else start[i], 0
         for i in range(begin, begin + n):
             counts[self.cases[i].label] += self.cases[i].weight
-        for i in range(self.n_classes):
+        for i in range(n_classes):
+            counts[i] += counts[n_classes + i]
             weight += counts[i]
         return weight
 
-    cdef double walk(
-        self, Node* node, Py_ssize_t begin, Py_ssize_t n, Py_ssize_t top, bint is_trial, bint adds
-    ) except? -1 nogil:
-        """Prune a subtree, or try cases on it, and return its estimated errors. Cases from `top` on are then freed.
+    cdef double walk(self, Node* node, Py_ssize_t begin, Py_ssize_t n, Py_ssize_t top, bint is_trial) except? -1 nogil:
+        """Prune a subtree and return its estimated errors, or try cases on it and return the rise in those.
 
-        In a trial that `adds`, the cases join those that the leaves have, and the result is the rise in the estimate.
+        The cases from `top` on are then freed.
         """
         cdef Py_ssize_t floor = self.n_frames
         cdef Frame* frame
         cdef Group group
         cdef double result
-        cdef bint blends
         while not self.signal.cancelled:
             if node != NULL and node.n_children:
                 self.enter(node, begin, n, top, is_trial)
             else:
-                result, blends = self.at_leaf(node, begin, n, is_trial, adds), False
+                result = self.at_leaf(node, begin, n, is_trial)
                 self.n_cases = top
                 while self.n_frames > floor:
-                    frame = self.report(result, blends)
+                    frame = self.report(result)
                     if frame.n_done < frame.n_groups:
                         break
                     result = frame.estimate if is_trial else self.decide()
@@ -199,7 +201,7 @@ cdef class Pruner:
                     if result == INFINITY:  # raised: walk it again
                         self.enter(frame.node, frame.begin, frame.n, frame.top, False)
                         break
-                    blends, self.n_cases = frame.blends and frame.node.n_children > 0, frame.top
+                    self.n_cases = frame.top
                 else:
                     return result
 
@@ -219,32 +221,33 @@ cdef class Pruner:
             self.cases[at + i].weight *= share
         return at
 
-    cdef double at_leaf(self, Node* node, Py_ssize_t begin, Py_ssize_t n, bint is_trial, bint adds) noexcept nogil:
-        if not is_trial:
-            self.refresh(node, begin, n)
-            return self.estimate(node.value, node.weight)
-        if adds and node != NULL:
+    cdef double at_leaf(self, Node* node, Py_ssize_t begin, Py_ssize_t n, bint is_trial) except? -1 nogil:
+        if node == NULL:
+            return self.estimate(self.counts, self.add_up(begin, n, NULL, self.counts))
+        if is_trial:
             return (
-                self.estimate(self.counts, self.add_up(begin, n, node.value, self.counts))
+                self.estimate(self.counts, self.add_up(begin, n, node.value + self.n_classes, self.counts))
                 - self.estimate(node.value, node.weight)
             )
-        return self.estimate(self.counts, self.add_up(begin, n, NULL, self.counts))
+        self.refresh(node, begin, n)
+        return self.estimate(node.value, node.weight)
 
-    cdef inline void refresh(self, Node* node, Py_ssize_t begin, Py_ssize_t n) noexcept nogil:
+    cdef inline int refresh(self, Node* node, Py_ssize_t begin, Py_ssize_t n) except -1 nogil:
+        node.value = <double*>self.arena.take(2 * self.n_classes * sizeof(double))
         node.n_rows, node.weight = <int32_t>n, self.add_up(begin, n, NULL, node.value)
         node.impurity = class_impurity(node.value, self.n_classes, node.weight, True)
+        return 0
 
     cdef int enter(self, Node* node, Py_ssize_t begin, Py_ssize_t n, Py_ssize_t top, bint is_trial) except -1 nogil:
         """Push a frame, with the node's cases sorted into groups."""
         self.frames = <Frame*>self.frame_buffer.reserve((self.n_frames + 1) * sizeof(Frame))
-        cdef Frame* frame = &self.frames[self.n_frames]
+        cdef Frame* frame = <Frame*>memset(&self.frames[self.n_frames], 0, sizeof(Frame))
         self.n_frames += 1
-        frame[0] = Frame(node, begin, n, 0, top, self.n_groups, 0, 0, 0, 0, False, 0, 0, False)
-        frame.blends = self.columns.columns[node.tests.feature].has_missing
-        if node.tests.n_levels == 0 and not frame.blends:
+        frame.node, frame.begin, frame.n, frame.top, frame.groups = node, begin, n, top, self.n_groups
+        if node.tests.n_levels == 0 and not self.columns.columns[node.tests.feature].has_missing:
             self.sort_in_two(frame)
         else:
-            self.sort_by_key(frame)
+            self.sort_by_key(frame, is_trial)
         self.n_groups += frame.n_groups
         if not is_trial:
             self.refresh(node, begin, n)
@@ -275,14 +278,14 @@ cdef class Pruner:
         frame.n_groups, frame.known_weight = (n_low > 0) + (n_low < frame.n), low + high
         return 0
 
-    cdef int sort_by_key(self, Frame* frame) except -1 nogil:
+    cdef int sort_by_key(self, Frame* frame, bint is_trial) except -1 nogil:
         cdef const Test* test = frame.node.tests
         cdef Column column = self.columns.table.columns[test.feature]
         cdef Case* cases = self.cases + frame.begin
         cdef Py_ssize_t i, g, at = 0, n_keys = max(2, self.columns.columns[test.feature].n_levels)
         cdef int32_t key
         cdef double value
-        self.groups = <Group*>self.group_buffer.reserve((self.n_groups + min(n_keys, frame.n)) * sizeof(Group))
+        self.groups = <Group*>self.group_buffer.reserve((self.n_groups + n_keys) * sizeof(Group))
         cdef Group* groups = self.groups + self.n_groups
         cdef Group* group
         for i in range(frame.n):
@@ -290,21 +293,22 @@ cdef class Pruner:
             key = NO_BRANCH if value != value else <int32_t>value if test.n_levels else value > test.threshold
             self.keys[i] = key
             if key == NO_BRANCH:
-                continue
-            if self.slots[key] < 0:
-                self.slots[key] = <int32_t>frame.n_groups
-                groups[frame.n_groups] = Group(key, 0, 0, 0)
-                frame.n_groups += 1
-            group = &groups[self.slots[key]]
-            group.n += 1
-            group.weight += cases[i].weight
+                frame.n_missing += 1
+            else:
+                group = self.group_for(frame, key)
+                group.n += 1
+                group.weight += cases[i].weight
+        if is_trial and frame.n_missing:  # the shares count the complete cases too
+            for g in range(test.n_levels or 2):
+                group = self.group_for(frame, test.levels[g] if test.n_levels else <int32_t>g)
+                for i in range(self.n_classes):
+                    group.weight += frame.node.children[g].value[self.n_classes + i]
 
         qsort(groups, frame.n_groups, sizeof(Group), compare)
         for g in range(frame.n_groups):
             groups[g].begin, self.slots[groups[g].key] = frame.begin + at, <int32_t>at
             at += groups[g].n
             frame.known_weight += groups[g].weight
-        frame.n_missing = frame.n - at
         for i in range(frame.n):
             key = self.keys[i]
             if key == NO_BRANCH:
@@ -317,6 +321,13 @@ cdef class Pruner:
         for g in range(frame.n_groups):
             self.slots[groups[g].key] = -1
         return 0
+
+    cdef inline Group* group_for(self, Frame* frame, int32_t key) noexcept nogil:
+        if self.slots[key] < 0:
+            self.slots[key] = <int32_t>frame.n_groups
+            self.groups[frame.groups + frame.n_groups] = Group(key, 0, 0, 0)
+            frame.n_groups += 1
+        return &self.groups[frame.groups + self.slots[key]]
 
     cdef int add_branches(self, const Frame* frame) except -1 nogil:
         """After a raise, levels that had no cases at a node may have some. Give each of them a leaf."""
@@ -331,21 +342,16 @@ cdef class Pruner:
         for g in range(frame.n_groups):
             node.tests.levels[g] = self.groups[frame.groups + g].key
             child = child_for(&before, node.tests.levels[g])
-            if child != NULL:
-                node.children[g] = child[0]
-            else:
-                node.children[g] = Node(0, 0, NULL, NULL, NULL, 0, 0, 0, NO_BRANCH)
-                node.children[g].value = <double*>self.arena.take(self.n_classes * sizeof(double))
+            node.children[g] = Node(0, 0, NULL, NULL, NULL, 0, 0, 0, NO_BRANCH) if child == NULL else child[0]
         return 0
 
-    cdef inline Frame* report(self, double estimate, bint blends) noexcept nogil:
+    cdef inline Frame* report(self, double estimate) noexcept nogil:
         """Tell the top frame what its next child came to. Of equally large children, the last counts as largest."""
         cdef Frame* frame = &self.frames[self.n_frames - 1]
         cdef const Group* groups = self.groups + frame.groups
         if groups[frame.n_done].weight > groups[frame.largest].weight - EPSILON:
-            frame.largest, frame.largest_estimate, frame.largest_blends = frame.n_done, estimate, blends
+            frame.largest, frame.largest_estimate = frame.n_done, estimate
         frame.estimate += estimate
-        frame.blends |= blends
         frame.n_done += 1
         return frame
 
@@ -356,14 +362,14 @@ cdef class Pruner:
         cdef Group group = self.groups[frame.groups + frame.largest]
         cdef Node* largest = child_for(node, group.key)
         cdef double raised = INFINITY, leaf = self.estimate(node.value, node.weight), margin = 0.1 + EPSILON
-        cdef Py_ssize_t b, top = self.n_cases, known_end = frame.begin + frame.n - frame.n_missing
-        if self.raising and largest.n_children and frame.largest_blends:
-            raised = self.walk(largest, self.copy(frame.begin, frame.n, 1), frame.n, top, True, False)
-        elif self.raising and largest.n_children:
-            self.copy(frame.begin, group.begin - frame.begin, 1)
-            self.copy(group.begin + group.n, known_end - group.begin - group.n, 1)
-            self.copy(known_end, frame.n_missing, 1 - group.weight / frame.known_weight)
-            raised = frame.largest_estimate + self.walk(largest, top, self.n_cases - top, top, True, True)
+        cdef Py_ssize_t b, top = self.n_cases
+        if self.raising and largest.n_children:
+            self.claim(frame.n)
+            self.n_cases = top
+            for b in range(frame.begin, frame.begin + frame.n):
+                self.cases[self.n_cases] = self.cases[b]
+                self.n_cases += not group.begin <= b < group.begin + group.n or self.cases[b].label < self.n_classes
+            raised = frame.largest_estimate + self.walk(largest, top, self.n_cases - top, top, True)
 
         if frame.estimate + margin > leaf and raised + margin > leaf:
             node.n_children = 0

@@ -32,7 +32,7 @@ cdef struct Problem:
     const double* xlogx  # k ln k for k up to the number of rows, for entropy without weights
 
     # See `cdtree._grow.Settings`.
-    bint entropy, multiway, needs_gain, lazy_surrogates
+    bint entropy, multiway, needs_gain
     int missing, choice, midpoint
     Py_ssize_t min_leaf, min_split, max_depth, max_surrogates, n_declared_classes
     double min_leaf_weight, min_impurity, min_gain, category_penalty, many_levels

@@ -26,6 +26,8 @@ cdef class Router:
     cdef Node* nodes
     cdef Step* steps  # one per node, then a leaf for rows that have stopped early
     cdef int32_t* gaps  # for each step, the node that a missing value leads to, or -1 to ask `route`
+    # For a node whose split is on a column with few levels: by level, the node that it leads to, or -1 to ask `route`.
+    cdef int32_t** tables
     cdef int32_t n_nodes
     cdef int first_round  # levels to descend before looking for rows that have arrived
     cdef Py_ssize_t n_features
@@ -35,3 +37,13 @@ cdef class Router:
     # Lists in `buffer` every node that a row reaches from `start`, and returns their number.
     cdef Py_ssize_t visit(self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer) except -1 nogil
     cdef void find_all(self, Table table, Py_ssize_t* found, double* buffer) noexcept nogil
+
+
+cdef inline int32_t shortcut(Router router, int32_t node, double value) noexcept nogil:
+    """The next node, given the value of the split's column, or -1 if it takes the full rule to say."""
+    cdef const Step* step = router.steps + node
+    if value != value:
+        return router.gaps[node]
+    if step.threshold == step.threshold:
+        return step.child + (value > step.threshold)
+    return -1 if router.tables[node] == NULL else router.tables[node][<Py_ssize_t>value]

@@ -11,7 +11,7 @@ from libc.stdlib cimport free
 
 from cdtree._core.hints cimport likely, prefetch
 from cdtree._core.memory cimport Arena, Buffer, address, allocate
-from cdtree._core.nodes cimport BLEND, NO_BRANCH, Node, Test, branches_of, heavier_child, route
+from cdtree._core.nodes cimport BLEND, NO_BRANCH, Node, Test, branch_of, branches_of, heavier_child, route
 from cdtree._core.problem cimport INFINITY
 from cdtree._core.table cimport Column, Table, cell
 
@@ -36,12 +36,13 @@ cdef struct Lane:
     int32_t index  # of the row in its block
 
 
-cdef void detour(Router router, Lane* lane, double value, const Column* columns, Py_ssize_t first_row,
-                 Py_ssize_t* found) noexcept nogil:
+cdef inline void detour(
+    Router router, Lane* lane, double value, const Column* columns, Py_ssize_t first_row, Py_ssize_t* found
+) noexcept nogil:
     """One step for a row with a gap, or at a node that tests categories."""
-    cdef int32_t branch
-    if value != value and router.gaps[lane.node] >= 0:
-        lane.node = router.gaps[lane.node]
+    cdef int32_t branch, following = shortcut(router, lane.node, value)
+    if following >= 0:
+        lane.node = following
         return
     branch = route(&router.nodes[lane.node], columns, first_row + lane.index)
     if branch >= 0:
@@ -93,6 +94,10 @@ cdef void descend(
         n, n_levels, pace = n_moving, LEVELS_PER_ROUND, 0
 
 
+cdef inline void set_visit(Visit* visit, int32_t node, int32_t parent, double share) noexcept nogil:
+    visit.node, visit.parent, visit.share, visit.ends = node, parent, share, False
+
+
 cdef int shallow_depth(const Node* root) noexcept nogil:
     """A depth that most rows reach: that of a path which takes the lighter branch one time in three."""
     cdef int depth = 0
@@ -104,16 +109,16 @@ cdef int shallow_depth(const Node* root) noexcept nogil:
 
 @cython.final
 cdef class Router:
-    """A `Tree`, laid out for prediction. The tree must be valid: nothing here checks an index."""
+    """A `Tree`, laid out for prediction. Nothing here checks an index: tree and cells must be valid for `features`."""
 
-    def __cinit__(self, tree, Py_ssize_t n_features):
+    def __cinit__(self, tree, features):
         cdef const int32_t[::1] first_child = tree.first_child, n_children = tree.n_children
         cdef const int32_t[::1] fallback = tree.fallback, test_start = tree.test_start
         cdef const double[::1] weight = tree.weight
         cdef const double[:, ::1] value = tree.value
         cdef Py_ssize_t i
         cdef Node* node
-        self.tree, self.n_features, self.n_nodes = tree, n_features, len(first_child)
+        self.tree, self.n_features, self.n_nodes = tree, len(features), len(first_child)
         self.arena = Arena()
         cdef Test* tests = link_tests(tree, self.arena)
         self.nodes = <Node*>self.arena.take(self.n_nodes * sizeof(Node))
@@ -137,6 +142,19 @@ cdef class Router:
                 else:
                     self.steps[i] = Step(NAN, node.tests.feature, first_child[i])
         self.first_round = shallow_depth(self.nodes)
+
+        self.tables = <int32_t**>self.arena.take(self.n_nodes * sizeof(int32_t*))
+        cdef Py_ssize_t level, n_levels
+        cdef int32_t branch
+        cdef list level_counts = [len(feature.levels) for feature in features]
+        for i in range(self.n_nodes):
+            node, self.tables[i] = &self.nodes[i], NULL
+            n_levels = level_counts[node.tests.feature] if node.n_children and node.tests.n_levels else 0
+            if 0 < n_levels <= 64 + 16 * <Py_ssize_t>node.tests.n_levels:
+                self.tables[i] = <int32_t*>self.arena.take(n_levels * sizeof(int32_t))
+                for level in range(n_levels):
+                    branch = branch_of(node.tests, level)
+                    self.tables[i][level] = first_child[i] + branch if branch >= 0 else -1
 
     def find(self, Table table):
         """The node at which each row ends: a leaf, or a node whose tests and fallback give it no one branch."""
@@ -174,20 +192,24 @@ cdef class Router:
         cdef Visit* visits = <Visit*>buffer.reserve(sizeof(Visit))
         cdef Py_ssize_t i = 0, n = 1
         cdef const Node* node
-        cdef int32_t branch, child
-        visits[0] = Visit(start, -1, 1, False)
+        cdef int32_t at, following, branch
+        set_visit(visits, start, -1, 1)
         while i < n:
-            node, child = &self.nodes[visits[i].node], self.steps[visits[i].node].child
-            branch = route(node, columns, row) if node.n_children else NO_BRANCH
-            visits = <Visit*>buffer.reserve((n + node.n_children) * sizeof(Visit))
+            at = visits[i].node
+            node, following = &self.nodes[at], shortcut(self, at, cell(&columns[self.steps[at].feature], row))
+            branch = route(node, columns, row) if following < 0 else NO_BRANCH
             if branch >= 0:
-                visits[n] = Visit(child + branch, visits[i].node, visits[i].share, False)
+                following = self.steps[at].child + branch
+            if following > at:
+                visits = <Visit*>buffer.reserve((n + 1) * sizeof(Visit))
+                set_visit(visits + n, following, at, visits[i].share)
                 n += 1
             elif branch == BLEND:
+                visits = <Visit*>buffer.reserve((n + node.n_children) * sizeof(Visit))
                 for branch in range(node.n_children):
-                    visits[n] = Visit(
-                        child + branch, visits[i].node,
-                        visits[i].share * (node.children[branch].weight / node.weight), False,
+                    set_visit(
+                        visits + n, self.steps[at].child + branch, at,
+                        visits[i].share * (node.children[branch].weight / node.weight),
                     )
                     n += node.children[branch].weight > 0
             else:

@@ -10,7 +10,7 @@ from libc.math cimport M_LN2, log
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
-from cdtree._core.entries cimport Entry, SortedColumn, run_end
+from cdtree._core.entries cimport Entry, SHORT_LIST, SortedColumn, find_runs
 from cdtree._core.impurity cimport add, clear, score, split_score, subtract, tally, weight_of, xlogx
 from cdtree._core.memory cimport Arena
 from cdtree._core.problem cimport INFINITY, Cut, Problem, Search, new_cut, offer
@@ -47,6 +47,22 @@ cdef void sort_ranking(Ranked* ranking, Py_ssize_t n) noexcept nogil:
         ranking[j] = item
 
 
+cdef inline void count_short(
+    const Entry* entries, const Py_ssize_t* starts, Py_ssize_t n_levels, double* stats
+) noexcept nogil:
+    """`tally` for each level of two classes, without a loop of unpredictable length for each."""
+    cdef int ones[SHORT_LIST + 1]
+    cdef Py_ssize_t i
+    cdef int count = 0
+    ones[0] = 0
+    for i in range(starts[n_levels]):
+        count += entries[i] >> 31
+        ones[i + 1] = count
+    for i in range(n_levels):
+        count = ones[starts[i + 1]] - ones[starts[i]]
+        stats[2 * i], stats[2 * i + 1] = starts[i + 1] - starts[i] - count, count
+
+
 cdef inline double charge_for(const Search* search, Py_ssize_t n_levels) noexcept nogil:
     """The penalty times ln(number of divisions), in units of the gain that one division gets from pure noise."""
     cdef const Problem* problem = &search.problem
@@ -77,17 +93,19 @@ cdef class Levels:
     cdef void count(
         self, Search* search, const SortedColumn* column, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n
     ) noexcept nogil:
-        cdef Py_ssize_t end, begin = 0
-        cdef double* stats = self.stats
-        self.n = 0
-        while begin < n:
-            end = run_end(column, entries, begin, n_known) if begin < n_known else n
-            tally(&search.problem, search.mean, entries + begin, end - begin, search.nothing, stats)
-            stats += search.problem.n_stats
-            self.starts[self.n] = begin
-            self.n += 1
-            begin = end
-        self.starts[self.n] = n
+        cdef const Problem* problem = &search.problem
+        cdef Py_ssize_t* starts = self.starts
+        cdef Py_ssize_t i
+        self.n = find_runs(column, entries, n_known, starts) + (n_known < n)
+        starts[self.n] = n
+        if problem.n_classes == 2 and problem.weights == NULL and n <= SHORT_LIST:
+            count_short(entries, starts, self.n, self.stats)
+            return
+        for i in range(self.n):
+            tally(
+                problem, search.mean, entries + starts[i], starts[i + 1] - starts[i], search.nothing,
+                self.stats + i * problem.n_stats,
+            )
 
     cdef void try_multiway(self, Search* search, const double* total, double missing_weight, Cut* cut) noexcept nogil:
         cdef const Problem* problem = &search.problem

@@ -39,7 +39,13 @@ cdef class Surrogates:
 
     # Directs the rows that lack the split's column, and sets the node's fallback. `weights` has the weight that
     # the split sends each way. The entries are rearranged, left rows first; returns the number of those.
-    cdef Py_ssize_t direct(self, Node* node, Entry* entries, Py_ssize_t n, double* weights, Entry* spill) noexcept nogil
+    cdef Py_ssize_t direct(
+        self, Node* node, Entry* entries, Py_ssize_t n, double* weights, Entry* spill
+    ) noexcept nogil
+
+    # For held-out rows: whether a test directs them all; and, rearranging them, how many the node sends left.
+    cdef bint directs_all(self, const Test* test, const Entry* rows, Py_ssize_t n) noexcept nogil
+    cdef Py_ssize_t send(self, const Node* node, Entry* rows, Py_ssize_t n, Entry* spill) noexcept nogil
 
     cdef Sides count(self, const Entry* entries, Py_ssize_t begin, Py_ssize_t end) noexcept nogil
     cdef Candidate try_thresholds(self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, double floor) noexcept nogil

@@ -13,7 +13,7 @@ from cdtree._core.entries cimport Entry, SortedColumn, count_known, differ, is_m
 from cdtree._core.hints cimport unlikely
 from cdtree._core.memory cimport Arena
 from cdtree._core.midpoints cimport threshold_between
-from cdtree._core.nodes cimport NO_BRANCH, Node, Test, branches_of, route
+from cdtree._core.nodes cimport NO_BRANCH, Node, Test, branch_of, branches_of, route
 from cdtree._core.problem cimport Problem, count_weight
 
 cdef double TIE_TOLERANCE = 1e-10  # relative to the weight in question
@@ -189,6 +189,7 @@ cdef class Surrogates:
         cdef const Problem* problem = &self.search.problem
         cdef Py_ssize_t i, n_left = 0
         cdef int32_t side
+        cdef Entry entry
         cdef double undirected = 0
         node.fallback = NO_BRANCH
         for i in range(n):
@@ -203,8 +204,30 @@ cdef class Surrogates:
         node.fallback = heavier(weights, NO_BRANCH)
 
         for i in range(n):
-            side = self.pulls[entries[i] & problem.layout.row_mask]
-            spill[i - n_left] = entries[n_left] = entries[i]
+            entry = entries[i]
+            side = self.pulls[entry & problem.layout.row_mask]
+            spill[i - n_left] = entries[n_left] = entry
             n_left += (larger if side == NO_BRANCH else side) == 0
         memcpy(entries + n_left, spill, (n - n_left) * sizeof(Entry))
+        return n_left
+
+    cdef bint directs_all(self, const Test* test, const Entry* rows, Py_ssize_t n) noexcept nogil:
+        cdef const SortedColumn* column = &self.search.problem.columns[test.feature]
+        cdef Py_ssize_t i
+        if column.has_missing or 0 < test.n_levels < column.n_distinct:
+            for i in range(n):
+                if branch_of(test, value_of(column, rows[i])) == NO_BRANCH:
+                    return False
+        return True
+
+    cdef Py_ssize_t send(self, const Node* node, Entry* rows, Py_ssize_t n, Entry* spill) noexcept nogil:
+        # A row that stops here is sent right. At worst, it asks for surrogates that it will not use.
+        cdef Py_ssize_t i, n_left = 0
+        cdef Entry row
+        for i in range(n):
+            row = rows[i]
+            spill[i - n_left] = rows[n_left] = row
+            n_left += route(node, self.columns, row) == 0
+        if n:
+            memcpy(rows + n_left, spill, (n - n_left) * sizeof(Entry))
         return n_left
