@@ -25,7 +25,8 @@ CLASS_TOLERANCE = 1e-12
 def best_labels(probabilities: NDArray[np.float64], costs: NDArray[np.float64] | None = None) -> NDArray[np.intp]:
     """For each row, the position of the likeliest class, or of the cheapest answer. A tie goes to the first."""
     scores = probabilities if costs is None else probabilities @ (costs / -costs.max())
-    return (scores >= scores.max(axis=1, keepdims=True) - CLASS_TOLERANCE).argmax(axis=1)
+    best = np.take_along_axis(scores, scores.argmax(axis=1)[:, None], 1)  # faster than `max` on short rows
+    return (scores >= best - CLASS_TOLERANCE).argmax(axis=1)
 
 
 class Model:

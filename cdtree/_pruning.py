@@ -33,10 +33,10 @@ class Risk(NamedTuple):
     def losses_at(self, probabilities: Floats) -> Floats:
         """For each row of probabilities and each true class, the loss."""
         if self.kind == "brier":
-            losses = 1 - 2 * probabilities + (probabilities**2).sum(axis=1, keepdims=True)
+            losses = 1 - 2 * probabilities + np.einsum("ij,ij->i", probabilities, probabilities)[:, None]
         else:
             costs = 1 - np.eye(probabilities.shape[1]) if self.costs is None else self.costs
-            losses = costs.T[best_labels(probabilities, self.costs)]
+            losses = costs.T.take(best_labels(probabilities, self.costs), axis=0)
         return losses if self.class_scale is None else losses * self.class_scale
 
     def losses(self, tree: Tree) -> Floats | None:
@@ -56,7 +56,7 @@ class Risk(NamedTuple):
         if losses is None:
             return tree.impurity * tree.weight
         shares = tree.value if self.class_scale is None else tree.value / self.class_scale
-        return tree.weight * (shares * losses).sum(axis=1) / shares.sum(axis=1)
+        return tree.weight * np.einsum("ij,ij->i", shares, losses) / np.einsum("ij->i", shares)
 
 
 class Rows(NamedTuple):

@@ -55,6 +55,9 @@ class Grower:
         share = columns.n_rows / self.training.n_rows
         # Below this impurity, no subtree could survive pruning.
         floor = share * self.least_alpha / self.risk_per_impurity * (1 - TOLERANCE)
+        if self.risk.kind == "error" and self.factors is None and self.training.weights is None:
+            # Errors are whole, and a leaf changes its answer only if most of its rows are errors now.
+            floor = (int(max(floor, self.settings.min_leaf / 2)) + 1) * (1 - TOLERANCE)
         settings = self.settings._replace(min_impurity=floor)
         tree = grow(self.training, columns, settings, threads, verbose, self.factors, guests)
         if self.factors is None:

@@ -47,6 +47,7 @@ cdef struct Counter:
     double drift  # their mean, less the node's
     int64_t total_squares
     int32_t* class_totals
+    double* inverse_shares
     double* residuals  # of a row of each of two classes
 
     # Set by `start` and `move`.
@@ -76,7 +77,11 @@ cdef inline void prepare(Kind* kind, Counter* counter, Search* search, const dou
         counter.residuals[1] = total[0] / counter.weight
     else:
         counter.parent = score(problem, total)
-        if Kind is not AnyClasses:
+        if Kind is AnyClasses:
+            counter.inverse_shares = search.inverse_shares + problem.n_classes * (total != search.total)
+            for k in range(problem.n_classes):
+                counter.inverse_shares[k] = counter.weight / total[k] if total[k] > 0 else 0
+        else:
             counter.total_squares = 0
             for k in range(problem.n_classes):
                 counter.class_totals[k] = <int32_t>total[k]
@@ -183,23 +188,30 @@ cdef inline double gain(Kind* kind, const Counter* counter, Search* search) noex
         return counter.scale * counter.deviation * counter.deviation / (left * right) if right > 0 else 0
 
 
+cdef inline double class_factor(const Counter* counter, Search* search, int k) noexcept nogil:
+    """Turns Gini's gain into Pearson's chi-squared, which is never less than entropy's and needs no logarithm."""
+    return counter.inverse_shares[k] if search.problem.entropy else 1
+
+
+cdef inline double spread(const Counter* counter, Search* search, const double* left, double weight) noexcept nogil:
+    """An upper bound on the gain, times the weights of the two sides and of the whole."""
+    cdef double deviation, total = 0
+    cdef int k
+    for k in range(search.problem.n_classes):
+        deviation = left[k] * counter.weight - weight * counter.total[k]
+        total += deviation * deviation * class_factor(counter, search, k)
+    return total
+
+
 cdef inline bint may_beat(Kind* kind, const Counter* counter, Search* search) noexcept nogil:
     """False only if the gain here is no more than the floor."""
-    cdef double left = counter.left_weight, right = counter.weight - left, deviation, total = 0
-    cdef int k
+    cdef double left = counter.left_weight, right = counter.weight - left
     if Kind is ManyGini:
         return counter.left_squares * right + right_squares(counter) * left > counter.bar * left * right
     elif Kind is ManyEntropy:
         return gain(kind, counter, search) > counter.bar
     elif Kind is AnyClasses:
-        # Gini's gain or, for entropy, Pearson's chi-squared, which is never less and needs no logarithm.
-        for k in range(search.problem.n_classes):
-            deviation = search.left[k] * counter.weight - left * counter.total[k]
-            if not search.problem.entropy:
-                total += deviation * deviation
-            elif counter.total[k] > 0:
-                total += deviation * deviation * (counter.weight / counter.total[k])
-        return total >= counter.bar * left * right * counter.weight
+        return spread(counter, search, search.left, left) >= counter.bar * left * right * counter.weight
     else:
         return counter.deviation * counter.deviation > counter.bar * left * right
 
@@ -207,66 +219,58 @@ cdef inline bint may_beat(Kind* kind, const Counter* counter, Search* search) no
 cdef struct Edge:
     # What is known at the border between two blocks.
     const double* left
-    double gain
+    double gain  # exact if it is above the floor; otherwise perhaps an upper bound
     double left_weight
     double deviation
     double factor  # gain per squared deviation
-    double left_score
-    double right_score
 
 
 cdef inline void measure_edge(
-    Kind* kind, const Counter* counter, Search* search, const double* left, Edge* edge
+    Kind* kind, const Counter* counter, Search* search, const double* left, double floor, Edge* edge
 ) noexcept nogil:
     cdef const Problem* problem = &search.problem
-    cdef double product
     edge.left = left
-    if Kind is ManyEntropy and problem.n_classes == 2:
-        edge.gain = split_score(problem, left, counter.total, search.right) - counter.parent
-    elif Kind is ManyGini or Kind is ManyEntropy or Kind is AnyClasses:
-        subtract(problem, counter.total, left, search.right)
-        edge.left_weight = weight_of(problem, left)
-        edge.left_score = score(problem, left)
-        edge.right_score = score(problem, search.right)
-        edge.gain = edge.left_score + edge.right_score - counter.parent
-        product = edge.left_weight * (counter.weight - edge.left_weight)
-        edge.factor = counter.weight / product if product > 0 else INFINITY
+    if Kind is Squares or Kind is SquaresWeighted:
+        edge.left_weight = left[0]
+    elif Kind is TwoGini or Kind is TwoGiniWeighted:
+        edge.left_weight = left[0] + left[1]
     else:
-        edge.left_weight = left[0] if Kind is Squares or Kind is SquaresWeighted else left[0] + left[1]
+        edge.left_weight = weight_of(problem, left)
+    cdef double product = edge.left_weight * (counter.weight - edge.left_weight)
+
+    if Kind is ManyEntropy:
+        edge.gain = split_score(problem, left, counter.total, search.right) - counter.parent
+    elif Kind is ManyGini or Kind is AnyClasses:
+        edge.factor = counter.weight / product if product > 0 else INFINITY
+        edge.gain = spread(counter, search, left, edge.left_weight) / (product * counter.weight) if product > 0 else 0
+        if edge.gain > floor:
+            edge.gain = split_score(problem, left, counter.total, search.right) - counter.parent
+    else:
         edge.deviation = deviation_of(kind, counter, left)
-        product = edge.left_weight * (counter.weight - edge.left_weight)
         edge.factor = counter.scale / product if product > 0 else INFINITY
         edge.gain = edge.factor * edge.deviation * edge.deviation if product > 0 else 0
 
 
 cdef inline double bound(
-    Kind* kind, const Counter* counter, Search* search, const Edge* a, const Edge* b
+    Kind* kind, const Counter* counter, Search* search, const Edge* a, const Edge* b, double floor
 ) noexcept nogil:
     """No cut between two edges gains more than this. NaN, like infinity, says nothing.
 
-    A deviation that goes from d0 to d1 and travels t in all never passes (|d0 + d1| + t) / 2, and the
-    factor is convex, so it peaks at an edge. For entropy, gain is convex in the left side's class weights,
-    so with two classes it peaks at a corner; with more, impurity only grows as a side takes in rows.
+    A deviation that goes from d0 to d1 and travels t in all never passes (|d0 + d1| + t) / 2, and the factor is
+    convex, so it peaks at an edge.
     """
-    cdef const Problem* problem = &search.problem
     cdef double added = b.left_weight - a.left_weight, travel, share, peak, total = 0
-    cdef double corner[2]
     cdef int k
-    if Kind is ManyGini or Kind is ManyEntropy or Kind is AnyClasses:
-        if not problem.entropy:
-            for k in range(problem.n_classes):
-                share = counter.total[k] * (1 / counter.weight)
-                travel = (b.left[k] - a.left[k]) * (1 - 2 * share) + added * share
-                peak = fabs(a.left[k] + b.left[k] - (a.left_weight + b.left_weight) * share) + travel
-                total += peak * peak
-            return 0.25 * total * max(a.factor, b.factor)
-        if problem.n_classes != 2:
-            return a.left_score + b.right_score - counter.parent
-        corner[0], corner[1] = a.left[0], b.left[1]
-        peak = split_score(problem, corner, counter.total, search.right)
-        corner[0], corner[1] = b.left[0], a.left[1]
-        peak = max(peak, split_score(problem, corner, counter.total, search.right))
-        return max(peak - counter.parent, a.gain, b.gain)
+    if Kind is ManyEntropy:
+        return entropy_bound(counter, search, a, b)
+    elif Kind is ManyGini or Kind is AnyClasses:
+        for k in range(search.problem.n_classes):
+            share = counter.total[k] * (1 / counter.weight)
+            travel = (b.left[k] - a.left[k]) * (1 - 2 * share) + added * share
+            peak = fabs(a.left[k] + b.left[k] - (a.left_weight + b.left_weight) * share) + travel
+            total += peak * peak * class_factor(counter, search, k)
+        total *= 0.25 * max(a.factor, b.factor)
+        return entropy_bound(counter, search, a, b) if search.problem.entropy and not total < floor else total
     else:
         if Kind is Squares or Kind is SquaresWeighted:
             travel = b.left[2] - a.left[2] + fabs(counter.drift) * added
@@ -274,3 +278,18 @@ cdef inline double bound(
             travel = (b.left[1] - a.left[1]) * counter.residuals[1] - (b.left[0] - a.left[0]) * counter.residuals[0]
         peak = fabs(a.deviation + b.deviation) + travel
         return 0.25 * peak * peak * max(a.factor, b.factor)
+
+
+cdef inline double entropy_bound(const Counter* counter, Search* search, const Edge* a, const Edge* b) noexcept nogil:
+    """Gain is convex in the left side's class weights, so with two classes it peaks at a corner. With more,
+    impurity only grows as a side takes in rows."""
+    cdef const Problem* problem = &search.problem
+    cdef double corner[2]
+    if problem.n_classes != 2:
+        subtract(problem, counter.total, b.left, search.right)
+        return score(problem, a.left) + score(problem, search.right) - counter.parent
+    corner[0], corner[1] = a.left[0], b.left[1]
+    cdef double peak = split_score(problem, corner, counter.total, search.right)
+    corner[0], corner[1] = b.left[0], a.left[1]
+    peak = max(peak, split_score(problem, corner, counter.total, search.right))
+    return max(peak - counter.parent, a.gain, b.gain)

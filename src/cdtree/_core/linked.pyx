@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
+from cdtree._core.hints cimport prefetch
 from cdtree._core.memory cimport Arena, address, allocate
 from cdtree._core.nodes cimport NO_BRANCH, Node, Test, branch_of, branches_of
 
@@ -67,6 +68,8 @@ cdef dict flatten(const Node* root, Py_ssize_t capacity, int n_classes, const do
                         n_levels += node.tests[b].n_levels
                 for b in range(node.n_children - 1, -1, -1):
                     order[n_nodes + b] = &node.children[b]
+                    prefetch(node.children[b].children)
+                    prefetch(node.children[b].tests)
                     pending[n_pending] = <int32_t>(n_nodes + b)
                     n_pending += 1
                 n_nodes += node.n_children
@@ -106,6 +109,8 @@ cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, int n_classes, const
     cdef Py_ssize_t i, b, k
     with nogil:
         for i in range(n_nodes):
+            prefetch(order[min(i + 32, n_nodes - 1)])
+            prefetch(order[min(i + 16, n_nodes - 1)].value)
             node = order[i]
             n_children[i], n_rows[i], weight[i] = node.n_children, node.n_rows, node.weight
             fallback[i] = node.fallback if node.n_children else NO_BRANCH
@@ -139,6 +144,8 @@ cdef int copy_tests(const Node** order, Py_ssize_t n_nodes, dict arrays) except 
     cdef int32_t t = 0, at = 0
     with nogil:
         for i in range(n_nodes):
+            prefetch(order[min(i + 32, n_nodes - 1)])
+            prefetch(order[min(i + 16, n_nodes - 1)].tests)
             test_start[i] = t
             for j in range(order[i].n_tests if order[i].n_children else 0):
                 test = &order[i].tests[j]

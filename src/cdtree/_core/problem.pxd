@@ -59,6 +59,7 @@ cdef struct Search:
     double* right
     int32_t* counts  # one per class
     int32_t* class_totals  # of the node, then of a column's known rows
+    double* inverse_shares  # likewise
     double residuals[4]  # likewise, two each
     double* prefix  # the stats before each block of a scan
     double* bounds  # one per block

@@ -209,6 +209,7 @@ cdef class Splitter:
         search.counts = <int32_t*>self.arena.take(problem.n_classes * sizeof(int32_t))
         search.prefix = <double*>self.arena.take(n_edges * stats_size)
         search.bounds = <double*>self.arena.take(n_edges * sizeof(double))
+        search.inverse_shares = <double*>self.arena.take(2 * stats_size)
         search.class_totals = <int32_t*>self.arena.take(2 * problem.n_classes * sizeof(int32_t))
         return 0
 

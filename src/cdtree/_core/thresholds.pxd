@@ -9,12 +9,13 @@ be chosen is skipped, so the result is that of the plain scan.
 """
 
 from cdtree._core.counters cimport (
-    Counter, Edge, Kind, Squares, SquaresWeighted, TwoGini, bound, gain, may_beat, measure_edge, move, set_floor, start,
+    AnyClasses, Counter, Edge, Kind, Squares, SquaresWeighted, TwoGini,
+    bound, gain, may_beat, measure_edge, move, set_floor, start,
 )
 from cdtree._core.entries cimport Entry, SortedColumn, differ
 from cdtree._core.hints cimport unlikely
 from cdtree._core.impurity cimport add, clear, row_weight, tally, tally_targets, tally_two
-from cdtree._core.problem cimport Cut, Problem, Search, offer
+from cdtree._core.problem cimport INFINITY, Cut, Problem, Search, offer
 
 cdef enum:
     MIN_BLOCK = 16
@@ -130,12 +131,16 @@ cdef inline void scan_blocks(
     cdef double reached = cut.floor
     cdef Edge before, after
 
-    measure_edge(kind, counter, search, search.prefix + low * n_stats, &after)
+    measure_edge(kind, counter, search, search.prefix + low * n_stats, reached, &after)
     for b in range(low, high):
         before = after
-        measure_edge(kind, counter, search, search.prefix + (b + 1) * n_stats, &after)
-        search.bounds[b] = bound(kind, counter, search, &before, &after)
         end = (b + 1) * block
+        measure_edge(kind, counter, search, search.prefix + (b + 1) * n_stats, reached, &after)
+        # A block of one value has no cut, and needs no bound. That is worth a look only if bounds are costly.
+        if Kind is AnyClasses and not differ(scan.column, entries[b * block], entries[min(end, scan.last)]):
+            search.bounds[b] = -INFINITY
+            continue
+        search.bounds[b] = bound(kind, counter, search, &before, &after, reached)
         if after.gain > reached and end <= scan.last and differ(scan.column, entries[end - 1], entries[end]):
             reached = after.gain
     if not cut.first_only:
