@@ -64,18 +64,30 @@ cdef inline void count_short(
 
 
 cdef inline double charge_for(const Search* search, Py_ssize_t n_levels) noexcept nogil:
-    """The penalty times ln(number of divisions), in units of the gain that one division gets from pure noise."""
+    """The penalty times ln(divisions / cuts), in units of the gain that one division gets from pure noise.
+
+    A numeric column with as many values would have its n_levels - 1 cuts searched free of charge.
+    """
     cdef const Problem* problem = &search.problem
     cdef double noise = search.impurity / search.n
+    cdef double weight, variance, largest = 0, variances = 0
     cdef int k
     if problem.category_penalty == 0 or n_levels == 2:
         return 0
+    weight = weight_of(problem, search.total)
     if problem.entropy:
-        noise = 0
+        noise = weight / (2 * search.n)
+    elif problem.n_classes > 2:
+        # Two sides can follow the noise in only one direction among the classes. By Gershgorin's theorem, no
+        # direction has more than twice the largest variance of a class.
         for k in range(problem.n_classes):
-            noise += search.total[k] / (2 * search.n)
+            variance = search.total[k] / weight * (1 - search.total[k] / weight)
+            largest = max(largest, variance)
+            variances += variance
+        if 2 * largest < variances:
+            noise *= 2 * largest / variances
     cdef double log_divisions = log((1 << (n_levels - 1)) - 1) if n_levels < 31 else (n_levels - 1) * M_LN2
-    return problem.category_penalty * log_divisions * noise
+    return problem.category_penalty * (log_divisions - log(n_levels - 1)) * noise
 
 
 @cython.final
