@@ -139,6 +139,8 @@ cdef class Worker:
     cdef uint32_t* marks  # a bit per row; all clear between splits
     cdef const double* sample_weights
     cdef double* fractions  # by row: the weights of the rows at hand, if they have their own
+    cdef Test* unsettled  # its threshold is still to be put between the values of these two entries
+    cdef Entry low, high
     cdef Buffer buffer
     cdef Pending* stack
     cdef Py_ssize_t n_pending, n_copies, n_nodes, n_rows_done
@@ -184,6 +186,7 @@ cdef class Worker:
                         self.split(&pending)
                     if self.n_pending and not self.n_copies and self.stack[0].n >= share_from:
                         break
+                self.settle_threshold()
             jobs = [] if self.splitter.cancelled[0] else [Job() for _ in range(self.n_pending)]
             for i, job in enumerate(jobs):
                 job.pending = self.stack[i]
@@ -262,24 +265,28 @@ cdef class Worker:
         if column.is_categorical:
             return self.split_by_levels(pending, column)
 
-        # The two values are seldom in cache, so the threshold is worked out after the partition if it can wait.
+        # The two values are seldom in cache, so the threshold is left until the next split, unless guests need it.
         cdef const Entry* entries = self.list_of(pending, feature)
-        cdef Entry low = entries[cut.position - 1], high = entries[cut.position]
-        prefetch(column.values.data + (low & column.layout.row_mask) * column.values.stride)
-        prefetch(column.values.data + (high & column.layout.row_mask) * column.values.stride)
+        self.settle_threshold()
+        self.unsettled, self.low, self.high = node.tests, entries[cut.position - 1], entries[cut.position]
+        prefetch(column.values.data + (self.low & column.layout.row_mask) * column.values.stride)
+        prefetch(column.values.data + (self.high & column.layout.row_mask) * column.values.stride)
+        if pending.n_guests:
+            self.settle_threshold()
         cdef Py_ssize_t* starts = self.splitter.levels.starts
         cdef char* apart = self.splitter.levels.apart
         starts[0], starts[1], starts[2] = 0, cut.position, count_known(column, entries, pending.n)
         apart[0], apart[1], apart[2] = False, True, not cut.missing_left
-        cdef bint can_wait = pending.n_guests == 0
-        if can_wait:
-            self.split_in_two(pending, 2)
-        node.tests.threshold = threshold_between(
-            column, problem.midpoint, value_of(column, low), value_of(column, high)
+        return self.split_in_two(pending, 2)
+
+    cdef inline void settle_threshold(self) noexcept nogil:
+        if self.unsettled == NULL:
+            return
+        cdef const SortedColumn* column = &self.problem.columns[self.unsettled.feature]
+        self.unsettled.threshold = threshold_between(
+            column, self.problem.midpoint, value_of(column, self.low), value_of(column, self.high)
         )
-        if not can_wait:
-            self.split_in_two(pending, 2)
-        return 0
+        self.unsettled = NULL
 
     cdef int split_by_levels(self, Pending* pending, const SortedColumn* column) except -1 nogil:
         cdef Node* node = pending.node

@@ -7,11 +7,10 @@ alone and not on which thread grew what.
 cimport cython
 from libc.math cimport isnan
 from libc.stdint cimport int32_t
-from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from cdtree._core.hints cimport prefetch
-from cdtree._core.memory cimport Arena, address, allocate
+from cdtree._core.memory cimport Arena, address
 from cdtree._core.nodes cimport NO_BRANCH, Node, Test, branch_of, branches_of
 
 import numpy as np
@@ -47,54 +46,53 @@ cdef int make_multiway(Node* node, int32_t n_present, Py_ssize_t n_declared, Are
 
 
 cdef dict flatten(const Node* root, Py_ssize_t capacity, int n_classes, const double* fills):
-    # Until a node is numbered, `pending` lists it. `order` then holds it under its number.
-    cdef const Node** order = <const Node**>allocate(capacity * (sizeof(Node*) + sizeof(int32_t)))
-    cdef int32_t* pending = <int32_t*>(order + capacity)
+    # `order` holds each node under its number. `pending` is a stack of those whose children have none yet.
+    scratch = np.empty(2 * capacity, np.int64)
+    cdef const Node** order = <const Node**>address(scratch)
+    cdef int32_t* first_child = <int32_t*>(order + capacity)
+    cdef int32_t* pending = first_child + capacity
     cdef Py_ssize_t i, b, n_nodes = 1, n_pending = 1, n_tests = 0, n_levels = 0
     cdef const Node* node
-    cdef int32_t[::1] first_child
-    try:
-        first_child = np.zeros(capacity, np.int32)
-        with nogil:
-            order[0], pending[0] = root, 0
-            while n_pending:
-                n_pending -= 1
-                i = pending[n_pending]
-                node = order[i]
-                if node.n_children:
-                    first_child[i] = <int32_t>n_nodes
-                    n_tests += node.n_tests
-                    for b in range(node.n_tests):
-                        n_levels += node.tests[b].n_levels
-                for b in range(node.n_children - 1, -1, -1):
-                    order[n_nodes + b] = &node.children[b]
-                    prefetch(node.children[b].children)
-                    prefetch(node.children[b].tests)
-                    pending[n_pending] = <int32_t>(n_nodes + b)
-                    n_pending += 1
-                n_nodes += node.n_children
-        arrays = {
-            "first_child": first_child.base[:n_nodes],
-            "n_children": np.empty(n_nodes, np.int32),
-            "fallback": np.empty(n_nodes, np.int32),
-            "n_rows": np.empty(n_nodes, np.int32),
-            "weight": np.empty(n_nodes),
-            "impurity": np.empty(n_nodes),
-            "value": np.empty((n_nodes, max(n_classes, 1))),
-            "test_start": np.empty(n_nodes + 1, np.int32),
-            "feature": np.empty(n_tests, np.int32),
-            "threshold": np.empty(n_tests),
-            "otherwise": np.empty(n_tests, np.int32),
-            "gain": np.empty(n_tests),
-            "level_start": np.empty(n_tests + 1, np.int32),
-            "levels": np.empty(n_levels, np.int32),
-            "branches": np.empty(n_levels, np.int32),
-        }
-        copy_nodes(order, n_nodes, n_classes, fills, arrays)
-        copy_tests(order, n_nodes, arrays)
-        return arrays
-    finally:
-        free(order)
+    with nogil:
+        order[0], pending[0] = root, 0
+        while n_pending:
+            n_pending -= 1
+            i = pending[n_pending]
+            node = order[i]
+            first_child[i] = <int32_t>n_nodes if node.n_children else 0
+            for b in range(node.n_tests if node.n_children else 0):
+                n_tests += 1
+                n_levels += node.tests[b].n_levels
+            for b in range(node.n_children - 1, -1, -1):
+                order[n_nodes + b] = &node.children[b]
+                prefetch(node.children[b].children)
+                prefetch(node.children[b].tests)
+                pending[n_pending] = <int32_t>(n_nodes + b)
+                n_pending += 1
+            n_nodes += node.n_children
+    if max(n_nodes, n_tests, n_levels) >= 2**31 - 1:
+        raise ValueError("The tree has over 2**31 nodes, tests or listed categories. Limit its size.")
+
+    # Two blocks rather than fifteen: fewer calls for a small tree, and huge pages for a large one.
+    arrays = carve(
+        np.int32, first_child=n_nodes, n_children=n_nodes, fallback=n_nodes, n_rows=n_nodes, test_start=n_nodes + 1,
+        feature=n_tests, otherwise=n_tests, level_start=n_tests + 1, levels=n_levels, branches=n_levels,
+    ) | carve(
+        np.float64, weight=n_nodes, impurity=n_nodes, value=n_nodes * max(n_classes, 1), threshold=n_tests, gain=n_tests
+    )
+    arrays["value"] = arrays["value"].reshape(n_nodes, -1)
+    memcpy(address(arrays["first_child"]), first_child, n_nodes * sizeof(int32_t))
+    copy_nodes(order, n_nodes, n_classes, fills, arrays)
+    copy_tests(order, n_nodes, arrays)
+    return arrays
+
+
+def carve(dtype, **sizes):
+    block, arrays, start = np.empty(sum(sizes.values()), dtype), {}, 0
+    for name, size in sizes.items():
+        arrays[name] = block[start : start + size]
+        start += size
+    return arrays
 
 
 cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, int n_classes, const double* fills, dict arrays) except -1:
