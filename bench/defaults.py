@@ -26,7 +26,7 @@ Learner = Callable[[Split], tuple[float, float]]  # gives the score and the numb
 N_SEEDS = 5
 DEPARTURES: dict[str, list[Any]] = {
     "criterion": ["gini", "entropy"],
-    "risk": ["brier", "error"],
+    "risk": ["auto", "brier", "error"],
     "min_samples_leaf": [1, 2, 5, 10],
     "min_samples_split": [2, 5, 10, 20],
     "cp": [0, 0.001, 0.01],

@@ -207,8 +207,9 @@ class CARTClassifier(CART, TreeClassifier):
         Take the smallest tree within this many standard errors of the least cross-validated error.
     validation_fraction : float
         The share of the rows that reduced-error pruning holds out.
-    risk : "brier" or "error"
-        What pruning minimises: the squared error of the probabilities, or the cost of wrong answers.
+    risk : "auto", "error" or "brier"
+        What pruning minimises: the cost of wrong answers, or the squared error of the probabilities. "auto" is
+        "brier" if one class has three quarters of the weight, since few splits then change an answer, and else "error".
     priors : dict, sequence in the order of `classes_`, or None
         The classes' shares where the tree will be used, if not those of the training set.
     costs : square matrix or None
@@ -245,7 +246,7 @@ class CARTClassifier(CART, TreeClassifier):
         cv: Any = 10,
         se_rule: float = 0.0,
         validation_fraction: float = 0.25,
-        risk: str = "brier",
+        risk: str = "auto",
         priors: Any = None,
         costs: Any = None,
         missing: str = "surrogate",
@@ -259,7 +260,9 @@ class CARTClassifier(CART, TreeClassifier):
     def _make_risk(self, training: Training) -> Risk:
         assert training.classes is not None
         classes = training.classes.tolist()
-        kind = parameters.choice("risk", self.risk, "error", "brier")
+        kind = parameters.choice("risk", self.risk, "auto", "error", "brier")
+        present = np.ones(len(classes), bool) if training.present is None else training.present
+        shares = np.bincount(training.target, training.weights) / training.total_weight
         scale = costs = None
         if self.priors is not None:
             given = [self.priors.get(c) for c in classes] if isinstance(self.priors, Mapping) else self.priors
@@ -267,8 +270,6 @@ class CARTClassifier(CART, TreeClassifier):
             priors = parameters.array("priors", given, (len(classes),), expected)
             if not priors.all():
                 raise parameters.refuse("priors", self.priors, expected)
-            present = np.ones(len(classes), bool) if training.present is None else training.present
-            shares = np.bincount(training.target, training.weights) / training.total_weight
             scale = np.ones(len(classes))
             scale[present] = priors[present] / priors[present].sum() / shares
         if self.costs is not None:
@@ -277,6 +278,9 @@ class CARTClassifier(CART, TreeClassifier):
             if costs.diagonal().any() or not costs.any(axis=1).all():
                 raise parameters.refuse("costs", self.costs, expected)
             costs = rescale(costs)[0]
+        if kind == "auto":
+            shares = shares if scale is None else shares * scale[present]
+            kind = "brier" if shares.max() >= 0.75 - TOLERANCE else "error"
         return Risk(kind, scale, costs)
 
 
@@ -292,8 +296,8 @@ class CARTRegressor(CART, TreeRegressor):
         self,
         *,
         criterion: str = "squared_error",
-        min_samples_split: float = 10,
-        min_samples_leaf: float = 5,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 7,
         max_depth: int | None = None,
         cp: float = 0.0,
         max_surrogates: int = 5,
