@@ -9,6 +9,7 @@ import numpy as np
 
 from cdtree._core.router import Router
 from cdtree._core.table import Table
+from cdtree._interface import ModelInterface
 from cdtree._tables import Reader
 from cdtree._tree import BLEND
 
@@ -29,7 +30,7 @@ def best_labels(probabilities: NDArray[np.float64], costs: NDArray[np.float64] |
     return (scores >= best - CLASS_TOLERANCE).argmax(axis=1)
 
 
-class Model:
+class Model(ModelInterface):
     """A tree, with the schema of its input and, for a classifier, its classes and any costs of wrong answers."""
 
     def __init__(
@@ -48,6 +49,17 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.schema, self.trees, self.classes_, self.costs, self._owner)
+
+    @property
+    def _model(self) -> Model:
+        return self
+
+    @property
+    def _tree(self) -> Tree:
+        """For the calls that are limited to one tree."""
+        if len(self.trees) != 1:
+            raise ValueError(f"This call is limited to a model of one tree, and this one has {len(self.trees)}.")
+        return self.trees[0]
 
     @cached_property
     def _reader(self) -> Reader:
@@ -100,24 +112,3 @@ class Model:
         if blended is not None:
             probabilities[blended] = values
         return probabilities
-
-    def get_n_leaves(self) -> int:
-        """The number of leaves that training rows reached."""
-        return sum(tree.n_leaves for tree in self.trees)
-
-    def get_depth(self) -> int:
-        """The number of tests on the longest path."""
-        return max(int(tree.depths().max()) for tree in self.trees)
-
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the impurity that the splits removed."""
-        tree = self.trees[0]
-        credit = np.bincount(tree.feature, tree.gain, len(self.schema.features)).astype(np.float64)
-        return credit / credit.sum() if credit.any() else credit
-
-    def to_text(self) -> str:
-        """The tree, in the names and values of the training table."""
-        from cdtree._read.text import to_text
-
-        return to_text(self)

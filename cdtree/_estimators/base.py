@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from cdtree._core.table import Table
 from cdtree._estimators import parameters
+from cdtree._interface import ModelInterface
 from cdtree._model import Model
 from cdtree._pruning import Risk, Rows, deal, splits_that_help, subtree
 from cdtree._tables import read_numbers, read_weights
@@ -49,7 +50,7 @@ def grow_and_reduce_error(
     )
 
 
-class TreeEstimator(BaseEstimator):
+class TreeEstimator(ModelInterface, BaseEstimator):
     """Subclasses name their policies for missing values, and grow a tree on a training set."""
 
     _missing_policies: tuple[str, ...]
@@ -147,11 +148,6 @@ class TreeEstimator(BaseEstimator):
             raise AttributeError("feature_names_in_ exists only after fitting a table with named columns.")
         return np.array([feature.name for feature in self._model.schema.features], object)
 
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the impurity that the splits removed."""
-        return self._model.feature_importances_
-
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""
         return self._model.predict(X)
@@ -159,18 +155,6 @@ class TreeEstimator(BaseEstimator):
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of the node at which each row ends."""
         return self._model.apply(X)
-
-    def get_n_leaves(self) -> int:
-        """The number of leaves that training rows reached."""
-        return self._model.get_n_leaves()
-
-    def get_depth(self) -> int:
-        """The number of tests on the longest path."""
-        return self._model.get_depth()
-
-    def to_text(self) -> str:
-        """The tree, in the names and values of the training table."""
-        return self._model.to_text()
 
 
 class TreeClassifier(ClassifierMixin, TreeEstimator):

@@ -1,0 +1,73 @@
+"""The calls that a fitted estimator and a `Model` have in common, beyond predicting.
+
+Each imports its own machinery, so that a service which only predicts loads none of it.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import os
+
+    import onnx
+    from numpy.typing import NDArray
+
+    from cdtree._model import Model
+
+
+class ModelInterface:
+    @property
+    def _model(self) -> Model:
+        raise NotImplementedError
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves that training rows reached."""
+        return sum(tree.n_leaves for tree in self._model.trees)
+
+    def get_depth(self) -> int:
+        """The number of tests on the longest path."""
+        return max(int(tree.depths().max()) for tree in self._model.trees)
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the impurity that the splits removed."""
+        credit = np.zeros(len(self._model.schema.features))
+        for tree in self._model.trees:
+            np.add.at(credit, tree.feature, tree.gain)
+        return credit / credit.sum() if credit.any() else credit
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, for `cdtree.load`. If this fails, an earlier file there stays whole."""
+        from cdtree._file.write import save
+
+        save(self._model, path)
+
+    def to_text(self) -> str:
+        """The tree, in the names and values of the training table."""
+        from cdtree._read.text import to_text
+
+        return to_text(self._model)
+
+    def to_sql(self, table: str | tuple[str, ...], dialect: str = "sqlite") -> str:
+        """A `SELECT` over `table`: its columns, then `prediction` and the class probabilities.
+
+        `table` is a name, or the parts of a qualified name. `dialect` is "sqlite", "duckdb" or "postgresql".
+        """
+        from cdtree._export.sql import to_sql
+
+        return to_sql(self._model, table, dialect)
+
+    def to_onnx(self) -> onnx.ModelProto:
+        """An ONNX model that gives the same answers. Needs the `onnx` extra."""
+        from cdtree._export.onnx import to_onnx
+
+        return to_onnx(self._model)
+
+    def to_c(self, prefix: str = "cdtree") -> str:
+        """One C99 file with no dependencies. Its public names begin with `prefix`."""
+        from cdtree._export.c import to_c
+
+        return to_c(self._model, prefix)

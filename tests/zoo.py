@@ -1,0 +1,130 @@
+"""Fitted estimators of every kind, each with rows that are meant to trip whatever has to give the same answers."""
+
+import datetime as dt
+import functools
+import math
+
+import numpy as np
+
+from cdtree import (
+    C45Classifier,
+    CARTClassifier,
+    CARTRegressor,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+)
+
+AWKWARD = [
+    "it's",
+    'say "hi"',
+    "a,b",
+    "<b>&amp;",
+    "*/ x /*",
+    "-- no",
+    "two\nlines",
+    "é中😀",
+    "back\\slash??/",
+    "%s {0} ?",
+    "",
+]
+EPOCH = dt.datetime(1970, 1, 1)
+FULL = {"pruning": None, "min_samples_leaf": 2, "category_penalty": 0}
+
+
+def make_rows(rng, n_rows, gaps):
+    """A list of dicts with a column of each kind, and a number that depends on all of them."""
+    size, count, day, clock = rng.normal(size=n_rows), *rng.integers(0, 30, (3, n_rows)).tolist()
+    word, code, flag = rng.integers(0, len(AWKWARD), n_rows), rng.integers(0, 4, n_rows), rng.random(n_rows) < 0.4
+    noise = rng.normal(size=(4, n_rows))
+    columns = {
+        "size": size.tolist(),
+        'single "32"': list((size + noise[0]).round(1).astype(np.float32)),
+        "select": count,
+        "it's */ --\n<é&>": [AWKWARD[i] for i in word],
+        "Code": (10 * code).tolist(),
+        "flag": flag.tolist(),
+        "day": [dt.date(2020, 2, 15) + dt.timedelta(i) for i in day],
+        "seen at": [dt.datetime(1969, 12, 31, 23) + dt.timedelta(minutes=9 * x) for x in noise[1] + count],
+        "utc": [dt.datetime(2024, 3, 1, tzinfo=dt.UTC) + dt.timedelta(hours=x) for x in noise[2] + day],
+        "clock": [dt.time(i // 2, 30 * (i % 2), i) for i in clock],
+        "wait": [dt.timedelta(seconds=100 * x) for x in noise[3] + size],
+    }
+    signal = size + (word % 3 - 1) + (code == 2) + flag + (np.add(count, day) + clock - 44) / 15 + noise.mean(axis=0)
+    rows = [
+        {name: None if rng.random() < gaps else values[i] for name, values in columns.items()} for i in range(n_rows)
+    ]
+    return rows, signal
+
+
+def decode(feature, number):
+    """The raw value that is encoded as this number, or as near as the column's kind allows."""
+    if feature.kind in ("float64", "float32", "integer"):
+        return number
+    span = dt.timedelta(microseconds=math.floor(number))
+    moment = EPOCH + span
+    return {
+        "date": moment.date(),
+        "datetime": moment,
+        "datetime_utc": moment.replace(tzinfo=dt.UTC),
+        "time": moment.time(),
+        "duration": span,
+    }[feature.kind]
+
+
+def hard_rows(model, rows, rng):
+    """The rows; then copies with more gaps and unseen categories; then copies on and beside each threshold."""
+    features, tree = model.schema.features, model.trees[0]
+    hard = list(rows)
+    for row in rows:
+        hard.append({name: None if rng.random() < 0.4 else value for name, value in row.items()})
+        unseen = {f.name: "new" if isinstance(f.levels[0], str) else 7 for f in features if f.kind == "category"}
+        hard.append(row | {name: value for name, value in unseen.items() if rng.random() < 0.6})
+    hard.append(dict.fromkeys(rows[0]))
+    tests = np.flatnonzero((np.diff(tree.level_start) == 0) & np.isfinite(tree.threshold))
+    for test in rng.permutation(tests)[:150]:
+        feature, at = features[tree.feature[test]], float(tree.threshold[test])
+        near = [math.nextafter(at, -math.inf), at, math.nextafter(at, math.inf)]
+        if feature.kind not in ("float64", "float32"):
+            near = [math.floor(at) + step for step in (-1, 0, 1)]
+        hard += [rows[rng.integers(len(rows))] | {feature.name: decode(feature, x)} for x in near for _ in range(3)]
+    return hard
+
+
+def three_words(signal):
+    return np.array(["it's low", 'mid "*/', "high\n<é>"])[np.digitize(signal, [-0.5, 1.5])]
+
+
+RECIPES = {
+    "learn": (DecisionTreeClassifier(), three_words),
+    "learn-regression": (DecisionTreeRegressor(max_depth=7), np.asarray),
+    "mode": (DecisionTreeClassifier(missing="mode", max_depth=6), lambda signal: signal > 0),
+    "id3": (ID3Classifier(), lambda signal: np.digitize(signal, [-1, 0, 1]) * 5 - 5),
+    "id3-fractional": (ID3Classifier(missing="fractional", max_depth=4), three_words),
+    "c45": (C45Classifier(), three_words),
+    "c45-unpruned": (C45Classifier(pruning=None), lambda signal: (signal > 0.5).astype(float)),
+    "surrogate": (CARTClassifier(**FULL), three_words),
+    "surrogate-regression": (CARTRegressor(**FULL, max_depth=7), np.asarray),
+    "no-surrogates": (CARTRegressor(**FULL, max_surrogates=0), np.asarray),
+    "costs": (
+        CARTClassifier(**FULL, costs=[[0, 1, 4], [1, 0, 1], [9, 2, 0]], priors=[2, 1, 1], max_depth=3),
+        three_words,
+    ),
+    "leaf": (C45Classifier(), lambda signal: ["only"] * len(signal)),
+    "leaf-regression": (CARTRegressor(), lambda signal: np.full(len(signal), 1234.567)),
+}
+NAMES = [*RECIPES, "deep"]
+
+
+@functools.cache
+def case(name):
+    """A fitted estimator, which must not be changed, and its hard rows as a list of dicts."""
+    rng = np.random.default_rng(NAMES.index(name))
+    if name == "deep":
+        rows = [{"x": float(i)} for i in range(1500)]
+        fitted = DecisionTreeClassifier().fit(rows, np.arange(len(rows)) % 2)
+        return fitted, hard_rows(fitted.model_, rows[::20], rng)
+    estimator, make_target = RECIPES[name]
+    rows, signal = make_rows(rng, 400, 0.1)
+    fitted = estimator.set_params(categorical_features=["Code"]).fit(rows, make_target(signal))
+    return fitted, hard_rows(fitted.model_, rows[:100] + make_rows(rng, 50, 0)[0], rng)
