@@ -1,0 +1,183 @@
+"""The fixed parts of the C export. "@" stands for the prefix. The tables are those of `compiled.Jumps`."""
+
+HEAD = """\
+/* A decision tree, written by cdtree. C99 or C++17. It allocates nothing, and any number of threads may call it.
+ * Compile this file and declare its functions (extern "C" in C++), or #include it in one source file.
+ *
+$API *
+ * The three arrays hold one row. Each is indexed by column, and is read only at the places listed below.
+ *   numbers  NaN is a gap. May be NULL if no column is a number.
+ *   texts    UTF-8; a NULL item is a gap, and "" is a category. May be NULL if no column is text.
+ *   lengths  Each text's length in bytes; or NULL, if the texts end at their first NUL.
+ * A category that training did not see counts as a gap.
+ *
+ * Columns (names in JSON notation):
+"""
+
+CLASSIFIER_API = """\
+ *   int @_predict(const double *numbers, const char *const *texts, const size_t *lengths, double *probabilities);
+ *     Returns the number of the row's class. Writes a probability per class, unless probabilities is NULL.
+ *   const char *@_label(int number, size_t *length);
+ *     Returns that class as UTF-8, or NULL if there is none. Writes its length in bytes, unless length is NULL.
+"""
+
+REGRESSOR_API = """\
+ *   double @_predict(const double *numbers, const char *const *texts, const size_t *lengths);
+ *     Returns the row's value.
+"""
+
+OPEN = """\
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "Gaps are NaN: compile this file without -ffast-math and -ffinite-math-only."
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+"""
+
+CLOSE = """\
+#ifdef __cplusplus
+}
+#endif
+"""
+
+TYPES = """\
+/* A state below n_tests is a test; the others are nodes at which a row rests. */
+struct @_test {
+    double threshold;
+    int32_t source; /* a column of numbers, or -1 - i for categorical column i */
+    int32_t next[3]; /* the state for a gap, above the threshold, and at or below it */
+};
+struct @_column { int32_t index, is_text, first, end; };
+struct @_row { const double *numbers; const char *const *texts; const size_t *lengths; };
+
+static int32_t @_compare(const struct @_test *test, double x) {
+    return test->next[(x > test->threshold) + 2 * (x <= test->threshold)];
+}
+"""
+
+NO_CATEGORIES = """\
+static int32_t @_descend(const struct @_row *row, int32_t state) {
+    while (state < @_n_tests) state = @_compare(&@_tests[state], row->numbers[@_tests[state].source]);
+    return state - @_n_tests;
+}
+"""
+
+CATEGORIES = """\
+/* The code of the row's category, or -1 for a gap. */
+static int32_t @_encode(const struct @_row *row, const struct @_column *column) {
+    int32_t low = column->first, high = column->end, j = column->index;
+    if (column->is_text) {
+        const char *text = row->texts[j];
+        size_t length = !text ? 0 : row->lengths ? row->lengths[j] : strlen(text);
+        while (text && low < high) {
+            int32_t mid = low + (high - low) / 2;
+            size_t size = @_text_start[mid + 1] - @_text_start[mid] - 1;
+            int order = memcmp(text, @_text_bytes + @_text_start[mid], length < size ? length : size);
+            if (!order && length == size) return @_text_codes[mid];
+            if (order ? order > 0 : length > size) low = mid + 1; else high = mid;
+        }
+    } else {
+        while (low < high) {
+            int32_t mid = low + (high - low) / 2;
+            if (row->numbers[j] == @_numbers[mid]) return @_number_codes[mid];
+            if (row->numbers[j] > @_numbers[mid]) low = mid + 1; else high = mid;
+        }
+    }
+    return -1;
+}
+
+static int32_t @_choose(int32_t state, int32_t code) {
+    int32_t low = @_level_start[state], high = @_level_start[state + 1];
+    if (code < 0) return @_tests[state].next[0];
+    if (low == high) return @_compare(&@_tests[state], code);
+    while (low < high) {
+        int32_t mid = low + (high - low) / 2;
+        if (code == @_levels[mid]) return @_level_targets[mid];
+        if (code > @_levels[mid]) low = mid + 1; else high = mid;
+    }
+    return @_tests[state].next[1];
+}
+
+static int32_t @_descend(const struct @_row *row, int32_t state) {
+    while (state < @_n_tests) {
+        int32_t source = @_tests[state].source;
+        state = source >= 0 ? @_compare(&@_tests[state], row->numbers[source])
+                            : @_choose(state, @_encode(row, &@_columns[-1 - source]));
+    }
+    return state - @_n_tests;
+}
+"""
+
+NO_BLEND = """\
+static int32_t @_evaluate(const struct @_row *row, double *values) {
+    int32_t node = @_descend(row, 0);
+    memcpy(values, @_values + (size_t)node * @_n_values, sizeof(double) * @_n_values);
+    return node;
+}
+"""
+
+BLEND = """\
+/* A row that rests at a node with parts goes on in each of them, and the results are summed by share. */
+static void @_evaluate(const struct @_row *row, double *values) {
+    struct { double share; int32_t part, end; } stack[@_depth];
+    int32_t top = -1, state = 0, k;
+    double share = 1;
+    for (k = 0; k < @_n_values; k++) values[k] = 0;
+    for (;;) {
+        int32_t node = @_descend(row, state);
+        if (@_part_start[node] < @_part_start[node + 1]) {
+            stack[++top].share = share;
+            stack[top].part = @_part_start[node];
+            stack[top].end = @_part_start[node + 1];
+        } else {
+            for (k = 0; k < @_n_values; k++) values[k] += share * @_values[(size_t)node * @_n_values + (size_t)k];
+        }
+        if (top < 0) return;
+        share = stack[top].share * @_part_shares[stack[top].part];
+        state = @_part_states[stack[top].part];
+        if (++stack[top].part == stack[top].end) top--;
+    }
+}
+"""
+
+# How the class is chosen, by whether the tree blends.
+BEST = {
+    False: "    return (int)@_answers[@_evaluate(&row, values)];",
+    True: """\
+    double best = 0;
+    int k;
+    @_evaluate(&row, values);
+    for (k = 0; k < @_n_values; k++) best = values[k] > best ? values[k] : best;
+    for (k = 0; k < @_n_values - 1 && values[k] < best - $TOLERANCE; k++) {} /* a tie goes to the first */
+    return k;""",
+}
+
+CLASSIFY = """\
+int @_predict(const double *numbers, const char *const *texts, const size_t *lengths, double *probabilities) {
+    struct @_row row = {numbers, texts, lengths};
+    double spare[@_n_values], *values = probabilities ? probabilities : spare;
+$BEST
+}
+
+const char *@_label(int number, size_t *length) {
+    if (number < 0 || number >= @_n_values) return NULL;
+    if (length) *length = @_label_start[number + 1] - @_label_start[number] - 1;
+    return (const char *)@_label_bytes + @_label_start[number];
+}
+"""
+
+REGRESS = """\
+double @_predict(const double *numbers, const char *const *texts, const size_t *lengths) {
+    struct @_row row = {numbers, texts, lengths};
+    double value;
+    @_evaluate(&row, &value);
+    return value;
+}
+"""

@@ -1,0 +1,79 @@
+"""A tree as a table of jumps, which the C and ONNX exports both follow."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cdtree._tree import BLEND
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from cdtree._schema import Feature
+    from cdtree._tree import Tree
+
+
+class Jumps(NamedTuple):
+    """State t is the tree's test t, and state `n_tests + i` is a row that rests at node i. A row starts in state 0.
+
+    A row at rest takes the node's value, unless the node has parts: then it goes on in each, with that part's share.
+    """
+
+    targets: NDArray[np.int64]  # per test: the next state for a gap, for value > threshold, for value <= threshold
+    level_targets: NDArray[np.int64]  # per listed level: the next state, which overrides `targets`
+    part_start: NDArray[np.int64]  # node i has parts part_start[i] to part_start[i + 1] - 1
+    part_states: NDArray[np.int64]
+    part_shares: NDArray[np.float64]
+
+
+def compile_tree(tree: Tree) -> Jumps:
+    n_tests, nodes = len(tree.feature), np.arange(len(tree.weight))
+    tests, counts = np.arange(n_tests), np.diff(tree.test_start)
+    entry = np.where(counts > 0, tree.test_start[:-1], n_tests + nodes)
+    owner = np.repeat(nodes, counts)
+
+    def follow(test: NDArray[np.intp], branch: NDArray[np.int32], undecided: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.where(branch >= 0, entry[tree.first_child[owner[test]] + np.maximum(branch, 0)], undecided)
+
+    is_last = tests + 1 == tree.test_start[owner + 1]
+    gap = np.where(is_last, follow(tests, tree.fallback[owner], n_tests + owner), tests + 1)
+    n_levels = np.diff(tree.level_start)
+    above = follow(tests, tree.otherwise, gap)
+    below = follow(tests, np.where(n_levels > 0, tree.otherwise, 1 - tree.otherwise), gap)
+    listed = np.repeat(tests, n_levels)
+
+    parent = tree.parents()
+    parts = np.flatnonzero(((tree.fallback == BLEND) & (tree.n_children > 0))[parent] & (tree.weight > 0) & (nodes > 0))
+    parts = parts[np.argsort(parent[parts], kind="stable")]
+    return Jumps(
+        np.stack([gap, above, below], axis=1),
+        follow(listed, tree.branches, gap[listed]),
+        np.searchsorted(parent[parts], np.arange(len(nodes) + 1)),
+        entry[parts],
+        tree.weight[parts] / tree.weight[parent[parts]],
+    )
+
+
+def is_text(feature: Feature) -> bool:
+    """Whether the column is passed as text: it has text, or integers that doubles could confuse."""
+    return any(isinstance(x, str) or (isinstance(x, int) and abs(x) > 2**53) for x in feature.levels)
+
+
+def spell_levels(feature: Feature) -> list[bytes]:
+    """A text column's levels as they are passed. A number is written out, and marked if that is a level already."""
+    taken = {level for level in feature.levels if isinstance(level, str)}
+    return [utf8(level if isinstance(level, str) else claim(str(level), taken)) for level in feature.levels]
+
+
+def claim(name: str, taken: set[str]) -> str:
+    """The name, with as many underscores after it as make it new."""
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
+
+
+def utf8(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
