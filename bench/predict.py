@@ -1,7 +1,6 @@
 """Time batch prediction on one thread: cdtree, scikit-learn, and scikit-learn's tree in ONNX Runtime."""
 
 import argparse
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -18,13 +17,12 @@ from workloads import Table, classification
 CASES = {"depth8": (8, 4), "full": (None, 3)}
 
 
-def onnx_predictor(tree: DecisionTreeClassifier, X: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def onnx_session(tree: DecisionTreeClassifier, X: np.ndarray) -> onnxruntime.InferenceSession:
     """Convert a tree, without the step that would build a dict of probabilities for each row."""
     model = to_onnx(tree, X[:1], options={"zipmap": False})
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    return lambda X: session.run(["label"], {"X": X})[0]
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
 
 def run_case(name: str, table: Table, budget: float) -> float:
@@ -33,11 +31,12 @@ def run_case(name: str, table: Table, budget: float) -> float:
     X, y, _ = table.test
     ours = fit_estimator("cdtree", table.train, max_depth=max_depth, n_jobs=1)
     theirs = fit_estimator("sklearn.tree", table.train, max_depth=max_depth)
+    session = onnx_session(theirs, X)
     times = {}
     for library, tree, predict in [
         ("cdtree", ours, ours.predict),
         ("sklearn", theirs, theirs.predict),
-        ("onnxruntime", theirs, onnx_predictor(theirs, X)),
+        ("onnxruntime", theirs, lambda X: session.run(["label"], {"X": X})[0]),
     ]:
         times[library], labels = best_time(partial(predict, X), budget)
         per_row = f"{times[library] / len(X) * 1e9:.1f} ns"

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cdtree._core.labels import CLASS_TOLERANCE as CLASS_TOLERANCE
+from cdtree._core.labels import best_labels
 from cdtree._core.router import Router
+from cdtree._core.single import RowPredictor
 from cdtree._core.table import Table
 from cdtree._interface import ModelInterface
-from cdtree._tables import Reader
+from cdtree._tables.reader import Reader
 from cdtree._tree import BLEND
 
 if TYPE_CHECKING:
@@ -19,19 +22,12 @@ if TYPE_CHECKING:
     from cdtree._schema import Schema
     from cdtree._tree import Tree
 
-# Classes whose probabilities are this close are tied, so that the order of a sum cannot change the answer.
-CLASS_TOLERANCE = 1e-12
 
+class Model(RowPredictor, ModelInterface):
+    """One tree, or several whose values are averaged, with the schema of the input and a classifier's classes.
 
-def best_labels(probabilities: NDArray[np.float64], costs: NDArray[np.float64] | None = None) -> NDArray[np.intp]:
-    """For each row, the position of the likeliest class, or of the cheapest answer. A tie goes to the first."""
-    scores = probabilities if costs is None else probabilities @ (costs / -costs.max())
-    best = np.take_along_axis(scores, scores.argmax(axis=1)[:, None], 1)  # faster than `max` on short rows
-    return (scores >= best - CLASS_TOLERANCE).argmax(axis=1)
-
-
-class Model(ModelInterface):
-    """A tree, with the schema of its input and, for a classifier, its classes and any costs of wrong answers."""
+    Get one from `cdtree.load`, or from a fitted estimator's `model_`. It does not change, so threads can share it.
+    """
 
     def __init__(
         self,
@@ -48,7 +44,13 @@ class Model(ModelInterface):
         self._owner = owner
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.schema, self.trees, self.classes_, self.costs, self._owner)
+        from cdtree._file.read import from_bytes
+        from cdtree._file.write import to_bytes
+
+        return from_bytes, (to_bytes(self),)
+
+    def __repr__(self) -> str:
+        return f"<cdtree.Model from {self._owner}: {len(self.schema.features)} columns, {self.get_n_leaves()} leaves>"
 
     @property
     def _model(self) -> Model:
@@ -66,38 +68,54 @@ class Model(ModelInterface):
         return Reader(self.schema, self._owner)
 
     @cached_property
-    def _router(self) -> Router:
-        return Router(self.trees[0], self.schema.features)
+    def _routers(self) -> tuple[Router, ...]:
+        return tuple(Router(tree, self.schema.features) for tree in self.trees)
 
     @cached_property
     def _answers(self) -> NDArray[Any]:
-        return self._decide(self.trees[0].value)
+        """Each node's."""
+        return self._decide(self._tree.value)
 
     @cached_property
-    def _blends(self) -> NDArray[np.bool_] | None:
-        blends = self.trees[0].fallback == BLEND
-        return blends if blends.any() else None
+    def _blends(self) -> tuple[NDArray[np.bool_] | None, ...]:
+        return tuple(blends if (blends := tree.fallback == BLEND).any() else None for tree in self.trees)
 
     def _decide(self, values: NDArray[np.float64]) -> NDArray[Any]:
         return values[:, 0] if self.classes_ is None else self.classes_[best_labels(values, self.costs)]
 
-    def _route(self, X: Any) -> tuple[NDArray[np.intp], NDArray[np.intp] | None, NDArray[np.float64]]:
-        """Each row's node; and the rows that are blended, if any can be, with their values."""
-        table = Table(self._reader.read(X))
-        nodes = self._router.find(table)
-        if self._blends is None:
-            return nodes, None, self.trees[0].value
-        rows = np.flatnonzero(self._blends.take(nodes))
-        values, nodes[rows] = self._router.blend(table, rows, nodes[rows])
+    def _route(self, table: Table, index: int) -> tuple[NDArray[np.intp], NDArray[np.intp] | None, Any]:
+        """Each row's node in one tree; and, if there are any, the rows that are blended and their values."""
+        router, blends = self._routers[index], self._blends[index]
+        nodes = router.find(table)
+        if blends is None or not len(rows := blends.take(nodes).nonzero()[0]):
+            return nodes, None, None
+        values, nodes[rows] = router.blend(table, rows, nodes[rows])
         return nodes, rows, values
 
+    def _values(self, table: Table) -> NDArray[np.float64]:
+        total = None
+        for index, tree in enumerate(self.trees):
+            nodes, blended, blends = self._route(table, index)
+            values = tree.value.take(nodes, axis=0)
+            if blended is not None:
+                values[blended] = blends
+            total = values if total is None else total + values
+        assert total is not None
+        return total if len(self.trees) == 1 else total / len(self.trees)
+
     def apply(self, X: Any) -> NDArray[np.intp]:
-        """The number of the node at which each row ends; for a blended row, that with its largest share."""
-        return self._route(X)[0]
+        """The node at which each row ends; for a blended row, that with its largest share. A column per tree if
+        there are several."""
+        table = Table(self._reader.read(X))
+        nodes = [self._route(table, index)[0] for index in range(len(self.trees))]
+        return nodes[0] if len(nodes) == 1 else np.column_stack(nodes)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's class, or its value for a regressor."""
-        nodes, blended, values = self._route(X)
+        """Each row's class, or its value for a regressor. A table's columns are matched by name."""
+        table = Table(self._reader.read(X))
+        if len(self.trees) > 1:
+            return self._decide(self._values(table))
+        nodes, blended, values = self._route(table, 0)
         answers = self._answers.take(nodes)
         if blended is not None:
             answers[blended] = self._decide(values)
@@ -107,8 +125,4 @@ class Model(ModelInterface):
         """Each row's class probabilities, in the order of `classes_`."""
         if self.classes_ is None:
             raise TypeError("A regression model has no class probabilities.")
-        nodes, blended, values = self._route(X)
-        probabilities = self.trees[0].value.take(nodes, axis=0)
-        if blended is not None:
-            probabilities[blended] = values
-        return probabilities
+        return self._values(Table(self._reader.read(X)))

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
+from cdtree._core.labels import best_labels
 from cdtree._core.pruning import held_out_savings, least_on_path, merge_close, weakest_links, worth_keeping
 from cdtree._core.router import Router
-from cdtree._model import best_labels
 from cdtree._tree import NO_BRANCH, Tree
 
 if TYPE_CHECKING:

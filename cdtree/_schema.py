@@ -15,6 +15,8 @@ Kind = Literal[
     "float64", "float32", "integer", "boolean", "category", "date", "datetime", "datetime_utc", "time", "duration"
 ]
 
+TEMPORAL_KINDS = ("date", "datetime", "datetime_utc", "time", "duration")
+
 
 class Feature(NamedTuple):
     """One input column. Levels are plain `str`, `int`, `float` or `bool` values."""
@@ -26,6 +28,10 @@ class Feature(NamedTuple):
     @property
     def is_categorical(self) -> bool:
         return self.kind in ("category", "boolean")
+
+    @property
+    def is_temporal(self) -> bool:
+        return self.kind in TEMPORAL_KINDS
 
 
 class Schema(NamedTuple):

@@ -59,7 +59,7 @@ class Training(NamedTuple):
             if self.weight_unit != 1:
                 raise ValueError("sample_weight counts cases here, and a weight of 1e18 or more is too large.")
             return self
-        return self._replace(weights=self.weights / mean, weight_unit=self.weight_unit * mean)
+        return self._replace(weights=self.weights / mean, weight_unit=1.0)
 
     def in_user_units(self, tree: Tree) -> Tree:
         if self.weight_unit != 1:

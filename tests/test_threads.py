@@ -1,10 +1,6 @@
 """Threads and instruction sets change nothing, and a fit can be interrupted or forked."""
 
-import os
 import pickle
-import subprocess
-import sys
-import textwrap
 
 import numpy as np
 import pytest
@@ -21,15 +17,7 @@ from cdtree import (
     ID3Classifier,
 )
 from cdtree._threads import count_threads
-
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-
-
-def run_python(code, stdin=b"", **environment):
-    command = [sys.executable, "-c", textwrap.dedent(code)]
-    done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | environment, timeout=120)
-    assert done.returncode == 0, done.stderr.decode()
-    return done.stdout
+from processes import posix_only, run_python
 
 
 def large_cases():

@@ -152,6 +152,14 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""
         return self._model.predict(X)
 
+    def predict_one(self, row: Any) -> Any:
+        """The answer for one dict, list, tuple or 1-D array of raw values, as a plain Python value."""
+        try:
+            model = self.model_  # `_model` would cost as much as the prediction
+        except AttributeError:
+            model = self._model
+        return model.predict_one(row)
+
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of the node at which each row ends."""
         return self._model.apply(X)
@@ -171,6 +179,10 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Each row's class probabilities, in the order of `classes_`."""
         return self._model.predict_proba(X)
+
+    def predict_proba_one(self, row: Any) -> NDArray[np.float64]:
+        """The class probabilities of one dict, list, tuple or 1-D array of raw values."""
+        return self._model.predict_proba_one(row)
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """The natural logarithm of `predict_proba`."""

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cdtree._schema import Feature
-from cdtree._tables.columns import TEMPORAL_KINDS
 
 DAY = 86_400_000_000  # in microseconds
 
@@ -23,7 +22,7 @@ class Bound(NamedTuple):
 
 def format_bound(feature: Feature, threshold: float) -> Bound:
     """`x <= t` and `x < (the next number up)` are one test. Return whichever is shorter to write."""
-    if feature.kind in TEMPORAL_KINDS:
+    if feature.is_temporal:
         return Bound(format_moment(feature, threshold), False)
     if feature.kind == "float32":
         with np.errstate(over="ignore"):

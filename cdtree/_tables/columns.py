@@ -15,7 +15,6 @@ Encoded = np.ndarray | list[np.ndarray]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 FLOAT32_INTEGERS = 2**24
-TEMPORAL_KINDS = ("date", "datetime", "datetime_utc", "time", "duration")
 
 
 class Typed(NamedTuple):

@@ -1,17 +1,16 @@
 """Encodes tables for a schema that is already known."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from cdtree._core.encode import Encoder, is_compatible
-from cdtree._schema import Schema
+from cdtree._schema import TEMPORAL_KINDS, Schema
 from cdtree._tables.columns import (
     FLOAT32,
     FLOAT64,
-    TEMPORAL_KINDS,
     Coded,
     Column,
     Encoded,
@@ -61,6 +60,28 @@ class Reader:
             )
         return columns
 
+    def arrange_row(self, row: Any) -> list[Any]:
+        """One row's raw values, in the order of the features."""
+        names = [feature.name for feature in self.schema.features]
+        by_name = None
+        if hasattr(row, "keys"):  # a mapping, a pandas Series or a database row
+            by_name = {str(key): row[key] for key in row.keys()}  # noqa: SIM118 (not all of them iterate over keys)
+            if not self.schema.named and not isinstance(row, Mapping):
+                row, by_name = list(by_name.values()), None
+        elif self.schema.named and (fields := getattr(row, "_fields", None) or _field_names(row)):
+            by_name = dict(zip(fields, row, strict=True))
+        if by_name is not None:
+            if absent := [name for name in names if name not in by_name]:
+                raise ValueError(f"The row lacks columns that {self.owner} was fitted on: {absent}.")
+            return [by_name[name] for name in names]
+
+        if not (isinstance(row, list | tuple) or _field_names(row) or getattr(row, "ndim", None) == 1):
+            found = f"an array of shape {row.shape}" if isinstance(row, np.ndarray) else type(row).__name__
+            raise TypeError(f"A row should be a dict, a list, a tuple or a 1-D array, not {found}.")
+        if len(row) != len(names):
+            raise ValueError(f"The row has {len(row)} values, but {self.owner} is expecting {len(names)}.")
+        return list(row)
+
     def _positions(self, table: Table) -> Sequence[int]:
         """Where each feature is in the table."""
         n_features = len(self.encoders)
@@ -108,6 +129,10 @@ class Reader:
             if value is not None and _fold(value) in folded:
                 return [f"{value!r} is not {folded[_fold(value)]!r} in column {name!r}"]
         return []
+
+
+def _field_names(row: Any) -> tuple[str, ...] | None:
+    return row.dtype.names if isinstance(row, np.void) else None
 
 
 def _fold(level: Any) -> str:

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cdtree._core.encode import Encoder, survey_floats, survey_objects
-from cdtree._schema import Feature
+from cdtree._schema import TEMPORAL_KINDS, Feature
 from cdtree._tables.columns import (
     FLOAT64,
-    TEMPORAL_KINDS,
     Coded,
     Column,
     Objects,

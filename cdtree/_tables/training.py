@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from cdtree._core.encode import Encoder, survey_floats, survey_objects
-from cdtree._schema import Feature, Kind, Schema
+from cdtree._schema import TEMPORAL_KINDS, Feature, Kind, Schema
 from cdtree._tables.columns import (
     FLOAT32,
     FLOAT32_INTEGERS,
     FLOAT64,
-    TEMPORAL_KINDS,
     Coded,
     Column,
     Encoded,

@@ -6,7 +6,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 cdef class Encoder:
     cdef readonly str name
     cdef readonly str kind
-    cdef bint numeric
+    cdef readonly bint numeric
     cdef dict codes  # level -> its position as a float; None unless the feature is categorical
 
     cdef inline double encode(self, object value) except? -1:

@@ -31,11 +31,16 @@ cdef class Router:
     cdef int32_t n_nodes
     cdef int first_round  # levels to descend before looking for rows that have arrived
     cdef Py_ssize_t n_features
+    cdef Py_ssize_t width  # of a value
     cdef object tree
     cdef Arena arena
 
     # Lists in `buffer` every node that a row reaches from `start`, and returns their number.
     cdef Py_ssize_t visit(self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer) except -1 nogil
+    # Adds the row's value, blended if need be, to `total`. Returns the end that has the row's largest share.
+    cdef int32_t add_value(
+        self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer, double* total
+    ) except -1 nogil
     cdef void find_all(self, Table table, Py_ssize_t* found, double* buffer) noexcept nogil
 
 

@@ -119,7 +119,7 @@ cdef class Router:
         cdef Py_ssize_t i
         cdef Node* node
         self.tree, self.n_features, self.n_nodes = tree, len(features), len(first_child)
-        self.arena = Arena()
+        self.width, self.arena = value.shape[1], Arena()
         cdef Test* tests = link_tests(tree, self.arena)
         self.nodes = <Node*>self.arena.take(self.n_nodes * sizeof(Node))
         self.steps = <Step*>self.arena.take((self.n_nodes + 1) * sizeof(Step))
@@ -170,23 +170,29 @@ cdef class Router:
 
     def blend(self, Table table, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] starts):
         """For rows that `find` left at a blending node: their values, and the end with each one's largest share."""
-        cdef Py_ssize_t i, v, k, n_visits, width = self.tree.value.shape[1]
-        cdef double[:, ::1] values = np.zeros((len(rows), width))
+        cdef double[:, ::1] values = np.zeros((len(rows), self.width))
         cdef Py_ssize_t[::1] ends = np.empty(len(rows), np.intp)
         cdef Buffer buffer = Buffer()
-        cdef const Visit* visit
-        cdef double largest
+        cdef Py_ssize_t i
         with nogil:
             for i in range(rows.shape[0]):
-                n_visits, largest = self.visit(table.columns, rows[i], <int32_t>starts[i], buffer), -1
-                for v in range(n_visits):
-                    visit = <const Visit*>buffer.data + v
-                    if visit.ends:
-                        for k in range(width):
-                            values[i, k] += visit.share * self.nodes[visit.node].value[k]
-                        if visit.share > largest:
-                            ends[i], largest = visit.node, visit.share
+                ends[i] = self.add_value(table.columns, rows[i], <int32_t>starts[i], buffer, &values[i, 0])
         return values.base, ends.base
+
+    cdef int32_t add_value(
+        self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer, double* total
+    ) except -1 nogil:
+        cdef Py_ssize_t v, k, n_visits = self.visit(columns, row, start, buffer)
+        cdef const Visit* visits = <const Visit*>buffer.data
+        cdef double largest = -1
+        cdef int32_t end = start
+        for v in range(n_visits):
+            if visits[v].ends:
+                for k in range(self.width):
+                    total[k] += visits[v].share * self.nodes[visits[v].node].value[k]
+                if visits[v].share > largest:
+                    end, largest = visits[v].node, visits[v].share
+        return end
 
     cdef Py_ssize_t visit(self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer) except -1 nogil:
         cdef Visit* visits = <Visit*>buffer.reserve(sizeof(Visit))

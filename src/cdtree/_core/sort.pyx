@@ -20,8 +20,6 @@ from cdtree._core.table cimport Column, Table
 
 import numpy as np
 
-from cdtree._tables.columns import TEMPORAL_KINDS
-
 MAX_ROWS = 1 << 30  # leaves an entry one bit for a label and one for a tag
 
 cdef extern from *:
@@ -176,7 +174,7 @@ cdef class SortedColumns:
             column = &self.columns[i]
             column.values, column.layout, column.n_levels = table.columns[i], self.layout, len(levels)
             column.is_categorical = features[i].is_categorical
-            column.is_float32, column.is_temporal = kind == "float32", kind in TEMPORAL_KINDS
+            column.is_float32, column.is_temporal = kind == "float32", features[i].is_temporal
         self.reserve(n)
         cdef Entry* rows = self.lists + self.n_features * n
         cdef int shift = self.layout.label_shift

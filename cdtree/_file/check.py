@@ -1,0 +1,85 @@
+"""Checks a tree from a file in full, since the kernels follow its indices without looking."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cdtree._tree import BLEND, NO_BRANCH, Tree
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class DamagedError(Exception):
+    pass
+
+
+def require(condition: Any, problem: str) -> None:
+    if not (condition.all() if isinstance(condition, np.ndarray) else condition):
+        raise DamagedError(problem)
+
+
+def check_tree(
+    tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.bool_], *, is_classifier: bool, may_blend: bool
+) -> None:
+    """`n_levels` has -1 for each column that is not categorical."""
+    _check_shape(tree)
+    _check_tests(tree, n_levels, is_temporal)
+    with np.errstate(all="ignore"):
+        _check_numbers(tree, is_classifier, may_blend)
+
+
+def _check_shape(tree: Tree) -> None:
+    """Every node but the root has one parent, which comes before it."""
+    is_leaf = tree.n_children == 0
+    require(np.where(is_leaf, tree.first_child == 0, tree.n_children >= 2), "a node has a wrong number of children")
+    require(is_leaf | (tree.first_child > np.arange(len(is_leaf))), "a node comes after its children")
+    order = np.argsort(tree.first_child[~is_leaf])
+    ends = np.cumsum(np.append(1, tree.n_children[~is_leaf][order]), dtype=np.int64)
+    require(ends == np.append(tree.first_child[~is_leaf][order], len(is_leaf)), "its nodes do not form a tree")
+    is_valid = np.where(
+        is_leaf, tree.fallback == NO_BRANCH, (tree.fallback >= BLEND) & (tree.fallback < tree.n_children)
+    )
+    require(is_valid, "a node's fallback is out of range")
+
+
+def _lengths(starts: NDArray[np.int32], total: int) -> NDArray[np.int64]:
+    lengths = np.diff(starts.astype(np.int64))
+    require(starts[0] == 0 and starts[-1] == total and (lengths >= 0).all(), "its tests or levels are out of order")
+    return lengths
+
+
+def _check_tests(tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.bool_]) -> None:
+    n_tests = _lengths(tree.test_start, len(tree.feature))
+    n_listed = _lengths(tree.level_start, len(tree.levels))
+    require((n_tests > 0) == (tree.n_children > 0), "a split has no test, or a leaf has one")
+    require((tree.feature >= 0) & (tree.feature < len(n_levels)), "a test's column is out of range")
+    require((n_listed > 0) == (n_levels[tree.feature] >= 0), "a test does not suit its column")
+
+    n_branches = np.repeat(tree.n_children, n_tests)
+    is_threshold = n_listed == 0
+    require(~is_threshold | ((n_branches == 2) & ~np.isnan(tree.threshold)), "a threshold is not valid")
+    is_moment = (np.abs(tree.threshold) < 2.0**63) | (tree.threshold == np.inf)
+    require(~is_temporal[tree.feature] | is_moment, "a threshold is out of range")
+    lowest = np.where(is_threshold, 0, NO_BRANCH)
+    require((tree.otherwise >= lowest) & (tree.otherwise < n_branches), "a branch is out of range")
+
+    test = np.repeat(np.arange(len(n_listed)), n_listed)
+    require((tree.levels >= 0) & (tree.levels < n_levels[tree.feature[test]]), "a level is out of range")
+    require((np.diff(tree.levels) > 0) | (np.diff(test) > 0), "a test's levels are out of order")
+    require((tree.branches >= 0) & (tree.branches < n_branches[test]), "a branch is out of range")
+
+
+def _check_numbers(tree: Tree, is_classifier: bool, may_blend: bool) -> None:
+    for array in (tree.weight, tree.gain, tree.n_rows):
+        require(np.isfinite(array) & (array >= 0), "a weight or gain is out of range")
+    require(tree.weight[0] > 0 and (tree.impurity >= 0).all(), "a weight or impurity is out of range")
+    require(np.isfinite(tree.value), "a value is not finite")
+    if is_classifier:
+        require((tree.value >= 0).all() and np.allclose(tree.value.sum(axis=1), 1), "probabilities do not sum to 1")
+    blends = tree.fallback == BLEND
+    require(may_blend or not blends.any(), "it has both costs and blended branches")
+    shares = np.bincount(tree.parents()[1:], tree.weight[1:], len(blends))[blends] / tree.weight[blends]
+    require(np.isclose(shares, 1), "the shares of a blend do not sum to 1")

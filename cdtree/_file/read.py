@@ -1,0 +1,145 @@
+"""Reads a model file. Nothing in it is trusted, and nothing in it is run."""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+
+from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, VERSION, padding
+from cdtree._file.check import DamagedError, check_tree, require
+from cdtree._model import Model
+from cdtree._schema import Feature, Kind, Schema
+from cdtree._tree import Tree
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# The dtypes of `classes_`, and the types that JSON may hold for each.
+CLASS_TYPES: dict[str, tuple[type, ...]] = {
+    "object": (str, int),
+    "str": (str,),
+    "bytes": (str,),
+    "bool": (bool,),
+    **{f"{sign}int{bits}": (int,) for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": (float,) for bits in (16, 32, 64)},
+}
+LONGEST_FIXED_TEXT = 256  # NumPy pads each label to the longest, so longer ones are kept as objects
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `save` wrote. A file that is damaged, or of a newer format, raises ValueError."""
+    name = repr(os.fspath(path))
+    with open(path, "rb") as file:  # noqa: PTH123 (importing pathlib would slow a service's start)
+        start = file.read(PREAMBLE.size)
+        _check_preamble(start, os.fstat(file.fileno()).st_size, name)
+        file.seek(0)
+        return from_bytes(file.read(), name)
+
+
+def from_bytes(data: bytes, name: str = "The data") -> Model:
+    """Pickles of models name this function, so it keeps its place and its first parameter."""
+    header_size = _check_preamble(data[: PREAMBLE.size], len(data), name)
+    try:
+        body = memoryview(data)[: -CHECKSUM.size]
+        require(CHECKSUM.pack(zlib.crc32(body)) == data[-CHECKSUM.size :], "its checksum does not match")
+        require(not padding(header_size) and PREAMBLE.size + header_size <= len(body), "its header has a wrong size")
+        try:
+            header = json.loads(data[PREAMBLE.size : PREAMBLE.size + header_size].decode("ascii"))
+        except (ValueError, RecursionError):
+            raise DamagedError("its header is not JSON") from None
+        return _read_model(header, body[PREAMBLE.size + header_size :])
+    except DamagedError as error:
+        raise ValueError(f"{name} is a damaged cdtree model: {error}.") from None
+
+
+def _check_preamble(start: bytes, n_bytes: int, name: str) -> int:
+    if not start.startswith(MAGIC):
+        raise ValueError(f"{name} is not a cdtree model.")
+    if len(start) < PREAMBLE.size:
+        raise ValueError(f"{name} is a damaged cdtree model: it is cut short.")
+    _, version, header_size, size = PREAMBLE.unpack(start)
+    if version > VERSION:
+        raise ValueError(f"{name} has format version {version}, and this cdtree reads up to {VERSION}. Upgrade cdtree.")
+    if version < 1 or size != n_bytes or size < PREAMBLE.size + CHECKSUM.size:
+        problem = "it is cut short" if size > n_bytes else "its first bytes do not describe it"
+        raise ValueError(f"{name} is a damaged cdtree model: {problem}.")
+    return int(header_size)
+
+
+def _field(record: Any, key: str, *types: type) -> Any:
+    require(type(record) is dict and key in record and type(record[key]) in types, f"its header has no valid {key!r}")
+    return record[key]
+
+
+def _items(record: Any, key: str, *types: type) -> list[Any]:
+    items: list[Any] = _field(record, key, list)
+    require(all(type(item) in types and item == item for item in items), f"its header has no valid {key!r}")
+    return items
+
+
+def _read_model(header: Any, arrays: memoryview) -> Model:
+    features = tuple(_read_feature(record) for record in _items(header, "features", dict))
+    require(len({feature.name for feature in features}) == len(features) > 0, "its columns' names are not distinct")
+    described = _field(header, "classes", dict, type(None))
+    classes = None if described is None else _read_classes(described)
+    width = 1 if classes is None else len(classes)
+
+    costs = None
+    if _field(header, "costs", list, type(None)) is not None:
+        rows = _items(header, "costs", list)
+        is_square = len(rows) == width and all(len(row) == width and set(map(type, row)) == {float} for row in rows)
+        require(classes is not None and is_square, "its costs do not match its classes")
+        costs = np.array(rows)
+        require(np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0, "a cost is out of range")
+
+    trees, offset = [], 0
+    for record in _items(header, "trees", dict):
+        nodes, tests, levels = (_field(record, key, int) for key in ("nodes", "tests", "levels"))
+        counts = {"nodes": nodes, "tests": tests, "levels": levels, "values": nodes * width}
+        counts |= {"nodes + 1": nodes + 1, "tests + 1": tests + 1}
+        require(min(nodes - 1, tests, levels) >= 0 and max(nodes, tests, levels) < 2**31 - 1, "a tree has a wrong size")
+        fields = {}
+        for name, (dtype, per) in ARRAYS.items():
+            end = offset + counts[per] * np.dtype(dtype).itemsize
+            require(end <= len(arrays), "a tree is larger than the file")
+            fields[name] = np.frombuffer(arrays[offset:end], dtype).astype(dtype[1:])
+            offset = end
+        offset += padding(offset)
+        trees.append(Tree(**fields | {"value": fields["value"].reshape(nodes, width)}))
+    require(trees and offset == len(arrays), "its trees do not fill the file")
+    n_levels = np.array([len(feature.levels) if feature.is_categorical else -1 for feature in features])
+    is_temporal = np.array([feature.is_temporal for feature in features])
+    for tree in trees:
+        check_tree(tree, n_levels, is_temporal, is_classifier=classes is not None, may_blend=costs is None)
+    schema = Schema(features, _field(header, "named", bool))
+    return Model(schema, tuple(trees), classes, costs, _field(header, "estimator", str))
+
+
+def _read_feature(record: Any) -> Feature:
+    levels = tuple(_items(record, "levels", str, int, float, bool))
+    feature = Feature(_field(record, "name", str), _field(record, "kind", str), levels)
+    require(feature.kind in get_args(Kind), "a column is of an unknown kind")
+    expected = (False, True) if feature.kind == "boolean" else levels if feature.is_categorical else ()
+    require(levels == expected and len(set(levels)) == len(levels), "a column's categories are not valid")
+    return feature
+
+
+def _read_classes(record: Any) -> NDArray[Any]:
+    dtype = _field(record, "type", str)
+    require(dtype in CLASS_TYPES, "its classes are of an unknown type")
+    values = _items(record, "values", *CLASS_TYPES[dtype])
+    try:
+        if dtype == "bytes":
+            values = [value.encode("latin-1") for value in values]
+        if dtype in ("str", "bytes") and max(map(len, values)) > LONGEST_FIXED_TEXT:
+            dtype = "object"
+        with np.errstate(over="raise"):
+            classes = np.array(values, dtype)
+    except (ValueError, ArithmeticError):
+        raise DamagedError("its classes do not fit their type") from None
+    require(len(set(classes.tolist())) == len(values) > 0, "its classes are not distinct")
+    return classes

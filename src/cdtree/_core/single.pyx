@@ -1,0 +1,218 @@
+# cython: binding=False, always_allow_keywords=False, embedsignature=True, embedsignature.format=clinic
+"""Predicts one row of raw Python values.
+
+The directives above give the cheapest calling convention. Nothing that a call changes outlives it, so a model can
+be shared between threads.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.dict cimport PyDict_Next
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
+from cpython.tuple cimport PyTuple_GET_ITEM
+from cpython.unicode cimport PyUnicode_CheckExact, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+from libc.string cimport memcmp, memcpy
+
+from cdtree._core.encode cimport Encoder
+from cdtree._core.hints cimport likely
+from cdtree._core.labels cimport best_label
+from cdtree._core.memory cimport Buffer, address, allocate
+from cdtree._core.router cimport Router, shortcut
+from cdtree._core.table cimport Column, cell
+
+import sys
+
+from cdtree._core.labels import best_labels, relative
+
+cnp.import_array()
+
+cdef enum:
+    STACK_FEATURES = 128
+
+
+cdef struct Cell:
+    double value
+    # Any text is a valid category, so it is looked up only if the row's path asks for it. Until then, this
+    # holds a reference to it.
+    PyObject* text
+
+
+cdef inline bint is_same_text(PyObject* a, PyObject* b) noexcept:
+    if a == b:
+        return True
+    if not PyUnicode_CheckExact(<object>a) or PyUnicode_GET_LENGTH(<object>a) != PyUnicode_GET_LENGTH(<object>b):
+        return False
+    return PyUnicode_KIND(<object>a) == PyUnicode_KIND(<object>b) and 0 == memcmp(
+        PyUnicode_DATA(<object>a), PyUnicode_DATA(<object>b), PyUnicode_GET_LENGTH(<object>a) * PyUnicode_KIND(<object>a)
+    )
+
+
+@cython.final
+cdef class RowRouter:
+    cdef tuple encoders, names, routers
+    cdef Router first
+    cdef Py_ssize_t n_features
+    cdef bint is_numeric  # every feature
+    cdef list classes  # None for regression
+    cdef object costs, labels
+    cdef const Py_ssize_t* label_of  # by node of the first tree
+    cdef object arrange
+
+    def __init__(self, reader, tuple routers, classes, costs):
+        self.encoders, self.routers, self.first = reader.encoders, routers, routers[0]
+        self.names = tuple([sys.intern(encoder.name) for encoder in self.encoders])
+        self.n_features = len(self.encoders)
+        self.is_numeric = all([encoder.numeric for encoder in self.encoders])
+        self.arrange = reader.arrange_row
+        if classes is not None:
+            self.classes, self.costs = classes.tolist(), relative(costs)
+            self.labels = best_labels(self.first.tree.value, costs)
+            self.label_of = <const Py_ssize_t*>address(self.labels)
+
+    cdef object answer(self, object row, bint wants_shares):
+        cdef Cell on_stack[STACK_FEATURES]
+        cdef Cell* cells = on_stack
+        cdef Py_ssize_t j, n_read = 0
+        cdef int32_t node
+        if self.is_numeric and is_plain_array(row, self.n_features):
+            node = self.walk_array(<cnp.ndarray>row)
+            if node >= 0:
+                return self.answer_at(node, wants_shares)
+
+        if self.n_features > STACK_FEATURES:
+            cells = <Cell*>allocate(self.n_features * sizeof(Cell))
+        try:
+            if type(row) is dict:
+                self.read_dict(row, cells, &n_read)
+            elif (type(row) is list or type(row) is tuple) and PySequence_Fast_GET_SIZE(row) == self.n_features:
+                self.read_sequence(row, cells, &n_read)
+            if n_read < self.n_features:
+                self.read_sequence(self.arrange(row), cells, &n_read)
+            node = self.walk(cells)
+            return self.answer_at(node, wants_shares) if node >= 0 else self.answer_in_full(cells, wants_shares)
+        finally:
+            for j in range(0 if self.is_numeric else n_read):
+                Py_XDECREF(cells[j].text)
+            if cells != on_stack:
+                free(cells)
+
+    cdef inline int read(self, PyObject* value, Cell* cells, Py_ssize_t* n_read) except -1:
+        """Encode the next feature's value."""
+        cdef PyObject* encoder = PyTuple_GET_ITEM(self.encoders, n_read[0])
+        cdef Cell* cell = cells + n_read[0]
+        cdef object held = <object>value  # encoding may run code that changes the row
+        if PyUnicode_CheckExact(held) and (<Encoder>encoder).codes is not None:
+            Py_INCREF(held)
+            cell.text = value
+        else:
+            cell.value, cell.text = (<Encoder>encoder).encode(held), NULL
+        n_read[0] += 1
+        return 0
+
+    cdef inline int read_sequence(self, object row, Cell* cells, Py_ssize_t* n_read) except -1:
+        while n_read[0] < self.n_features:
+            if PySequence_Fast_GET_SIZE(row) != self.n_features:
+                raise RuntimeError("The row changed size while it was read.")
+            self.read(PySequence_Fast_GET_ITEM(row, n_read[0]), cells, n_read)
+        return 0
+
+    cdef inline int read_dict(self, dict row, Cell* cells, Py_ssize_t* n_read) except -1:
+        """Stops at a key that is absent. Keys in training order are read without hashing."""
+        cdef PyObject* key
+        cdef PyObject* value
+        cdef Py_ssize_t position = 0
+        while n_read[0] < self.n_features and PyDict_Next(row, &position, &key, &value):
+            if not is_same_text(key, PyTuple_GET_ITEM(self.names, n_read[0])):
+                break
+            self.read(value, cells, n_read)
+        while n_read[0] < self.n_features:
+            found = row.get(self.names[n_read[0]], self)
+            if found is self:
+                break
+            self.read(<PyObject*>found, cells, n_read)
+        return 0
+
+    cdef inline double value_at(self, Cell* cells, Py_ssize_t feature) except? -1:
+        if cells[feature].text == NULL:
+            return cells[feature].value
+        return (<Encoder>PyTuple_GET_ITEM(self.encoders, feature)).convert(<object>cells[feature].text)
+
+    cdef inline int32_t walk(self, Cell* cells) except -2:
+        """The row's leaf, or -1 if it takes the full rule or several trees to say."""
+        cdef int32_t node = 0 if len(self.routers) == 1 else -1
+        while node >= 0 and self.first.steps[node].child != node:
+            node = shortcut(self.first, node, self.value_at(cells, self.first.steps[node].feature))
+        return node
+
+    cdef inline int32_t walk_array(self, cnp.ndarray row) noexcept:
+        cdef Column values
+        values.data, values.stride = cnp.PyArray_BYTES(row), cnp.PyArray_STRIDE(row, 0)
+        values.is_float32 = cnp.PyArray_TYPE(row) == cnp.NPY_FLOAT32
+        cdef int32_t node = 0 if len(self.routers) == 1 else -1
+        while node >= 0 and self.first.steps[node].child != node:
+            node = shortcut(self.first, node, cell(&values, self.first.steps[node].feature))
+        return node
+
+    cdef inline object answer_at(self, int32_t node, bint wants_shares):
+        cdef cnp.npy_intp width = self.first.width
+        if self.classes is None:
+            return self.first.nodes[node].value[0]
+        if not wants_shares:
+            return self.classes[self.label_of[node]]
+        shares = cnp.PyArray_EMPTY(1, &width, cnp.NPY_FLOAT64, 0)
+        memcpy(cnp.PyArray_DATA(shares), self.first.nodes[node].value, width * sizeof(double))
+        return shares
+
+    cdef object answer_in_full(self, Cell* cells, bint wants_shares):
+        cdef cnp.npy_intp width = self.first.width
+        cdef Buffer scratch = Buffer(), visits = Buffer()
+        cdef Column* columns = <Column*>scratch.reserve(self.n_features * sizeof(Column))
+        cdef Py_ssize_t j
+        for j in range(self.n_features):
+            cells[j].value = self.value_at(cells, j)
+            columns[j].data, columns[j].stride, columns[j].is_float32 = <const char*>&cells[j].value, 0, False
+        values = cnp.PyArray_ZEROS(1, &width, cnp.NPY_FLOAT64, 0)
+        cdef double* total = <double*>cnp.PyArray_DATA(values)
+        for router in self.routers:
+            (<Router>router).add_value(columns, 0, 0, visits, total)
+        for j in range(width):
+            total[j] /= len(self.routers)
+        if self.classes is None:
+            return total[0]
+        return values if wants_shares else self.classes[best_label(total, width, <const double*>address(self.costs))]
+
+
+cdef inline bint is_plain_array(object row, Py_ssize_t n) noexcept:
+    if not cnp.PyArray_CheckExact(row):
+        return False
+    return (
+        cnp.PyArray_NDIM(<cnp.ndarray>row) == 1 and cnp.PyArray_DIM(<cnp.ndarray>row, 0) == n
+        and cnp.PyArray_TYPE(<cnp.ndarray>row) in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT32)
+        and cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>row)
+    )
+
+
+cdef class RowPredictor:
+    """The base of `Model`, so that these two calls pass through no Python code."""
+
+    cdef RowRouter _rows
+
+    cdef inline RowRouter rows(self):
+        if not likely(self._rows is not None):
+            self._rows = RowRouter(self._reader, self._routers, self.classes_, self.costs)
+        return self._rows
+
+    def predict_one(self, row):
+        """The answer for one dict, list, tuple or 1-D array of raw values, as a plain Python value."""
+        return self.rows().answer(row, False)
+
+    def predict_proba_one(self, row):
+        """The class probabilities of one dict, list, tuple or 1-D array of raw values."""
+        cdef RowRouter rows = self.rows()
+        if rows.classes is None:
+            raise TypeError("A regression model has no class probabilities.")
+        return rows.answer(row, True)

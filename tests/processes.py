@@ -1,0 +1,18 @@
+"""Runs code in a new Python."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and resource limits")
+
+
+def run_python(code, stdin=b"", **environment):
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | environment, timeout=120)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
