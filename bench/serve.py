@@ -65,6 +65,7 @@ def one_row() -> None:
                 "list": (one, numbers, rows.tolist()),
                 "dict with text": (one, words, dicts),
                 "dict from JSON": (one, words, parsed),
+                "array with text": (one, words, list(with_text(rows).to_numpy())),
                 "1 x 20": ("model.predict(row)", numbers, batches),
             }
         )
@@ -74,7 +75,8 @@ def one_row() -> None:
             print_row([owner, f"`predict_one`, {form}", f"{times[form]:.0f} ns", peer, *ratio])
         for form in ("dict with text", "dict from JSON"):
             ratio = against_target(times[form] / times["array"], 2.5, at_most=True)
-            print_row([owner, f"`predict_one`, {form}", f"{times[form]:.0f} ns", "the array", *ratio])
+            print_row([owner, f"`predict_one`, {form}", f"{times[form]:.0f} ns", "the float array", *ratio])
+        print_row([owner, "`predict_one`, object array with text", f"{times['array with text']:.0f} ns", *"---"])
         ratio = against_target(times["ONNX Runtime"] / times["1 x 20"], 4)
         print_row([owner, "`predict`, 1 x 20", f"{times['1 x 20']:.0f} ns", peer, *ratio])
 

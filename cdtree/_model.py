@@ -80,6 +80,10 @@ class Model(RowPredictor, ModelInterface):
     def _blends(self) -> tuple[NDArray[np.bool_] | None, ...]:
         return tuple(blends if (blends := tree.fallback == BLEND).any() else None for tree in self.trees)
 
+    @cached_property
+    def _is_plain(self) -> bool:
+        return len(self.trees) == 1 and self._blends[0] is None
+
     def _decide(self, values: NDArray[np.float64]) -> NDArray[Any]:
         return values[:, 0] if self.classes_ is None else self.classes_[best_labels(values, self.costs)]
 
@@ -113,6 +117,8 @@ class Model(RowPredictor, ModelInterface):
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""
         table = Table(self._reader.read(X))
+        if self._is_plain:
+            return self._answers.take(self._routers[0].find(table))
         if len(self.trees) > 1:
             return self._decide(self._values(table))
         nodes, blended, values = self._route(table, 0)

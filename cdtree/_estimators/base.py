@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
+from cdtree._core.single import RowForwarder
 from cdtree._core.table import Table
 from cdtree._estimators import parameters
 from cdtree._interface import ModelInterface
@@ -50,7 +51,7 @@ def grow_and_reduce_error(
     )
 
 
-class TreeEstimator(ModelInterface, BaseEstimator):
+class TreeEstimator(ModelInterface, BaseEstimator, RowForwarder):
     """Subclasses name their policies for missing values, and grow a tree on a training set."""
 
     _missing_policies: tuple[str, ...]
@@ -151,14 +152,6 @@ class TreeEstimator(ModelInterface, BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""
         return self._model.predict(X)
-
-    def predict_one(self, row: Any) -> Any:
-        """The answer for one dict, list, tuple or 1-D array of raw values, as a plain Python value."""
-        try:
-            model = self.model_  # `_model` would cost as much as the prediction
-        except AttributeError:
-            model = self._model
-        return model.predict_one(row)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of the node at which each row ends."""

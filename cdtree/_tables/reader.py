@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cdtree._core.encode import Encoder, is_compatible
+from cdtree._core.encode import Encoder, is_compatible, is_plain_matrix
 from cdtree._schema import TEMPORAL_KINDS, Schema
 from cdtree._tables.columns import (
-    FLOAT32,
     FLOAT64,
     Coded,
     Column,
@@ -40,11 +39,10 @@ class Reader:
         return Reader, (self.schema, self.owner)
 
     def read(self, X: Any) -> Encoded:
-        if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == self._plain_width:
-            if (X.dtype == FLOAT64 or X.dtype == FLOAT32) and X.flags.aligned:
-                return X
-            if X.dtype.kind in "fiub":
-                return X.astype(FLOAT64)
+        if is_plain_matrix(X, self._plain_width):
+            return X
+        if type(X) is np.ndarray and X.shape[1:] == (self._plain_width,) and X.dtype.kind in "fiub":
+            return X.astype(FLOAT64)
         table = open_table(X)
         if not table.n_rows and not table.labels:
             return np.empty((0, len(self.encoders)))

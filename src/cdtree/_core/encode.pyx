@@ -252,6 +252,17 @@ cdef object parse_iso(object text, str kind):
     return -span if sign else span
 
 
+def is_plain_matrix(X, Py_ssize_t width):
+    """Whether X is an array of `width` columns that the kernels can read as it is."""
+    if not cnp.PyArray_CheckExact(X):
+        return False
+    cdef cnp.ndarray array = X
+    return (
+        array.ndim == 2 and array.shape[1] == width and cnp.PyArray_ISBEHAVED_RO(array)
+        and cnp.PyArray_TYPE(array) in (cnp.NPY_FLOAT32, cnp.NPY_FLOAT64)
+    )
+
+
 def survey_objects(cnp.ndarray values not None):
     """Maps each sort of value in an array of objects, gaps aside, to the first value of that sort."""
     cdef dict found = {}

@@ -5,6 +5,7 @@ their memory loads. Every few levels, the rows that have arrived leave the block
 """
 
 cimport cython
+cimport numpy as cnp
 from libc.math cimport NAN
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
@@ -16,6 +17,8 @@ from cdtree._core.problem cimport INFINITY
 from cdtree._core.table cimport Column, Table, cell
 
 import numpy as np
+
+cnp.import_array()
 
 cdef extern from "math.h" nogil:
     bint isunordered(double, double)
@@ -160,11 +163,15 @@ cdef class Router:
         """The node at which each row ends: a leaf, or a node whose tests and fallback give it no one branch."""
         if table.n_features != self.n_features:
             raise ValueError(f"expected {self.n_features} columns, not {table.n_features}")
-        nodes = np.empty(table.n_rows, np.intp)
+        cdef cnp.npy_intp n_rows = table.n_rows
+        nodes = cnp.PyArray_EMPTY(1, &n_rows, cnp.NPY_INTP, 0)
         cdef Py_ssize_t* found = <Py_ssize_t*>address(nodes)
         cdef double* buffer = NULL if table.is_matrix else <double*>allocate(table.n_features * BLOCK * 8)
-        with nogil:
+        if n_rows < BLOCK:  # sooner done than the GIL is handed over and back
             self.find_all(table, found, buffer)
+        else:
+            with nogil:
+                self.find_all(table, found, buffer)
         free(buffer)
         return nodes
 

@@ -8,9 +8,10 @@ be shared between threads.
 cimport cython
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
-from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
+from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_GET_ITEM
 from cpython.unicode cimport PyUnicode_CheckExact, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport int32_t
@@ -21,7 +22,7 @@ from cdtree._core.encode cimport Encoder
 from cdtree._core.hints cimport likely
 from cdtree._core.labels cimport best_label
 from cdtree._core.memory cimport Buffer, address, allocate
-from cdtree._core.router cimport Router, shortcut
+from cdtree._core.router cimport Router, Step, shortcut
 from cdtree._core.table cimport Column, cell
 
 import sys
@@ -41,13 +42,25 @@ cdef struct Cell:
     PyObject* text
 
 
+ctypedef Cell* Cells
+ctypedef PyObject** Floats
+ctypedef Column* Array
+
+ctypedef fused Source:
+    Cells
+    Floats
+    Array
+
+
 cdef inline bint is_same_text(PyObject* a, PyObject* b) noexcept:
     if a == b:
         return True
-    if not PyUnicode_CheckExact(<object>a) or PyUnicode_GET_LENGTH(<object>a) != PyUnicode_GET_LENGTH(<object>b):
+    if not PyUnicode_CheckExact(<object>a):
         return False
-    return PyUnicode_KIND(<object>a) == PyUnicode_KIND(<object>b) and 0 == memcmp(
-        PyUnicode_DATA(<object>a), PyUnicode_DATA(<object>b), PyUnicode_GET_LENGTH(<object>a) * PyUnicode_KIND(<object>a)
+    cdef Py_ssize_t length = PyUnicode_GET_LENGTH(<object>a), width = PyUnicode_KIND(<object>a)
+    return (
+        length == PyUnicode_GET_LENGTH(<object>b) and width == PyUnicode_KIND(<object>b)
+        and not memcmp(PyUnicode_DATA(<object>a), PyUnicode_DATA(<object>b), length * width)
     )
 
 
@@ -73,26 +86,27 @@ cdef class RowRouter:
             self.labels = best_labels(self.first.tree.value, costs)
             self.label_of = <const Py_ssize_t*>address(self.labels)
 
-    cdef object answer(self, object row, bint wants_shares):
+    cdef inline object answer(self, object row, bint wants_shares):
+        cdef int32_t node = self.walk_in_place(row) if self.is_numeric else -1
+        return self.answer_at(node, wants_shares) if node >= 0 else self.encode_and_answer(row, wants_shares)
+
+    cdef object encode_and_answer(self, object row, bint wants_shares):
         cdef Cell on_stack[STACK_FEATURES]
         cdef Cell* cells = on_stack
         cdef Py_ssize_t j, n_read = 0
         cdef int32_t node
-        if self.is_numeric and is_plain_array(row, self.n_features):
-            node = self.walk_array(<cnp.ndarray>row)
-            if node >= 0:
-                return self.answer_at(node, wants_shares)
-
         if self.n_features > STACK_FEATURES:
             cells = <Cell*>allocate(self.n_features * sizeof(Cell))
         try:
             if type(row) is dict:
                 self.read_dict(row, cells, &n_read)
-            elif (type(row) is list or type(row) is tuple) and PySequence_Fast_GET_SIZE(row) == self.n_features:
+            elif is_plain_sequence(row, self.n_features):
                 self.read_sequence(row, cells, &n_read)
+            elif is_vector(row, self.n_features) and is_listed_faithfully(<cnp.ndarray>row):
+                self.read_sequence(cnp.PyArray_ToList(<cnp.ndarray>row), cells, &n_read)
             if n_read < self.n_features:
                 self.read_sequence(self.arrange(row), cells, &n_read)
-            node = self.walk(cells)
+            node = self.walk[Cells](cells)
             return self.answer_at(node, wants_shares) if node >= 0 else self.answer_in_full(cells, wants_shares)
         finally:
             for j in range(0 if self.is_numeric else n_read):
@@ -104,12 +118,15 @@ cdef class RowRouter:
         """Encode the next feature's value."""
         cdef PyObject* encoder = PyTuple_GET_ITEM(self.encoders, n_read[0])
         cdef Cell* cell = cells + n_read[0]
-        cdef object held = <object>value  # encoding may run code that changes the row
-        if PyUnicode_CheckExact(held) and (<Encoder>encoder).codes is not None:
-            Py_INCREF(held)
+        cell.text = NULL
+        if PyFloat_CheckExact(<object>value) and (<Encoder>encoder).numeric:
+            cell.value = PyFloat_AS_DOUBLE(<object>value)
+        elif PyUnicode_CheckExact(<object>value) and (<Encoder>encoder).codes is not None:
+            Py_INCREF(<object>value)
             cell.text = value
         else:
-            cell.value, cell.text = (<Encoder>encoder).encode(held), NULL
+            held = <object>value  # encoding may run code that changes the row
+            cell.value = (<Encoder>encoder).convert(held)
         n_read[0] += 1
         return 0
 
@@ -136,26 +153,50 @@ cdef class RowRouter:
             self.read(<PyObject*>found, cells, n_read)
         return 0
 
+    cdef inline int32_t walk(self, Source source) except -2:
+        """The row's leaf, or -1 if it takes the full rule or several trees to say.
+
+        Unlike a batch, one row is best served by real branches: a wrong guess costs less than always waiting.
+        """
+        cdef const Step* steps = self.first.steps
+        cdef int32_t node = 0 if len(self.routers) == 1 else -1
+        cdef double value
+        while node >= 0 and steps[node].child != node:
+            if Source is Cells:
+                value = self.value_at(source, steps[node].feature)
+            elif Source is Floats:
+                value = PyFloat_AS_DOUBLE(<object>source[steps[node].feature])
+            else:
+                value = cell(source, steps[node].feature)
+            if value <= steps[node].threshold:
+                node = steps[node].child
+            elif value > steps[node].threshold:
+                node = steps[node].child + 1
+            else:
+                node = shortcut(self.first, node, value)
+        return node
+
     cdef inline double value_at(self, Cell* cells, Py_ssize_t feature) except? -1:
         if cells[feature].text == NULL:
             return cells[feature].value
         return (<Encoder>PyTuple_GET_ITEM(self.encoders, feature)).convert(<object>cells[feature].text)
 
-    cdef inline int32_t walk(self, Cell* cells) except -2:
-        """The row's leaf, or -1 if it takes the full rule or several trees to say."""
-        cdef int32_t node = 0 if len(self.routers) == 1 else -1
-        while node >= 0 and self.first.steps[node].child != node:
-            node = shortcut(self.first, node, self.value_at(cells, self.first.steps[node].feature))
-        return node
-
-    cdef inline int32_t walk_array(self, cnp.ndarray row) noexcept:
+    cdef inline int32_t walk_in_place(self, object row) except -2:
+        """`walk` for a row that holds floats alone, which need no encoding; -1 for any other."""
         cdef Column values
-        values.data, values.stride = cnp.PyArray_BYTES(row), cnp.PyArray_STRIDE(row, 0)
-        values.is_float32 = cnp.PyArray_TYPE(row) == cnp.NPY_FLOAT32
-        cdef int32_t node = 0 if len(self.routers) == 1 else -1
-        while node >= 0 and self.first.steps[node].child != node:
-            node = shortcut(self.first, node, cell(&values, self.first.steps[node].feature))
-        return node
+        cdef PyObject** items
+        cdef Py_ssize_t j
+        if is_vector(row, self.n_features) and holds_plain_floats(<cnp.ndarray>row):
+            values.data, values.stride = cnp.PyArray_BYTES(<cnp.ndarray>row), cnp.PyArray_STRIDE(<cnp.ndarray>row, 0)
+            values.is_float32 = cnp.PyArray_TYPE(<cnp.ndarray>row) == cnp.NPY_FLOAT32
+            return self.walk[Array](&values)
+        if not is_plain_sequence(row, self.n_features):
+            return -1
+        items = PySequence_Fast_ITEMS(row)
+        for j in range(self.n_features):
+            if not PyFloat_CheckExact(<object>items[j]):
+                return -1
+        return self.walk[Floats](items)
 
     cdef inline object answer_at(self, int32_t node, bint wants_shares):
         cdef cnp.npy_intp width = self.first.width
@@ -186,14 +227,21 @@ cdef class RowRouter:
         return values if wants_shares else self.classes[best_label(total, width, <const double*>address(self.costs))]
 
 
-cdef inline bint is_plain_array(object row, Py_ssize_t n) noexcept:
-    if not cnp.PyArray_CheckExact(row):
-        return False
-    return (
-        cnp.PyArray_NDIM(<cnp.ndarray>row) == 1 and cnp.PyArray_DIM(<cnp.ndarray>row, 0) == n
-        and cnp.PyArray_TYPE(<cnp.ndarray>row) in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT32)
-        and cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>row)
-    )
+cdef inline bint is_plain_sequence(object row, Py_ssize_t n) noexcept:
+    return (type(row) is list or type(row) is tuple) and PySequence_Fast_GET_SIZE(row) == n
+
+
+cdef inline bint is_vector(object row, Py_ssize_t n) noexcept:
+    return cnp.PyArray_CheckExact(row) and (<cnp.ndarray>row).ndim == 1 and (<cnp.ndarray>row).shape[0] == n
+
+
+cdef inline bint holds_plain_floats(cnp.ndarray row) noexcept:
+    return cnp.PyArray_TYPE(row) in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT32) and cnp.PyArray_ISBEHAVED_RO(row)
+
+
+cdef inline bint is_listed_faithfully(cnp.ndarray row) noexcept:
+    """`tolist` turns times in nanoseconds into integers."""
+    return cnp.PyArray_TYPE(row) not in (cnp.NPY_DATETIME, cnp.NPY_TIMEDELTA)
 
 
 cdef class RowPredictor:
@@ -216,3 +264,12 @@ cdef class RowPredictor:
         if rows.classes is None:
             raise TypeError("A regression model has no class probabilities.")
         return rows.answer(row, True)
+
+
+cdef class RowForwarder:
+    """A base of the estimators. As a Python method, this call would cost half as much again."""
+
+    def predict_one(self, row):
+        """The answer for one dict, list, tuple or 1-D array of raw values, as a plain Python value."""
+        model = getattr(self, "model_", None)
+        return (<RowPredictor?>(self._model if model is None else model)).rows().answer(row, False)

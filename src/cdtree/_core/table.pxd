@@ -2,8 +2,6 @@
 
 cimport cython
 
-from cdtree._core.memory cimport Arena
-
 
 cdef struct Column:
     const char* data
@@ -18,7 +16,6 @@ cdef class Table:
     cdef bint is_matrix  # all columns are views of one 2-D array
     cdef Py_ssize_t column_stride  # in bytes, if `is_matrix`
     cdef object source
-    cdef Arena arena
 
 
 cdef inline double cell(const Column* column, Py_ssize_t row) noexcept nogil:

@@ -2,8 +2,9 @@
 
 cimport cython
 cimport numpy as cnp
+from libc.stdlib cimport free
 
-from cdtree._core.memory cimport Arena
+from cdtree._core.memory cimport allocate
 
 cnp.import_array()
 
@@ -21,6 +22,9 @@ cdef Column first_column(cnp.ndarray array, int ndim) except *:
 cdef class Table:
     """Wraps one 2-D array, or a list of 1-D arrays, without copying."""
 
+    def __dealloc__(self):
+        free(self.columns)
+
     def __cinit__(self, encoded):
         cdef Py_ssize_t j
         cdef Column first
@@ -35,8 +39,7 @@ cdef class Table:
             self.source = tuple(encoded)
             self.n_rows = len(self.source[0])
             self.n_features = len(self.source)
-        self.arena = Arena()
-        self.columns = <Column*>self.arena.take(self.n_features * sizeof(Column))
+        self.columns = <Column*>allocate(self.n_features * sizeof(Column))
         for j in range(self.n_features):
             if self.is_matrix:
                 self.columns[j] = first
