@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from cdtree._core.single import RowForwarder
+from cdtree._core import single
 from cdtree._core.table import Table
 from cdtree._estimators import parameters
 from cdtree._interface import ModelInterface
@@ -51,7 +51,7 @@ def grow_and_reduce_error(
     )
 
 
-class TreeEstimator(ModelInterface, BaseEstimator, RowForwarder):
+class TreeEstimator(ModelInterface, BaseEstimator):
     """Subclasses name their policies for missing values, and grow a tree on a training set."""
 
     _missing_policies: tuple[str, ...]
@@ -152,6 +152,8 @@ class TreeEstimator(ModelInterface, BaseEstimator, RowForwarder):
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""
         return self._model.predict(X)
+
+    predict_one = single.predict_one
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of the node at which each row ends."""

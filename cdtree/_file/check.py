@@ -45,7 +45,7 @@ def _check_shape(tree: Tree) -> None:
     require(is_valid, "a node's fallback is out of range")
 
 
-def _lengths(starts: NDArray[np.int32], total: int) -> NDArray[np.int64]:
+def _lengths(starts: NDArray[np.int32], total: int) -> NDArray[Any]:
     lengths = np.diff(starts.astype(np.int64))
     require(starts[0] == 0 and starts[-1] == total and (lengths >= 0).all(), "its tests or levels are out of order")
     return lengths

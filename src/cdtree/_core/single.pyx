@@ -117,16 +117,16 @@ cdef class RowRouter:
     cdef inline int read(self, PyObject* value, Cell* cells, Py_ssize_t* n_read) except -1:
         """Encode the next feature's value."""
         cdef PyObject* encoder = PyTuple_GET_ITEM(self.encoders, n_read[0])
-        cdef Cell* cell = cells + n_read[0]
-        cell.text = NULL
+        cdef Cell* slot = cells + n_read[0]
+        slot.text = NULL
         if PyFloat_CheckExact(<object>value) and (<Encoder>encoder).numeric:
-            cell.value = PyFloat_AS_DOUBLE(<object>value)
+            slot.value = PyFloat_AS_DOUBLE(<object>value)
         elif PyUnicode_CheckExact(<object>value) and (<Encoder>encoder).codes is not None:
             Py_INCREF(<object>value)
-            cell.text = value
+            slot.text = value
         else:
             held = <object>value  # encoding may run code that changes the row
-            cell.value = (<Encoder>encoder).convert(held)
+            slot.value = (<Encoder>encoder).convert(held)
         n_read[0] += 1
         return 0
 
@@ -266,10 +266,10 @@ cdef class RowPredictor:
         return rows.answer(row, True)
 
 
-cdef class RowForwarder:
-    """A base of the estimators. As a Python method, this call would cost half as much again."""
-
-    def predict_one(self, row):
-        """The answer for one dict, list, tuple or 1-D array of raw values, as a plain Python value."""
-        model = getattr(self, "model_", None)
-        return (<RowPredictor?>(self._model if model is None else model)).rows().answer(row, False)
+@cython.binding(True)
+@cython.always_allow_keywords(True)
+def predict_one(self, row):
+    """The answer for one dict, list, tuple or 1-D array of raw values, as a plain Python value."""
+    # The estimators' method. Written in Python, it would cost half as much again.
+    model = getattr(self, "model_", None)
+    return (<RowPredictor?>(self._model if model is None else model)).rows().answer(row, False)

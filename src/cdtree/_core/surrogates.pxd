@@ -48,6 +48,8 @@ cdef class Surrogates:
     cdef Py_ssize_t send(self, const Node* node, Entry* rows, Py_ssize_t n, Entry* spill) noexcept nogil
 
     cdef Sides count(self, const Entry* entries, Py_ssize_t begin, Py_ssize_t end) noexcept nogil
-    cdef Candidate try_thresholds(self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, double floor) noexcept nogil
+    cdef Candidate try_thresholds(
+        self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, double floor
+    ) noexcept nogil
     cdef Candidate try_levels(self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, Test* test) noexcept nogil
     cdef Sides known_sides(self, Py_ssize_t feature, Py_ssize_t n_known) noexcept nogil
