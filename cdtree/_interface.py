@@ -5,7 +5,7 @@ Each imports its own machinery, so that a service which only predicts loads none
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     import os
 
     import onnx
+    from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
     from cdtree._model import Model
+    from cdtree._read.explain import Explanation
+    from cdtree._read.rules import Rules
 
 
 class ModelInterface:
@@ -45,11 +48,50 @@ class ModelInterface:
 
         save(self._model, path)
 
-    def to_text(self) -> str:
-        """The tree, in the names and values of the training table."""
+    def to_text(self, *, max_depth: int | None = None, max_leaves: int | None = 200, max_levels: int | None = 8) -> str:
+        """The tree, in the names and values of the training table.
+
+        A tree or a list of categories that passes a limit is shortened, and says so. None lifts a limit.
+        """
         from cdtree._read.text import to_text
 
-        return to_text(self._model)
+        return to_text(self._model, max_depth, max_leaves, max_levels)
+
+    def rules(self) -> Rules:
+        """One if/then rule per leaf, with its support and confidence, and a default rule for the other rows."""
+        from cdtree._read.rules import Rules
+
+        return Rules(self._model)
+
+    def explain(self, row: Any) -> Explanation:
+        """The tests that one row met, and each column's contribution to its prediction."""
+        from cdtree._read.explain import explain
+
+        return explain(self._model, row)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole tree as plain data that `json` can write."""
+        from cdtree._read.data import to_dict
+
+        return to_dict(self._model)
+
+    def plot(self, *, max_depth: int | None = None, max_leaves: int | None = 50, ax: Axes | None = None) -> Axes:
+        """Draw the tree with matplotlib. A larger tree than the limits allow is shortened, and says so."""
+        from cdtree._draw.plot import plot
+
+        return plot(self._model, max_depth, max_leaves, ax)
+
+    def to_dot(self, *, max_depth: int | None = None, max_leaves: int | None = 200) -> str:
+        """The tree in Graphviz's DOT language."""
+        from cdtree._draw.dot import to_dot
+
+        return to_dot(self._model, max_depth, max_leaves)
+
+    def to_html(self, *, max_leaves: int | None = 5000) -> str:
+        """One self-contained page, whose nodes open and close. A notebook shows it as the page."""
+        from cdtree._draw.html import to_html
+
+        return to_html(self._model, max_leaves)
 
     def to_sql(self, table: str | tuple[str, ...], dialect: str = "sqlite") -> str:
         """A `SELECT` over `table`: its columns, then `prediction` and the class probabilities.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 MAX_INDENT = 40  # deeper lines show their depth as a number, or a deep tree's text would be quadratic in size
 
 
-def to_text(model: Model) -> str:
+def to_text(model: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> str:
     tree = model.trees[0]
     answers = model._answers.tolist()
     lines = []
