@@ -2,54 +2,44 @@
 
 from __future__ import annotations
 
-import math
+from functools import cache
 from typing import TYPE_CHECKING
 
-from cdtree._read.values import format_bound
+import numpy as np
+
+from cdtree._read.outline import outline
+from cdtree._read.wording import count, format_shares, format_weight, gap_sentences
 
 if TYPE_CHECKING:
     from cdtree._model import Model
 
 MAX_INDENT = 40  # deeper lines show their depth as a number, or a deep tree's text would be quadratic in size
+INDENTS = ["|   " * (depth - 1) for depth in range(MAX_INDENT + 2)]
 
 
 def to_text(model: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> str:
-    tree = model.trees[0]
-    answers = model._answers.tolist()
+    items, classes, note = outline(model, max_depth, max_leaves, max_levels)
+    tree = model._tree
+    # Surrogates on every line would bury the tree, so a mark and a footnote stand for them.
+    starred = set((tree.first_child + tree.fallback)[(np.diff(tree.test_start) > 1) & (tree.fallback >= 0)].tolist())
+
+    @cache
+    def counts(weight: float, shares: tuple[float, ...]) -> str:
+        if not weight:
+            return "no rows"
+        return f"n={format_weight(weight)}" + (f"; {format_shares(shares, classes)}" if shares else "")
+
     lines = []
-    pending = [(0, 0, "all rows")]
-    while pending:
-        node, depth, condition = pending.pop()
-        indent = "|   " * min(depth - 1, MAX_INDENT) + (f"[{depth}] " if depth > MAX_INDENT + 1 else "")
-        if tree.n_children[node]:
-            if node:
-                lines.append(indent + condition)
-            branches = list(enumerate(_conditions(model, node), tree.first_child[node]))
-            pending += [(child, depth + 1, text) for child, text in reversed(branches)]
-        else:
-            answer = f"{answers[node]:.6g}" if model.classes_ is None else answers[node]
-            lines.append(f"{indent}{condition}: {answer} (n={tree.weight[node]:.10g})")
-    return "\n".join(lines)
-
-
-def _conditions(model: Model, node: int) -> list[str]:
-    tree = model.trees[0]
-    test = tree.test_start[node]
-    feature = model.schema.features[tree.feature[test]]
-    if feature.is_categorical:
-        listed = slice(tree.level_start[test], tree.level_start[test + 1])
-        texts = []
-        for branch in range(tree.n_children[node]):
-            names = [str(feature.levels[code]) for code in tree.levels[listed][tree.branches[listed] == branch]]
-            texts.append(f"= {names[0]}" if len(names) == 1 else f"in {{{', '.join(names)}}}" if names else "")
-        if tree.otherwise[test] >= 0 and not tree.weight[tree.first_child[node] + tree.otherwise[test]]:
-            texts[tree.otherwise[test]] = "is any other"
-    elif tree.threshold[test] == math.inf:
-        texts = ["is not missing", ""]
-    else:
-        bound, strict = format_bound(feature, float(tree.threshold[test]))
-        texts = [f"< {bound}", f">= {bound}"] if strict else [f"<= {bound}", f"> {bound}"]
-    gaps = tree.fallback[node]
-    if gaps >= 0 and tree.test_start[node + 1] == test + 1:
-        texts[gaps] = f"{texts[gaps]} or missing" if texts[gaps] else "is missing"
-    return [f"{feature.name} {text}" for text in texts]
+    for node, parent, depth, column, branch, answer, weight, shares, _, _, hidden in items[len(items) > 1 :]:
+        indent = INDENTS[depth] if depth <= MAX_INDENT + 1 else f"{INDENTS[-1]}[{depth}] "
+        line = f"{indent}{items[parent].column} {branch}" if depth else "all rows"
+        if node in starred:
+            line += " *"
+        if column is None:
+            line = f"{line}: {answer} ({counts(weight, shares)})"
+        if hidden:
+            line += f" ... {count(hidden, 'leaf', 'leaves')}"
+        lines.append(line)
+    notes = gap_sentences(tree, "the branch marked *") if len(items) > 1 else []
+    notes += [note] if note else []
+    return "\n".join([*lines, "", *notes] if notes else lines)
