@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cdtree._estimators.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
     from cdtree._estimators.quinlan import C45Classifier as C45Classifier
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
+    from cdtree._evaluate import evaluate as evaluate
     from cdtree._file.read import load as load
     from cdtree._model import Model as Model
     from cdtree._scores import split_scores as split_scores
@@ -27,6 +28,7 @@ _HOMES = {
     "CARTClassifier": "_estimators.cart",
     "CARTRegressor": "_estimators.cart",
     "split_scores": "_scores",
+    "evaluate": "_evaluate",
     "Model": "_model",
     "load": "_file.read",
 }

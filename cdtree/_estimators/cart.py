@@ -15,6 +15,7 @@ from cdtree._pruning import TOLERANCE, Risk, Rows, Sequence, deal
 from cdtree._training import rescale
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
     from cdtree._core.sort import SortedColumns
@@ -162,6 +163,13 @@ class CART(TreeEstimator):
         else:
             tree = grow_and_cut(columns)
         return Fitted(tree, risk, {"pruning_path_": path})
+
+    def plot_pruning(self, ax: Axes | None = None) -> Axes:
+        """Draw `pruning_path_`: each subtree's training and cross-validated risk, and where this tree stands."""
+        from cdtree._draw.charts import plot_pruning
+
+        n_leaves = self.get_n_leaves()
+        return plot_pruning(self.pruning_path_, n_leaves, ax)
 
     def _folds(self, training: Training) -> list[Fold]:
         n_rows = training.n_rows
