@@ -6,6 +6,8 @@ import colorsys
 _PALETTE = ["#0072b2", "#e69f00", "#009e73", "#f0e442", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#882255"]
 _GOLDEN_TURN = 0.381966
 
+INK, MUTED, LINE, PANEL = "#1f2933", "#5f6b76", "#a9b4be", "#eef1f4"
+
 
 def class_colours(n: int) -> list[str]:
     """A hex colour for each of `n` classes. Past the ninth, no palette keeps them apart for every reader."""

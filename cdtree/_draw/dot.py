@@ -1,0 +1,89 @@
+"""The tree in Graphviz's DOT language."""
+
+from __future__ import annotations
+
+import html
+import itertools
+from typing import TYPE_CHECKING
+
+from cdtree._draw.colours import INK, LINE, MUTED, PANEL, class_colours
+from cdtree._draw.labels import count, hidden, legend, value_scale, wrap
+from cdtree._read.outline import outline
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from cdtree._model import Model
+    from cdtree._read.outline import Item
+
+MAX_LEVELS = 8
+BAR = 80  # in points
+TABLE = '<table border="0" cellspacing="{}" cellpadding="0">\n{}</table>'
+FONT = f'fontname="Helvetica", fontsize=11, fontcolor="{INK}"'
+
+
+def to_dot(model: Model, max_depth: int | None, max_leaves: int | None) -> str:
+    tree = outline(model, max_depth, max_leaves, MAX_LEVELS)
+    colours, scale = class_colours(len(tree.classes)), value_scale(tree)
+    lines = [
+        "digraph tree {",
+        f"graph [rankdir=LR, ordering=out, nodesep=0.12, ranksep=0.25, pad=0.15, {FONT}];",
+        f'node [shape=box, style="rounded,filled", color="{LINE}", fillcolor=white, margin="0.1,0.04", {FONT}];',
+        f'edge [arrowhead=none, color="{LINE}", {FONT}];',
+    ]
+    for i, item in enumerate(tree.items):
+        parts: Iterable[tuple[float, str]] = zip(item.shares, colours, strict=True)
+        if item.value is not None:
+            before = 0.92 * scale(item.value)
+            parts = [(before, "#d5dbe1"), (0.08, class_colours(1)[0]), (0.92 - before, "#d5dbe1")]
+        look = f', fillcolor="{PANEL}"' if item.column is not None else ', style="rounded,dashed"' * bool(hidden(item))
+        lines.append(f"n{i} [label=<{_label(item, _bar(parts))}>{look}];")
+        if i:
+            thickness = 0.8 + 4 * item.weight / tree.items[0].weight
+            lines.append(f"n{item.parent} -> n{i} [label=<{_text(item.branch)}>, penwidth={thickness:.1f}];")
+    keys = [
+        (f'<td><font color="{colour}">&#9632;</font></td>' if colour else "<td></td>")
+        + f'<td align="left">{_text(name)}  </td>\n'
+        for name, colour in legend(tree, colours)
+    ]
+    footer = [f"<tr>{''.join(keys[i : i + 5])}</tr>" for i in range(0, len(keys), 5)]
+    footer = [TABLE.format(3, "".join(footer))] if footer else []
+    footer += [_small(tree.note, 90)] if tree.note else []
+    if footer:
+        lines.append(f"label=<{_stack(footer)}>;")
+    return "\n".join([*lines, "}\n"])
+
+
+def _text(text: str, width: int = 36) -> str:
+    """Text for an HTML-like label. Cutting it short also keeps it under Graphviz's limit of 16 kB a string."""
+    # Graphviz expands \N and its kin even here, and mistakes a lone bracket for the end of a CDATA section.
+    escaped = html.escape(wrap(text, width, 8)).replace("\\", "\\\\").replace("]", "&#93;")
+    return escaped.replace("\n", "<br/>") or " "
+
+
+def _small(text: str, width: int = 36) -> str:
+    return f'<font color="{MUTED}" point-size="9">{_text(text, width)}</font>'
+
+
+def _stack(cells: list[str]) -> str:
+    return TABLE.format(2, "".join(f"<tr><td>{cell}</td></tr>\n" for cell in cells))
+
+
+def _label(item: Item, bar: str) -> str:
+    title = item.answer if item.column is None else item.column
+    rows = count(item.weight)
+    details = [f"{rows} row{'s' * (rows != '1')}", item.gaps, hidden(item)]
+    return _stack([f"<b>{_text(title)}</b>", bar, *(_small(text) for text in details if text)])
+
+
+def _bar(parts: Iterable[tuple[float, str]]) -> str:
+    """Cells are whole points wide. Rounding their ends, not their widths, keeps every bar the same length."""
+    shares, colours = zip(*parts, strict=True)
+    ends = [round(BAR * end) for end in itertools.accumulate(shares, initial=0.0)]
+    cells = "".join(
+        f'<td width="{end - start}" height="7" bgcolor="{colour}"></td>'
+        for (start, end), colour in zip(itertools.pairwise(ends), colours, strict=True)
+        if end > start
+    )
+    size = f'fixedsize="true" width="{BAR}" height="7"'
+    return f'<table border="0" cellspacing="0" cellpadding="0" {size}><tr>{cells or "<td></td>"}</tr></table>'

@@ -1,0 +1,47 @@
+"""The small pieces of text and scale that every picture of a tree shows alike."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from cdtree._read.outline import Item, Outline
+
+MAX_LEGEND = 40
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a font cannot draw and XML cannot hold."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def wrap(text: str, width: int, max_lines: int) -> str:
+    """At most `max_lines` lines, which end in an ellipsis if text was left out."""
+    lines = textwrap.wrap(printable(text[: 2 * width * max_lines]), width, break_on_hyphens=False)
+    return "\n".join(lines[:max_lines]) + ("…" if len(lines) > max_lines else "")
+
+
+def count(weight: float) -> str:
+    return f"{weight:,.1f}".removesuffix(".0") if 1 <= weight < 1e12 else f"{weight:.2g}"
+
+
+def hidden(item: Item) -> str:
+    return f"+{item.hidden_leaves:,} leaves" if item.hidden_leaves else ""
+
+
+def legend(tree: Outline, colours: list[str]) -> list[tuple[str, str | None]]:
+    """Each class with its colour; if there are too many, the first ones and the number of the rest."""
+    entries: list[tuple[str, str | None]] = list(zip(tree.classes[:MAX_LEGEND], colours, strict=False))
+    rest = len(tree.classes) - len(entries)
+    return [*entries, (f"and {rest:,} more", None)] if rest else entries
+
+
+def value_scale(tree: Outline) -> Callable[[float], float]:
+    """Places a regression tree's values between 0, for the lowest that is shown, and 1."""
+    # Halved, so that the range cannot overflow.
+    halves = [item.value / 2 for item in tree.items if item.value is not None]
+    low, high = min(halves, default=0.0), max(halves, default=0.0)
+    return lambda value: (value / 2 - low) / (high - low) if high > low else 0.5

@@ -1,0 +1,206 @@
+"""The tree in matplotlib: tests from left to right, and the leaves as the rows of a table.
+
+Every text is measured before it is placed, and each subtree has a band of the page to itself, so nothing overlaps.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import matplotlib.pyplot as plt
+
+from cdtree._draw.colours import MUTED, PANEL, class_colours
+from cdtree._draw.labels import count, hidden, legend, value_scale, wrap
+from cdtree._draw.sheet import Ruler, Sheet, Words
+from cdtree._read.outline import outline
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from cdtree._model import Model
+    from cdtree._read.outline import Item, Outline
+
+# Lengths are in points.
+GAP, ROW, INDENT, BAR, STRIP, MARGIN = 4, 16, 11, 64, 3, 8
+PAGE_WIDTH, PAGE_HEIGHT = 470, 680  # What A4 or Letter leaves inside its margins.
+MAX_SIDE = 7200  # A larger sheet is scaled down, or its pixels would fill the memory.
+MAX_LEVELS = 6
+
+
+class Node(NamedTuple):
+    """An item's measured texts."""
+
+    branch: Words
+    column: Words
+    aside: Words
+    answer: Words
+
+    @property
+    def box_width(self) -> float:
+        return max(self.column.width, self.aside.width, 20) + 2 * GAP
+
+    @property
+    def box_height(self) -> float:
+        return self.column.height + self.aside.height + STRIP + 6
+
+
+def plot(model: Model, max_depth: int | None, max_leaves: int | None, ax: Axes | None) -> Axes:
+    painter = Painter(outline(model, max_depth, max_leaves, MAX_LEVELS))
+    sheet = painter.spread()
+    if _pages(sheet) > 1.5:  # Indenting is far narrower for a deep tree, but shows its shape less well.
+        indented = painter.indented()
+        sheet = indented if 1.25 * _pages(indented) < _pages(sheet) else sheet
+    if ax is None:
+        width, height = sheet.width + 2 * MARGIN, sheet.height + 2 * MARGIN
+        inches = min(1, MAX_SIDE / max(width, height)) / 72
+        ax = plt.figure(figsize=(width * inches, height * inches), layout="none").add_axes((0, 0, 1, 1))
+    sheet.show(ax, MARGIN)
+    return ax
+
+
+def _pages(sheet: Sheet) -> float:
+    """By how much the sheet must shrink to fit a page."""
+    return max(sheet.width / PAGE_WIDTH, sheet.height / PAGE_HEIGHT)
+
+
+class Painter:
+    def __init__(self, tree: Outline) -> None:
+        self.tree, self.items, self.measure = tree, tree.items, Ruler()
+        self.colours, self.scale = class_colours(len(tree.classes)), value_scale(tree)
+        self.nodes = [self._measure_item(item) for item in self.items]
+        self.children: list[list[int]] = [[] for _ in self.items]
+        for i, item in enumerate(self.items[1:], 1):
+            self.children[item.parent].append(i)
+
+    def _measure_item(self, item: Item) -> Node:
+        is_test = item.column is not None
+        return Node(
+            self.measure(wrap(item.branch, 30, 4), 8.5),
+            self.measure(wrap(item.column or "", 22, 3), bold=True),
+            self.measure(wrap(item.gaps, 24, 3) if is_test else hidden(item), 7, MUTED),
+            self.measure("" if is_test else wrap(item.answer, 24, 2), bold=True),
+        )
+
+    def spread(self) -> Sheet:
+        """A box for each test, midway between its branches."""
+        sheet, ys = Sheet(), self._spread_heights()
+        trunks, rights = [0.0] * len(ys), [0.0] * len(ys)
+        leaves = []
+        for i, (item, node, y) in enumerate(zip(self.items, self.nodes, ys, strict=True)):
+            x, parent, thickness = 0.0, item.parent, self._thickness(item)
+            if parent >= 0:
+                # A label tucks in above or below the parent's box where there is room.
+                is_clear = 2 * abs(y - ys[parent]) > self.nodes[parent].box_height + node.branch.height + 2
+                x = (trunks[parent] if is_clear else rights[parent]) + 2 * GAP
+                sheet.line(trunks[parent], ys[parent], x, y, thickness)
+                sheet.text(x + 3, y, node.branch)
+                end = x + node.branch.width + 6
+                x = max(end + 2 * GAP, rights[parent] + GAP)
+                if item.column is not None:
+                    sheet.line(end, y, x, y, thickness)
+                else:
+                    x = end
+            if item.column is None:
+                leaves.append((i, x, y))
+            else:
+                self._box(sheet, i, x, y)
+                trunks[i], rights[i] = x + node.box_width / 2, x + node.box_width
+        return self._finish(sheet, leaves)
+
+    def _spread_heights(self) -> list[float]:
+        """From the leaves up, stack the children's bands, and note how far each band reaches around its node."""
+        n = len(self.items)
+        above, below, ys = [0.0] * n, [0.0] * n, [0.0] * n
+        for i in reversed(range(n)):
+            node, children = self.nodes[i], self.children[i]
+            own = max(node.branch.height, node.box_height if children else node.answer.height)
+            above[i] = below[i] = max(ROW, own + GAP) / 2
+            if children:
+                bottom = 0.0
+                for child in children:
+                    ys[child] = bottom + above[child]
+                    bottom = ys[child] + below[child]
+                middle = (ys[children[0]] + ys[children[-1]]) / 2
+                for child in children:
+                    ys[child] -= middle
+                above[i], below[i] = max(above[i], middle), max(below[i], bottom - middle)
+        ys[0] = ROW + above[0]
+        for i in range(1, n):
+            ys[i] += ys[self.items[i].parent]
+        return ys
+
+    def indented(self) -> Sheet:
+        """A line for each branch, indented by its depth."""
+        sheet, bottom, ys, leaves = Sheet(), float(ROW), [0.0] * len(self.items), []
+        for i, (item, node) in enumerate(zip(self.items, self.nodes, strict=True)):
+            x, parent = float(INDENT * item.depth), item.parent
+            column = self.measure(wrap(self.items[parent].column or "", 36, 2) if i else "all rows", 8.5, bold=True)
+            branch = self.measure(wrap(item.branch, 56, 3), 8.5)
+            gaps = self.measure(wrap(item.gaps, 48, 2), 7, MUTED)
+            height = max(column.height, branch.height, gaps.height, node.answer.height) + 2
+            ys[i], bottom = bottom + height / 2, bottom + height
+            if i:
+                sheet.line(x - INDENT, ys[parent], x + 2, ys[i], 0.8)
+            if item.column is not None:
+                sheet.fill(x - 2, ys[i], 4, 4, MUTED)
+            for words in (column, branch, gaps):
+                sheet.text(x + GAP + 1, ys[i], words)
+                x += words.width + GAP if words.text else 0
+            if item.column is None:
+                leaves.append((i, x + GAP, ys[i]))
+        return self._finish(sheet, leaves)
+
+    def _thickness(self, item: Item) -> float:
+        return 0.7 + 3.3 * item.weight / self.items[0].weight
+
+    def _box(self, sheet: Sheet, i: int, x: float, y: float) -> None:
+        node = self.nodes[i]
+        sheet.box(x, y, node.box_width, node.box_height)
+        top = y - node.box_height / 2 + 2
+        for words in (node.column, node.aside):
+            sheet.text(x + (node.box_width - words.width) / 2, top + words.height / 2, words)
+            top += words.height
+        self._bar(sheet, self.items[i], x + GAP, top + 1 + STRIP / 2, node.box_width - 2 * GAP, STRIP)
+
+    def _bar(self, sheet: Sheet, item: Item, x: float, y: float, width: float, height: float) -> None:
+        if item.value is not None:
+            sheet.fill(x, y, width, min(height, 2), "#d5dbe1")
+            sheet.fill(x + (width - GAP) * self.scale(item.value), y, GAP, height, class_colours(1)[0])
+        for share, colour in zip(item.shares, self.colours, strict=True):
+            if share > 0:
+                sheet.fill(x, y, width * share, height, colour)
+                x += width * share
+
+    def _finish(self, sheet: Sheet, leaves: list[tuple[int, float, float]]) -> Sheet:
+        """Add the table of leaves, given where each one's branch ends, and then the legend and the note."""
+        left = sheet.width + 4 * GAP if len(self.items) > 1 else 0
+        titles = ("prediction", "class shares" if self.tree.classes else "low to high", "rows")
+        answer_title, bar_title, count_title = (self.measure(title, 7.5, MUTED) for title in titles)
+        counts = [self.measure(count(self.items[i].weight), 8.5, MUTED) for i, _, _ in leaves]
+        bar = left + max(answer_title.width, *(self.nodes[i].answer.width for i, _, _ in leaves)) + 2 * GAP
+        right = bar + max(BAR, bar_title.width) + 2 * GAP + max(words.width for words in [count_title, *counts])
+        for x, title in ((left, answer_title), (bar, bar_title), (right - count_title.width, count_title)):
+            sheet.text(x, ROW / 2 - 1, title)
+        sheet.line(left, ROW - 1, right, ROW - 1, 0.8, PANEL)
+        for (i, end, y), rows in zip(leaves, counts, strict=True):
+            if i:
+                sheet.line(end, y, left - GAP, y, 0.5, "#d5dbe1")
+            sheet.text(left, y, self.nodes[i].answer)
+            self._bar(sheet, self.items[i], bar, y, BAR, 9)
+            sheet.text(right - rows.width, y, rows)
+            sheet.text(right + 2 * GAP, y, self.nodes[i].aside)
+        self._footer(sheet)
+        return sheet
+
+    def _footer(self, sheet: Sheet) -> None:
+        x, y, width = 0.0, sheet.height + ROW, sheet.width
+        for name, colour in legend(self.tree, self.colours):
+            words = self.measure(wrap(name, 40, 1), 8.5)
+            if x and x + 12 + words.width > width:
+                x, y = 0, y + ROW
+            if colour:
+                sheet.fill(x, y, 8, 8, colour)
+            sheet.text(x + 12, y, words)
+            x += words.width + 24
+        note = self.measure(wrap(self.tree.note, int(width / 4.4), 12), 7.5, MUTED)
+        sheet.text(0, sheet.height + 2 * GAP + note.height / 2, note)
