@@ -6,7 +6,8 @@ import colorsys
 _PALETTE = ["#0072b2", "#e69f00", "#009e73", "#f0e442", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#882255"]
 _GOLDEN_TURN = 0.381966
 
-INK, MUTED, LINE, PANEL = "#1f2933", "#5f6b76", "#a9b4be", "#eef1f4"
+INK, MUTED, LINE, FAINT, PANEL = "#1f2933", "#5f6b76", "#a9b4be", "#d5dbe1", "#eef1f4"
+MARKER = _PALETTE[0]  # of a regression tree's value
 
 
 def class_colours(n: int) -> list[str]:

@@ -6,9 +6,10 @@ import html
 import itertools
 from typing import TYPE_CHECKING
 
-from cdtree._draw.colours import INK, LINE, MUTED, PANEL, class_colours
-from cdtree._draw.labels import count, hidden, legend, value_scale, wrap
+from cdtree._draw.colours import FAINT, INK, LINE, MARKER, MUTED, PANEL, class_colours
+from cdtree._draw.labels import hidden, legend, value_scale, wrap
 from cdtree._read.outline import outline
+from cdtree._read.wording import format_weight
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -27,20 +28,23 @@ def to_dot(model: Model, max_depth: int | None, max_leaves: int | None) -> str:
     colours, scale = class_colours(len(tree.classes)), value_scale(tree)
     lines = [
         "digraph tree {",
-        f"graph [rankdir=LR, ordering=out, nodesep=0.12, ranksep=0.25, pad=0.15, {FONT}];",
+        f"graph [rankdir=LR, ordering=out, nodesep=0.12, ranksep=0.3, pad=0.15, {FONT}];",
         f'node [shape=box, style="rounded,filled", color="{LINE}", fillcolor=white, margin="0.1,0.04", {FONT}];',
-        f'edge [arrowhead=none, color="{LINE}", {FONT}];',
+        f'edge [arrowhead=none, headport=w, color="{LINE}"];',
     ]
     for i, item in enumerate(tree.items):
         parts: Iterable[tuple[float, str]] = zip(item.shares, colours, strict=True)
         if item.value is not None:
             before = 0.92 * scale(item.value)
-            parts = [(before, "#d5dbe1"), (0.08, class_colours(1)[0]), (0.92 - before, "#d5dbe1")]
+            parts = [(before, FAINT), (0.08, MARKER), (0.92 - before, FAINT)]
         look = f', fillcolor="{PANEL}"' if item.column is not None else ', style="rounded,dashed"' * bool(hidden(item))
         lines.append(f"n{i} [label=<{_label(item, _bar(parts))}>{look}];")
         if i:
             thickness = 0.8 + 4 * item.weight / tree.items[0].weight
-            lines.append(f"n{item.parent} -> n{i} [label=<{_text(item.branch)}>, penwidth={thickness:.1f}];")
+            # The condition is a node on its edge: Graphviz's edge labels drift towards the neighbouring edges.
+            lines.append(f"b{i} [shape=plaintext, style=solid, width=0, height=0, label=<{_text(item.branch)}>];")
+            lines.append(f"n{item.parent} -> b{i} [penwidth={thickness:.1f}];")
+            lines.append(f"b{i} -> n{i} [penwidth={thickness:.1f}, weight=20];")  # Heavy, to keep the two level.
     keys = [
         (f'<td><font color="{colour}">&#9632;</font></td>' if colour else "<td></td>")
         + f'<td align="left">{_text(name)}  </td>\n'
@@ -71,7 +75,7 @@ def _stack(cells: list[str]) -> str:
 
 def _label(item: Item, bar: str) -> str:
     title = item.answer if item.column is None else item.column
-    rows = count(item.weight)
+    rows = format_weight(item.weight)
     details = [f"{rows} row{'s' * (rows != '1')}", item.gaps, hidden(item)]
     return _stack([f"<b>{_text(title)}</b>", bar, *(_small(text) for text in details if text)])
 

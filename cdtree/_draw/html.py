@@ -6,9 +6,10 @@ import heapq
 from html import escape
 from typing import TYPE_CHECKING
 
-from cdtree._draw.colours import INK, LINE, MUTED, PANEL, class_colours
-from cdtree._draw.labels import count, hidden, legend, printable, value_scale
+from cdtree._draw.colours import INK, LINE, MARKER, MUTED, PANEL, class_colours
+from cdtree._draw.labels import hidden, legend, value_scale
 from cdtree._read.outline import outline
+from cdtree._read.wording import format_shares, format_weight
 
 if TYPE_CHECKING:
     from cdtree._model import Model
@@ -34,7 +35,7 @@ header {{ display: flex; flex-wrap: wrap; gap: .2em 1.2em; overflow-wrap: anywhe
 header i {{ display: inline-block; width: .8em; height: .8em; margin-right: .4em; border-radius: 2px }}
 label {{ display: none; margin-left: auto }}
 h2 {{ font-size: 1em; margin: 2em 0 .4em }}
-a {{ color: inherit }}
+a {{ color: inherit; white-space: nowrap }}
 p, small, .titles, .count {{ color: var(--muted) }}
 .row {{ display: grid; grid-template-columns: 1em 1fr 11em 8em 5.5em; column-gap: .5em; align-items: baseline;
   padding: .15em .4em; border-radius: 4px; overflow-wrap: anywhere }}
@@ -46,10 +47,12 @@ summary {{ cursor: pointer }}
 summary::-webkit-details-marker {{ display: none }}
 summary.row::before {{ content: "\\25b8" / "" }}
 [open] > summary.row::before {{ content: "\\25be" / "" }}
-summary .answer {{ color: var(--muted); font-weight: normal }}
+summary .answer, .row[id] .answer {{ color: var(--muted); font-weight: normal }}
 details > div {{ margin-left: .7em; padding-left: .4em; border-left: 1px solid var(--line) }}
 b, .answer {{ font-weight: 600 }}
 small {{ margin-left: .6em; font-weight: normal }}
+.gaps {{ margin: 0 0 0 2.3em; font-size: .83em; overflow-wrap: anywhere }}
+.row > span {{ white-space: pre-wrap }}
 .count {{ text-align: right; font-variant-numeric: tabular-nums }}
 .bar {{ display: flex; height: .8em; border-radius: 2px; overflow: hidden; background: var(--panel) }}
 @supports selector(::details-content) {{
@@ -70,7 +73,7 @@ class Page(str):
         """In a frame of its own, so that its styles and the notebook's stay apart."""
         # Without a base, a link within the page would load the notebook into the frame.
         page = self.replace("<head>", '<head><base href="about:srcdoc">', 1)
-        height = min(600, 150 + 26 * self.count('class="row'))
+        height = min(600, 150 + 26 * (self.count('class="row') + self.count('class="gaps')))
         style = f"width: 100%; height: {height}px; border: 0; resize: vertical"
         return f'<iframe title="Decision tree" sandbox style="{style}" srcdoc="{escape(page)}"></iframe>'
 
@@ -79,12 +82,12 @@ def to_html(model: Model, max_leaves: int | None) -> Page:
     tree = outline(model, None, max_leaves, MAX_LEVELS)
     rows, opened = _Rows(tree), _open_at_first(tree.items)
     keys = "".join(
-        f'<span><i style="background:{colour or "none"}"></i>{_text(name)}</span>'
+        f'<span><i style="background:{colour or "none"}"></i>{escape(name)}</span>'
         for name, colour in legend(tree, rows.colours)
     )
     top = (
         f'<header>{keys}<label><input type="checkbox"> Show every node</label></header>\n'
-        + (f"<p>{_text(tree.note)}</p>\n" if tree.note else "")
+        + (f"<p>{escape(tree.note)}</p>\n" if tree.note else "")
         + '<main><div class="row titles"><span>condition</span><span>prediction</span>'
         + f'<span>{"class shares" if tree.classes else "low to high"}</span><span class="count">rows</span></div>\n'
     )
@@ -106,14 +109,12 @@ def to_html(model: Model, max_leaves: int | None) -> Page:
             parts.append(part)
             is_open = True
         part.append(f'<details{" open" * is_open}><summary class="row">{rows.cells(item)}</summary><div>\n')
+        if item.gaps:
+            part.append(f'<p class="gaps"><bdi>{escape(item.column)}</bdi>, {escape(item.gaps)}</p>\n')
         path.append(part)
     for part in path:
         part.append("</div></details>")
     return Page(HEAD + top + "".join(map("".join, parts)) + "</main></body></html>\n")
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))
 
 
 def _open_at_first(items: list[Item]) -> set[int]:
@@ -133,25 +134,25 @@ def _open_at_first(items: list[Item]) -> set[int]:
 
 class _Rows:
     def __init__(self, tree: Outline) -> None:
-        self.items, self.classes = tree.items, [_text(name) for name in tree.classes]
+        self.items, self.classes = tree.items, tree.classes
         self.colours, self.scale = class_colours(len(tree.classes)), value_scale(tree)
 
     def cells(self, item: Item, link: str = "") -> str:
         condition = "all rows"
         if item.parent >= 0:
             # Isolated, so that a name written right to left cannot turn the comparison around.
-            condition = f"<b><bdi>{_text(self.items[item.parent].column or '')}</bdi></b> {_text(item.branch)}"
-        asides = "".join(f"<small>{_text(text)}</small>" for text in (item.gaps, hidden(item)) if text)
+            condition = f"<b><bdi>{escape(self.items[item.parent].column or '')}</bdi></b> {escape(item.branch)}"
+        aside = f"<small>{hidden(item)}</small>" if item.hidden_leaves else ""
         return (
-            f'<span>{condition}{asides}{link}</span><span class="answer">{_text(item.answer)}</span>'
-            f'{self._bar(item)}<span class="count">{count(item.weight)}</span>'
+            f'<span>{condition}{aside}{link}</span><span class="answer">{escape(item.answer)}</span>'
+            f'{self._bar(item)}<span class="count">{format_weight(item.weight)}</span>'
         )
 
     def _bar(self, item: Item) -> str:
         if item.value is not None:
-            style = f"margin-left:{95 * self.scale(item.value):.1f}%;width:5%;background:{class_colours(1)[0]}"
+            style = f"margin-left:{95 * self.scale(item.value):.1f}%;width:5%;background:{MARKER}"
             return f'<span class="bar"><i style="{style}"></i></span>'
         present = [(k, share) for k, share in enumerate(item.shares) if share > 0]
-        title = ", ".join(f"{self.classes[k]} {share:.1%}" for k, share in present)
+        title = escape(format_shares(item.shares, self.classes))
         fills = "".join(f'<i style="width:{share:.1%};background:{self.colours[k]}"></i>' for k, share in present)
         return f'<span class="bar" role="img" title="{title}">{fills}</span>'

@@ -5,6 +5,8 @@ from __future__ import annotations
 import textwrap
 from typing import TYPE_CHECKING
 
+from cdtree._read.wording import count
+
 if TYPE_CHECKING:
     from collections.abc import Callable
 
@@ -13,23 +15,14 @@ if TYPE_CHECKING:
 MAX_LEGEND = 40
 
 
-def printable(text: str) -> str:
-    """Spell out the characters that a font cannot draw and XML cannot hold."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def wrap(text: str, width: int, max_lines: int) -> str:
     """At most `max_lines` lines, which end in an ellipsis if text was left out."""
-    lines = textwrap.wrap(printable(text[: 2 * width * max_lines]), width, break_on_hyphens=False)
+    lines = textwrap.wrap(text[: 2 * width * max_lines], width, break_on_hyphens=False)
     return "\n".join(lines[:max_lines]) + ("…" if len(lines) > max_lines else "")
 
 
-def count(weight: float) -> str:
-    return f"{weight:,.1f}".removesuffix(".0") if 1 <= weight < 1e12 else f"{weight:.2g}"
-
-
 def hidden(item: Item) -> str:
-    return f"+{item.hidden_leaves:,} leaves" if item.hidden_leaves else ""
+    return count(item.hidden_leaves, "leaf", "leaves") + " not shown" if item.hidden_leaves else ""
 
 
 def legend(tree: Outline, colours: list[str]) -> list[tuple[str, str | None]]:

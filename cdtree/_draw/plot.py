@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import matplotlib.pyplot as plt
 
-from cdtree._draw.colours import MUTED, PANEL, class_colours
-from cdtree._draw.labels import count, hidden, legend, value_scale, wrap
+from cdtree._draw.colours import FAINT, MARKER, MUTED, class_colours
+from cdtree._draw.labels import hidden, legend, value_scale, wrap
 from cdtree._draw.sheet import Ruler, Sheet, Words
 from cdtree._read.outline import outline
+from cdtree._read.wording import format_weight
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,22 +33,26 @@ class Node(NamedTuple):
 
     branch: Words
     column: Words
-    aside: Words
+    mark: Words
     answer: Words
 
     @property
+    def title_width(self) -> float:
+        return self.column.width + (self.mark.width + 2 if self.mark.text else 0)
+
+    @property
     def box_width(self) -> float:
-        return max(self.column.width, self.aside.width, 20) + 2 * GAP
+        return max(self.title_width, 20) + 2 * GAP
 
     @property
     def box_height(self) -> float:
-        return self.column.height + self.aside.height + STRIP + 6
+        return self.column.height + STRIP + 6
 
 
 def plot(model: Model, max_depth: int | None, max_leaves: int | None, ax: Axes | None) -> Axes:
     painter = Painter(outline(model, max_depth, max_leaves, MAX_LEVELS))
     sheet = painter.spread()
-    if _pages(sheet) > 1.5:  # Indenting is far narrower for a deep tree, but shows its shape less well.
+    if sheet.width > 1.8 * PAGE_WIDTH:  # Indenting is far narrower, but shows the tree's shape less well.
         indented = painter.indented()
         sheet = indented if 1.25 * _pages(indented) < _pages(sheet) else sheet
     if ax is None:
@@ -63,10 +68,17 @@ def _pages(sheet: Sheet) -> float:
     return max(sheet.width / PAGE_WIDTH, sheet.height / PAGE_HEIGHT)
 
 
+def _footnote_marks(items: list[Item]) -> dict[str, str]:
+    """A mark for each way in which tests treat missing values. If they all agree, the footnote needs none."""
+    ways = dict.fromkeys(item.gaps for item in items if item.column is not None)
+    return {way: f"[{n}]" * (len(ways) > 1) for n, way in enumerate(filter(None, ways), 1)}
+
+
 class Painter:
     def __init__(self, tree: Outline) -> None:
         self.tree, self.items, self.measure = tree, tree.items, Ruler()
         self.colours, self.scale = class_colours(len(tree.classes)), value_scale(tree)
+        self.footnotes = _footnote_marks(self.items)
         self.nodes = [self._measure_item(item) for item in self.items]
         self.children: list[list[int]] = [[] for _ in self.items]
         for i, item in enumerate(self.items[1:], 1):
@@ -77,7 +89,7 @@ class Painter:
         return Node(
             self.measure(wrap(item.branch, 30, 4), 8.5),
             self.measure(wrap(item.column or "", 22, 3), bold=True),
-            self.measure(wrap(item.gaps, 24, 3) if is_test else hidden(item), 7, MUTED),
+            self.measure(self.footnotes.get(item.gaps, ""), 6.5, MUTED),
             self.measure("" if is_test else wrap(item.answer, 24, 2), bold=True),
         )
 
@@ -114,13 +126,20 @@ class Painter:
         for i in reversed(range(n)):
             node, children = self.nodes[i], self.children[i]
             own = max(node.branch.height, node.box_height if children else node.answer.height)
-            above[i] = below[i] = max(ROW, own + GAP) / 2
+            above[i] = below[i] = max(ROW + 2, own + GAP) / 2
             if children:
                 bottom = 0.0
                 for child in children:
                     ys[child] = bottom + above[child]
                     bottom = ys[child] + below[child]
-                middle = (ys[children[0]] + ys[children[-1]]) / 2
+                # Part the outer branches until their labels clear the box.
+                first, last = children[0], children[-1]
+                needed = node.box_height + max(self.nodes[first].branch.height, self.nodes[last].branch.height) + 3
+                lack = max(0, needed - (ys[last] - ys[first]))
+                for k, child in enumerate(children[1:], 1):
+                    ys[child] += lack * k / (len(children) - 1)
+                bottom = ys[last] + below[last]
+                middle = (ys[first] + ys[last]) / 2
                 for child in children:
                     ys[child] -= middle
                 above[i], below[i] = max(above[i], middle), max(below[i], bottom - middle)
@@ -136,14 +155,13 @@ class Painter:
             x, parent = float(INDENT * item.depth), item.parent
             column = self.measure(wrap(self.items[parent].column or "", 36, 2) if i else "all rows", 8.5, bold=True)
             branch = self.measure(wrap(item.branch, 56, 3), 8.5)
-            gaps = self.measure(wrap(item.gaps, 48, 2), 7, MUTED)
-            height = max(column.height, branch.height, gaps.height, node.answer.height) + 2
+            height = max(column.height, branch.height, node.answer.height) + 2
             ys[i], bottom = bottom + height / 2, bottom + height
             if i:
                 sheet.line(x - INDENT, ys[parent], x + 2, ys[i], 0.8)
             if item.column is not None:
                 sheet.fill(x - 2, ys[i], 4, 4, MUTED)
-            for words in (column, branch, gaps):
+            for words in (column, branch, self.nodes[parent].mark) if i else (column,):
                 sheet.text(x + GAP + 1, ys[i], words)
                 x += words.width + GAP if words.text else 0
             if item.column is None:
@@ -157,38 +175,39 @@ class Painter:
         node = self.nodes[i]
         sheet.box(x, y, node.box_width, node.box_height)
         top = y - node.box_height / 2 + 2
-        for words in (node.column, node.aside):
-            sheet.text(x + (node.box_width - words.width) / 2, top + words.height / 2, words)
-            top += words.height
+        left = x + (node.box_width - node.title_width) / 2
+        sheet.text(left, top + node.column.height / 2, node.column)
+        sheet.text(left + node.column.width + 2, top + node.column.height / 2, node.mark)
+        top += node.column.height
         self._bar(sheet, self.items[i], x + GAP, top + 1 + STRIP / 2, node.box_width - 2 * GAP, STRIP)
 
     def _bar(self, sheet: Sheet, item: Item, x: float, y: float, width: float, height: float) -> None:
         if item.value is not None:
-            sheet.fill(x, y, width, min(height, 2), "#d5dbe1")
-            sheet.fill(x + (width - GAP) * self.scale(item.value), y, GAP, height, class_colours(1)[0])
+            sheet.fill(x, y, width, min(height, 2), FAINT)
+            sheet.fill(x + (width - GAP) * self.scale(item.value), y, GAP, height, MARKER)
         for share, colour in zip(item.shares, self.colours, strict=True):
             if share > 0:
                 sheet.fill(x, y, width * share, height, colour)
                 x += width * share
 
     def _finish(self, sheet: Sheet, leaves: list[tuple[int, float, float]]) -> Sheet:
-        """Add the table of leaves, given where each one's branch ends, and then the legend and the note."""
+        """Add the table of leaves, given where each one's branch ends, and then the legend and the notes."""
         left = sheet.width + 4 * GAP if len(self.items) > 1 else 0
         titles = ("prediction", "class shares" if self.tree.classes else "low to high", "rows")
         answer_title, bar_title, count_title = (self.measure(title, 7.5, MUTED) for title in titles)
-        counts = [self.measure(count(self.items[i].weight), 8.5, MUTED) for i, _, _ in leaves]
+        counts = [self.measure(format_weight(self.items[i].weight), 8.5, MUTED) for i, _, _ in leaves]
         bar = left + max(answer_title.width, *(self.nodes[i].answer.width for i, _, _ in leaves)) + 2 * GAP
         right = bar + max(BAR, bar_title.width) + 2 * GAP + max(words.width for words in [count_title, *counts])
         for x, title in ((left, answer_title), (bar, bar_title), (right - count_title.width, count_title)):
             sheet.text(x, ROW / 2 - 1, title)
-        sheet.line(left, ROW - 1, right, ROW - 1, 0.8, PANEL)
+        sheet.line(left, ROW - 1, right, ROW - 1, 0.6, FAINT)
         for (i, end, y), rows in zip(leaves, counts, strict=True):
             if i:
-                sheet.line(end, y, left - GAP, y, 0.5, "#d5dbe1")
+                sheet.line(end, y, left - GAP, y, 0.5, FAINT)
             sheet.text(left, y, self.nodes[i].answer)
             self._bar(sheet, self.items[i], bar, y, BAR, 9)
             sheet.text(right - rows.width, y, rows)
-            sheet.text(right + 2 * GAP, y, self.nodes[i].aside)
+            sheet.text(right + 2 * GAP, y, self.measure(hidden(self.items[i]), 7, MUTED))
         self._footer(sheet)
         return sheet
 
@@ -202,5 +221,11 @@ class Painter:
                 sheet.fill(x, y, 8, 8, colour)
             sheet.text(x + 12, y, words)
             x += words.width + 24
-        note = self.measure(wrap(self.tree.note, int(width / 4.4), 12), 7.5, MUTED)
-        sheet.text(0, sheet.height + 2 * GAP + note.height / 2, note)
+        x, y = 0, sheet.height + 2 * GAP
+        notes = [f"{mark} {way}".lstrip() for way, mark in self.footnotes.items()] + [self.tree.note]
+        for note in filter(None, notes):
+            words = self.measure(wrap(note, int(width / 4.2), 6), 7, MUTED)
+            if x and (x + words.width > width or note == self.tree.note):
+                x, y = 0, sheet.height + 2
+            sheet.text(x, y + words.height / 2, words)
+            x += words.width + 3 * GAP

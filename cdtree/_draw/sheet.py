@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from matplotlib import rc_context
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
@@ -15,12 +16,15 @@ from matplotlib.text import Text
 from cdtree._draw.colours import INK, LINE, PANEL
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from matplotlib.axes import Axes
     from matplotlib.backend_bases import RendererBase
     from matplotlib.patches import Patch
     from matplotlib.transforms import Bbox
 
-RULER_DPI = 576  # So fine that hinting does not change a text's width.
+UNHINTED: Any = {"text.hinting": "no_hinting"}  # Hinting rounds glyphs to pixels, so widths would not scale.
+RULER_DPI = 576
 LEADING = 1.25
 
 
@@ -41,7 +45,8 @@ class Ruler:
     def __call__(self, text: str, size: float = 9, colour: str = INK, bold: bool = False) -> Words:
         style: dict[str, Any] = {"size": size, "color": colour, "weight": "bold" if bold else "normal"}
         style |= {"parse_math": False, "usetex": False, "va": "center", "ma": "left"}
-        box = Text(text=text, figure=self._figure, **style).get_window_extent(self._renderer)
+        with rc_context(UNHINTED):
+            box = Text(text=text, figure=self._figure, **style).get_window_extent(self._renderer)
         width, height = (box.width * 72 / RULER_DPI, box.height * 72 / RULER_DPI) if text else (0, 0)
         return Words(text, style, width, max(height, LEADING * size * len(text.splitlines())))
 
@@ -54,22 +59,19 @@ def _zoom(ax: Axes) -> float:
 class _Label(Text):
     def __init__(self, ax: Axes, x: float, y: float, words: Words) -> None:
         super().__init__(x, y, words.text, **words.style)
-        self._sheet_axes, self._words = ax, words
+        self._sheet_axes, self._size = ax, words.style["size"]
 
     def get_window_extent(self, renderer: RendererBase | None = None, dpi: float | None = None) -> Bbox:
-        zoom = _zoom(self._sheet_axes)
-        size = max(1.0, self._words.style["size"] * zoom)
-        room = (self._words.width + 2) * zoom * (dpi or self._sheet_axes.figure.dpi) / 72
-        while True:  # Hinting rounds each glyph to whole pixels, which can make small text wider than its place.
-            self.set_fontsize(size)
-            box = super().get_window_extent(renderer, dpi)
-            if box.width <= room or size == 1:
-                return box
-            size = max(1.0, 0.97 * size)
+        with self._zoomed():
+            return super().get_window_extent(renderer, dpi)
 
     def draw(self, renderer: RendererBase) -> None:
-        self.get_window_extent(renderer)
-        super().draw(renderer)
+        with self._zoomed():
+            super().draw(renderer)
+
+    def _zoomed(self) -> AbstractContextManager[None]:
+        self.set_fontsize(max(1, self._size * _zoom(self._sheet_axes)))  # FreeType draws nothing smaller.
+        return rc_context(UNHINTED)
 
 
 class _Shapes(PatchCollection):
@@ -120,4 +122,5 @@ class Sheet:
         for x, y, words in self._texts:
             ax.add_artist(_Label(ax, x, y, words)).set_in_layout(False)
         ax.set(xlim=(-margin, self.width + margin), ylim=(self.height + margin, -margin), aspect="equal")
-        ax.set_axis_off()
+        ax.set(xticks=[], yticks=[], facecolor="white")  # The ink is dark, whatever the style.
+        ax.spines[:].set_visible(False)
