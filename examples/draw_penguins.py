@@ -9,4 +9,4 @@ from cdtree import CARTClassifier
 penguins = load_penguins()
 tree = CARTClassifier(max_depth=3).fit(penguins.drop(columns="species"), penguins["species"])
 
-tree.plot().figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "penguins.png", dpi=160)
+tree.plot().figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "penguins.png", dpi=130)
