@@ -5,7 +5,8 @@ from __future__ import annotations
 import heapq
 import math
 from itertools import repeat
-from typing import TYPE_CHECKING, NamedTuple
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,11 @@ from cdtree._estimators.parameters import whole
 from cdtree._read.wording import Wording, format_answers, one_of, quote
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from cdtree._model import Model
+
+    Fields = tuple[Iterable[Any], ...]
 
 
 class Item(NamedTuple):
@@ -40,19 +45,27 @@ class Outline(NamedTuple):
 
 def outline(model: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> Outline:
     """Shortens the tree to the limits, keeping its heaviest nodes open. None lifts a limit."""
+    fields, classes, note = outline_by_field(model, max_depth, max_leaves, max_levels)
+    return Outline(list(map(Item._make, zip(*fields, strict=False))), classes, note)
+
+
+def outline_by_field(
+    model: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None
+) -> tuple[Fields, tuple[str, ...], str]:
+    """The outline with an iterable per field of `Item`, some endless. It spares a large tree an object per node."""
     depth_limit = math.inf if max_depth is None else whole("max_depth", max_depth, 0)
     leaf_limit = math.inf if max_leaves is None else whole("max_leaves", max_leaves, 1)
     words = Wording(model, None if max_levels is None else whole("max_levels", max_levels, 1))
     tree = words.tree
     fits = tree.n_leaves <= leaf_limit and (max_depth is None or tree.depths().max() <= depth_limit)
     opened = None if fits else _open_heaviest(words, depth_limit, leaf_limit)
-    items = _items(model, words, opened)
+    fields = _fields(model, words, opened)
     classes = () if model.classes_ is None else tuple(map(quote, model.classes_.tolist()))
-    if fits or not (hidden := sum(item.hidden_leaves for item in items)):
-        return Outline(items, classes, "")
+    if fits or not (hidden := sum(fields[-1])):
+        return fields, classes, ""
     limits = {"max_depth": max_depth, "max_leaves": max_leaves}
     named = " and ".join(f"{name}={limit}" for name, limit in limits.items() if limit is not None)
-    return Outline(items, classes, f"Shortened to {named}: {hidden:,} of {tree.n_leaves:,} leaves are not shown.")
+    return fields, classes, f"Shortened to {named}: {hidden:,} of {tree.n_leaves:,} leaves are not shown."
 
 
 def _open_heaviest(words: Wording, max_depth: float, max_leaves: float) -> dict[int, list[int]]:
@@ -75,13 +88,13 @@ def _open_heaviest(words: Wording, max_depth: float, max_leaves: float) -> dict[
     return opened
 
 
-def _items(model: Model, words: Wording, opened: dict[int, list[int]] | None) -> list[Item]:
+def _fields(model: Model, words: Wording, opened: dict[int, list[int]] | None) -> Fields:
     """`opened` is None to show every node."""
     tree = words.tree
     n_leaves = [] if opened is None else _leaves_below(words)
-    places = []
+    places: list[tuple[int, int, int, str | None, str, str, int]] = []
     sums = {}  # by item, the children that it sums up
-    pending = [(0, -1, 0, "")]
+    pending = [(0, -1, 0, "")]  # ~node stands for the sum of a node's other branches
     while pending:
         node, parent, depth, branch = pending.pop()
         if node < 0:
@@ -94,15 +107,18 @@ def _items(model: Model, words: Wording, opened: dict[int, list[int]] | None) ->
             places.append((node, parent, depth, None, branch, "", n_leaves[node]))
         else:
             branches = words.branches(node)
-            below = list(zip(words.children(node), repeat(len(places)), repeat(depth + 1), branches))
-            if opened and (left_out := set(opened[node])):
-                below = [entry for entry in below if entry[0] not in left_out]
-                below.append((~node, len(places), depth + 1, _rest_branch(words, node, opened[node])))
-            pending += reversed(below)
+            item, child = len(places), words.first_child[node] + len(branches)
+            left_out = set(opened[node]) if opened else ()
+            if left_out:
+                pending.append((~node, item, depth + 1, _rest_branch(words, node, sorted(left_out))))
+            for condition in reversed(branches):
+                child -= 1
+                if child not in left_out:
+                    pending.append((child, item, depth + 1, condition))
             column = words.names[words.feature[words.test_start[node]]]
             places.append((node, parent, depth, column, branch, words.gaps(node, branches), 0))
 
-    nodes, parents, depths, columns, conditions, gaps, hidden = zip(*places, strict=True)
+    nodes, parents, depths, columns, conditions, gaps, hidden = (list(map(itemgetter(k), places)) for k in range(7))
     index = np.array(nodes)
     weights, values = tree.weight[index], tree.value[index]
     for item, rest in sums.items():
@@ -113,8 +129,7 @@ def _items(model: Model, words: Wording, opened: dict[int, list[int]] | None) ->
     by_class = values.T.tolist()
     shares = repeat(()) if model.classes_ is None else zip(*by_class, strict=True)
     means = by_class[0] if model.classes_ is None else repeat(None)
-    fields = nodes, parents, depths, columns, conditions, answers, weights.tolist(), shares, means, gaps, hidden
-    return list(map(Item._make, zip(*fields, strict=False)))
+    return nodes, parents, depths, columns, conditions, answers, weights.tolist(), shares, means, gaps, hidden
 
 
 def _leaves_below(words: Wording) -> list[int]:

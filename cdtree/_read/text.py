@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cdtree._read.outline import outline
+from cdtree._read.outline import outline_by_field
 from cdtree._read.wording import count, format_shares, format_weight, gap_sentences
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ INDENTS = ["|   " * (depth - 1) for depth in range(MAX_INDENT + 2)]
 
 
 def to_text(model: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> str:
-    items, classes, note = outline(model, max_depth, max_leaves, max_levels)
+    fields, classes, note = outline_by_field(model, max_depth, max_leaves, max_levels)
     tree = model._tree
     # Surrogates on every line would bury the tree, so a mark and a footnote stand for them.
     starred = set((tree.first_child + tree.fallback)[(np.diff(tree.test_start) > 1) & (tree.fallback >= 0)].tolist())
@@ -30,9 +30,13 @@ def to_text(model: Model, max_depth: int | None, max_leaves: int | None, max_lev
         return f"n={format_weight(weight)}" + (f"; {format_shares(shares, classes)}" if shares else "")
 
     lines = []
-    for node, parent, depth, column, branch, answer, weight, shares, _, _, hidden in items[len(items) > 1 :]:
+    columns: list[str | None] = []
+    for node, parent, depth, column, branch, answer, weight, shares, _, _, hidden in zip(*fields, strict=False):
+        columns.append(column)
+        if not depth and column is not None:
+            continue
         indent = INDENTS[depth] if depth <= MAX_INDENT + 1 else f"{INDENTS[-1]}[{depth}] "
-        line = f"{indent}{items[parent].column} {branch}" if depth else "all rows"
+        line = f"{indent}{columns[parent]} {branch}" if depth else "all rows"
         if node in starred:
             line += " *"
         if column is None:
@@ -40,6 +44,6 @@ def to_text(model: Model, max_depth: int | None, max_leaves: int | None, max_lev
         if hidden:
             line += f" ... {count(hidden, 'leaf', 'leaves')}"
         lines.append(line)
-    notes = gap_sentences(tree, "the branch marked *") if len(items) > 1 else []
+    notes = gap_sentences(tree, "the branch marked *") if len(columns) > 1 else []
     notes += [note] if note else []
     return "\n".join([*lines, "", *notes] if notes else lines)

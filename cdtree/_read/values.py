@@ -11,6 +11,7 @@ import numpy as np
 from cdtree._schema import Feature
 
 DAY = 86_400_000_000  # in microseconds
+_INFINITY32 = np.float32(np.inf)
 
 
 class Bound(NamedTuple):
@@ -25,13 +26,20 @@ def format_bound(feature: Feature, threshold: float) -> Bound:
     if feature.is_temporal:
         return Bound(format_moment(feature, threshold), False)
     if feature.kind == "float32":
-        with np.errstate(over="ignore"):
-            low32 = np.float32(threshold)
-            low, high = str(low32), str(np.nextafter(low32, np.float32(np.inf)))
+        if abs(threshold) < 1e38:  # silencing NumPy would cost as much as the rest
+            low, high = _float32_pair(threshold)
+        else:
+            with np.errstate(over="ignore"):
+                low, high = _float32_pair(threshold)
     else:
         low, high = repr(threshold), repr(math.nextafter(threshold, math.inf))
     strict = len(high) < len(low)
     return Bound((high if strict else low).removesuffix(".0"), strict)
+
+
+def _float32_pair(threshold: float) -> tuple[str, str]:
+    low = np.float32(threshold)
+    return str(low), str(np.nextafter(low, _INFINITY32))
 
 
 def format_moment(feature: Feature, microseconds: float) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from cdtree._read.values import format_bound
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from cdtree._tree import Tree
 
 # Text that would read as punctuation, as an operator, or as one of the words that join conditions.
-_AMBIGUOUS = re.compile(r"""^$|^[ '"|]| $|[,{}]|: | [<>=] |^\.\.\.|^missing$| or (missing|any other)| (AND|THEN) """)
+_AMBIGUOUS = re.compile(r"""^$|^[ '"|]| $|[,{}]|: | [<>=!]=? |^\.\.\.|^missing$| or (missing|any other)| (AND|THEN) """)
 
 
 def quote(value: Any) -> str:
@@ -89,21 +89,20 @@ def _digits(means: NDArray[np.float64]) -> int:
 
 
 class Wording:
-    """Words the tests of a model of one tree. It holds the arrays as lists, which Python indexes faster."""
+    """Words the tests of a model of one tree. It holds views of the arrays, which Python indexes faster."""
 
     def __init__(self, model: Model, max_levels: int | None) -> None:
         self.tree = tree = model._tree
         self.features = model.schema.features
         self.names = [quote(feature.name) for feature in self.features]
         self.max_levels = max_levels
-        self.first_child: list[int] = tree.first_child.tolist()
-        self.n_children: list[int] = tree.n_children.tolist()
-        self.fallback: list[int] = tree.fallback.tolist()
-        self.test_start: list[int] = tree.test_start.tolist()
-        self.feature: list[int] = tree.feature.tolist()
-        self.threshold: list[float] = tree.threshold.tolist()
-        self.otherwise: list[int] = tree.otherwise.tolist()
-        self._bounds = [partial(format_bound, feature) for feature in self.features]
+        self.first_child = tree.first_child.data
+        self.n_children = tree.n_children.data
+        self.fallback = tree.fallback.data
+        self.test_start = tree.test_start.data
+        self.feature = tree.feature.data
+        self.threshold: Sequence[float] = tree.threshold.data
+        self.otherwise = tree.otherwise.data
 
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
@@ -128,7 +127,7 @@ class Wording:
             if self.threshold[test] == math.inf:
                 texts = ["is not missing", ""]
             else:
-                bound, strict = self._bounds[column](self.threshold[test])
+                bound, strict = format_bound(self.features[column], self.threshold[test])
                 texts = ["< " + bound, ">= " + bound] if strict else ["<= " + bound, "> " + bound]
             return texts if otherwise else texts[::-1]
         listed = [[levels[code] for code in codes] for codes in self.listed(test, n_branches)]

@@ -186,6 +186,29 @@ cdef class Router:
                 ends[i] = self.add_value(table.columns, rows[i], <int32_t>starts[i], buffer, &values[i, 0])
         return values.base, ends.base
 
+    def trace(self, Table table):
+        """Every node that a table's one row reaches, parents first.
+
+        Each is (node, share of the row, position among the node's tests of the one that directs the row or -1).
+        """
+        if table.n_features != self.n_features or table.n_rows != 1:
+            raise ValueError(f"expected one row of {self.n_features} columns")
+        cdef Buffer buffer = Buffer()
+        cdef Py_ssize_t v, n_visits = self.visit(table.columns, 0, 0, buffer)
+        cdef const Visit* visits = <const Visit*>buffer.data
+        cdef const Node* node
+        cdef int32_t t
+        cdef list found = []
+        for v in range(n_visits):
+            node = &self.nodes[visits[v].node]
+            for t in range(node.n_tests):
+                if branch_of(&node.tests[t], cell(&table.columns[node.tests[t].feature], 0)) != NO_BRANCH:
+                    break
+            else:
+                t = -1
+            found.append((visits[v].node, visits[v].share, t))
+        return found
+
     cdef int32_t add_value(
         self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer, double* total
     ) except -1 nogil:
