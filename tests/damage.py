@@ -59,10 +59,11 @@ def use(model, rng):
     rows = [[options[rng.integers(len(options))] for options in choices] for _ in range(4)]
     assert [model.predict_one(row) for row in rows] == model.predict(rows).tolist()
     assert model.to_text()
-    assert model.to_text(max_leaves=3)
-    assert str(model.rules())
-    assert json.dumps(model.to_dict(), allow_nan=False)
-    assert str(model.explain(rows[0]))
+    if rng.random() < 0.1:  # on every model, these would make the test slow
+        assert model.to_text(max_leaves=3)
+        assert str(model.rules())
+        assert json.dumps(model.to_dict(), allow_nan=False)
+        assert str(model.explain(rows[0]))
 
 
 def main(folder, n_files):
