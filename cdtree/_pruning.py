@@ -24,7 +24,7 @@ TOLERANCE = 1e-10  # relative to the root's risk
 
 
 class Risk(NamedTuple):
-    """What pruning minimises: "squared_error" for regression; for classes, "error" or "brier"."""
+    """What pruning minimises: "error" or "brier" for classes, or "impurity", which for regression is squared error."""
 
     kind: str
     class_scale: Floats | None = None  # each class's prior, over its share of the training set
@@ -40,7 +40,7 @@ class Risk(NamedTuple):
         return losses if self.class_scale is None else losses * self.class_scale
 
     def losses(self, tree: Tree) -> Floats | None:
-        return None if self.kind == "squared_error" else self.losses_at(tree.value)
+        return None if self.kind == "impurity" else self.losses_at(tree.value)
 
     def among(self, classes: NDArray[np.bool_] | None) -> Risk:
         """The same risk for a tree that knows only some of the classes."""
@@ -57,6 +57,9 @@ class Risk(NamedTuple):
             return tree.impurity * tree.weight
         shares = tree.value if self.class_scale is None else tree.value / self.class_scale
         return tree.weight * np.einsum("ij,ij->i", shares, losses) / np.einsum("ij->i", shares)
+
+
+IMPURITY = Risk("impurity")
 
 
 class Rows(NamedTuple):

@@ -77,6 +77,21 @@ def test_without_ties_the_tree_is_scikit_learns(criterion, n_classes, weighted, 
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
 
 
+@pytest.mark.parametrize(("criterion", "n_classes"), [("gini", 2), ("entropy", 3), ("squared_error", 0)])
+def test_ccp_alpha_and_its_path_are_scikit_learns(criterion, n_classes):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(2000, 3)).astype(np.float32), rng.random(2000)
+    y = X[:, 0] + rng.normal(size=len(X))
+    y = y.argsort().argsort() * n_classes // len(y) if n_classes else y
+    ours, theirs = (estimator(criterion, module, min_samples_leaf=60) for module in (None, sklearn.tree))
+    path, expected = (each.cost_complexity_pruning_path(X, y, weights) for each in (ours, theirs))
+    np.testing.assert_allclose(path.ccp_alphas, expected.ccp_alphas, atol=1e-12)
+    np.testing.assert_allclose(path.impurities, expected.impurities)
+    for alpha in path.ccp_alphas:
+        n_leaves = theirs.set_params(ccp_alpha=alpha * 1.000001).fit(X, y, weights).get_n_leaves()
+        assert ours.set_params(ccp_alpha=alpha).fit(X, y, weights).get_n_leaves() == n_leaves
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_the_sort_is_exact_at_any_scale(seed):
     """Alternating labels in value order need every neighbouring pair told apart."""

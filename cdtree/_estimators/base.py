@@ -92,7 +92,7 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         training = self._prepare(fill_gaps(training) if self.missing == "mode" else training)
         with Threads(n_jobs, training.n_cells) as threads:
             tree, risk, attributes = self._grow(training, threads)
-        risk = risk or Risk("error" if training.n_classes else "squared_error")
+        risk = risk or Risk("error" if training.n_classes else "impurity")
         trees = (training.in_user_units(tree),)
         self.model_ = Model(training.schema, trees, training.classes, risk.costs, type(self).__name__)
         self._keep({"_risk": risk, **attributes})

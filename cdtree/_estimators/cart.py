@@ -11,7 +11,7 @@ from sklearn.model_selection import check_cv
 from cdtree._estimators import parameters
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor, grow_and_reduce_error
 from cdtree._grow import Midpoint, Missing, Settings, grow, progress_bar, sort_columns
-from cdtree._pruning import TOLERANCE, Risk, Rows, Sequence, deal
+from cdtree._pruning import IMPURITY, TOLERANCE, Risk, Rows, Sequence, deal
 from cdtree._training import rescale
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ class CART(TreeEstimator):
     pruning_path_: dict[str, NDArray[Any]]
 
     def _make_risk(self, training: Training) -> Risk:
-        return Risk("squared_error")
+        return IMPURITY
 
     def _grow(self, training: Training, threads: Threads) -> Fitted:
         pruning = parameters.choice("pruning", self.pruning, None, "cv", "reduced_error")

@@ -7,10 +7,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Bunch
 
 from cdtree._estimators import parameters
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
 from cdtree._grow import Settings, grow, sort_columns
+from cdtree._pruning import IMPURITY, Sequence
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -29,6 +32,7 @@ class DecisionTree(TreeEstimator):
     min_samples_leaf: float
     min_weight_fraction_leaf: float
     min_impurity_decrease: float
+    ccp_alpha: float
 
     def _grow(self, training: Training, threads: Threads) -> Fitted:
         entropy = parameters.choice("criterion", self.criterion, *self._criteria) in ("entropy", "log_loss")
@@ -37,6 +41,7 @@ class DecisionTree(TreeEstimator):
         unit = total_weight * (math.log(2) if entropy else 1)
         decrease = parameters.number("min_impurity_decrease", self.min_impurity_decrease, 0)
         fraction = parameters.number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
+        alpha = parameters.number("ccp_alpha", self.ccp_alpha, 0)
         settings = Settings(
             entropy=entropy,
             min_leaf=parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
@@ -45,7 +50,17 @@ class DecisionTree(TreeEstimator):
             max_depth=parameters.depth_limit(self.max_depth),
             min_gain=decrease * unit / training.target_unit / training.target_unit,
         )
-        return Fitted(grow(training, sort_columns(training, threads), settings, threads, bool(self.verbose)))
+        tree = grow(training, sort_columns(training, threads), settings, threads, bool(self.verbose))
+        if alpha:
+            tree = Sequence(tree, IMPURITY).at(alpha * total_weight / training.target_unit / training.target_unit)
+        return Fitted(tree)
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The rising `ccp_alphas` at which a tree grown on these rows shrinks, and its leaves' `impurities` there."""
+        tree = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).model_.trees[0]
+        sequence = Sequence(tree._replace(weight=tree.weight / tree.weight[0]), IMPURITY)
+        alphas = sequence.steps(0.0)[::-1]
+        return Bunch(ccp_alphas=alphas, impurities=sequence.table(alphas)["rel_error"] * sequence.root_risk)
 
 
 class DecisionTreeClassifier(DecisionTree, TreeClassifier):
@@ -63,6 +78,8 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
         The least share of the total weight that each side must get.
     min_impurity_decrease : float
         The least that a split must lower the whole tree's mean impurity.
+    ccp_alpha : float
+        Keep the smallest subtree that minimises mean impurity + ccp_alpha * leaves. 0 does not prune.
     class_weight : dict, "balanced" or None
         A multiplier for each class's weights. "balanced" gives every class the same total.
     categorical_features : "from_dtype", or names, positions or a mask
@@ -89,6 +106,7 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
         min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
         class_weight: Mapping[Any, float] | str | None = None,
+        ccp_alpha: float = 0.0,
         categorical_features: Any = "from_dtype",
         missing: str = "learn",
         n_jobs: int | None = None,
@@ -132,6 +150,7 @@ class DecisionTreeRegressor(DecisionTree, TreeRegressor):
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
         categorical_features: Any = "from_dtype",
         missing: str = "learn",
         n_jobs: int | None = None,

@@ -78,7 +78,7 @@ cdef class Builder:
         cdef Py_ssize_t k, n = columns.n_rows
         self.columns, self.signal, self.workers = columns, signal, []
         problem.columns, problem.n_features, problem.layout = columns.columns, columns.n_features, columns.layout
-        problem.n_classes = n_classes
+        problem.cancelled, problem.n_classes = &signal.cancelled, n_classes
         problem.n_stats = n_classes or 3
         problem.labels = <const int32_t*>address(target)
         problem.targets = <const double*>address(target)
@@ -150,7 +150,6 @@ cdef class Worker:
         cdef Py_ssize_t n_rows = columns.table.n_rows, marks_size = (n_rows // 32 + 1) * sizeof(uint32_t)
         self.splitter = Splitter()
         self.splitter.search.problem = builder.problem
-        self.splitter.cancelled = &builder.signal.cancelled
         self.splitter.reserve(columns.n_rows)
         self.problem, self.whole = &self.splitter.search.problem, builder.whole
         self.sample_weights = self.problem.weights
@@ -173,7 +172,7 @@ cdef class Worker:
                     self.push(job.pending)
                 elif self.open(&self.whole):
                     self.push(self.whole)
-                while self.n_pending and not self.splitter.cancelled[0]:
+                while self.n_pending and not self.problem.cancelled[0]:
                     self.n_pending -= 1
                     pending = self.stack[self.n_pending]
                     if pending.node == NULL:
@@ -187,7 +186,7 @@ cdef class Worker:
                     if self.n_pending and not self.n_copies and self.stack[0].n >= share_from:
                         break
                 self.settle_threshold()
-            jobs = [] if self.splitter.cancelled[0] else [Job() for _ in range(self.n_pending)]
+            jobs = [] if self.problem.cancelled[0] else [Job() for _ in range(self.n_pending)]
             for i, job in enumerate(jobs):
                 job.pending = self.stack[i]
             return jobs
@@ -440,10 +439,7 @@ cdef class Worker:
             self.keep_weights(&sides[1])
         cdef bint large_is_open = self.open(&sides[not small]), small_is_open = self.open(&sides[small])
         if large_is_open or small_is_open:
-            split_columns(
-                problem.columns, problem.n_features, pending.lists, pending.stride, n, n_left,
-                self.marks, not small, self.spill,
-            )
+            split_columns(problem, pending.lists, pending.stride, n, n_left, self.marks, not small, self.spill)
         unmark_all(self.marks, self.rows_of(&sides[small]), sides[small].n, row_mask)
         if large_is_open:
             self.push(sides[not small])

@@ -3,6 +3,7 @@
 from libc.stdint cimport uint32_t
 
 from cdtree._core.entries cimport Entry, SortedColumn
+from cdtree._core.problem cimport Problem
 
 cdef enum:
     SLACK = 8  # entries that `filter_lists` may write past the end of its last list
@@ -32,10 +33,10 @@ cdef void split_list(
     Entry* entries, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, bint marked_left, Entry* spill
 ) noexcept nogil
 
-# `split_list` for several columns, `stride` entries apart. Constant ones are retired instead.
+# `split_list` for every column, `stride` entries apart. Constant ones are retired instead.
 cdef void split_columns(
-    const SortedColumn* columns, Py_ssize_t n_columns, Entry* lists, Py_ssize_t stride, Py_ssize_t n,
-    Py_ssize_t n_left, const uint32_t* marks, bint marked_left, Entry* spill,
+    const Problem* problem, Entry* lists, Py_ssize_t stride, Py_ssize_t n, Py_ssize_t n_left,
+    const uint32_t* marks, bint marked_left, Entry* spill,
 ) noexcept nogil
 
 # Copies the unmarked rows of every column's list and of the list in row order. `target` may be `lists`.

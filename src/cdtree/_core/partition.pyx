@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from cdtree._core.entries cimport RETIRED, Entry, SortedColumn, differ, is_missing
+from cdtree._core.problem cimport Problem
 
 import os
 
@@ -62,17 +63,17 @@ cdef void split_list(
 
 
 cdef void split_columns(
-    const SortedColumn* columns, Py_ssize_t n_columns, Entry* lists, Py_ssize_t stride, Py_ssize_t n,
-    Py_ssize_t n_left, const uint32_t* marks, bint marked_left, Entry* spill,
+    const Problem* problem, Entry* lists, Py_ssize_t stride, Py_ssize_t n, Py_ssize_t n_left,
+    const uint32_t* marks, bint marked_left, Entry* spill,
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef Entry* entries
-    for j in range(n_columns):
+    for j in range(problem.n_features):
         entries = lists + j * stride
-        if is_spent(&columns[j], entries, n):
+        if problem.cancelled[0] or is_spent(&problem.columns[j], entries, n):
             entries[0] = entries[n_left] = RETIRED
         else:
-            split_list(entries, n, marks, columns[j].layout.row_mask, marked_left, spill)
+            split_list(entries, n, marks, problem.layout.row_mask, marked_left, spill)
 
 
 cdef void filter_lists(

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t
 
+from cdtree._core.cancel cimport Flag
 from cdtree._core.entries cimport Entry, Layout, SortedColumn
 
 
@@ -18,6 +19,7 @@ cdef struct Problem:
     const SortedColumn* columns
     Py_ssize_t n_features
     Layout layout
+    const Flag* cancelled  # once set, loops over columns end early
 
     # Targets and weights, by row number. `weights` is NULL when all are 1.
     int n_classes  # 0 for regression

@@ -1,6 +1,5 @@
 cimport cython
 
-from cdtree._core.cancel cimport Flag
 from cdtree._core.memory cimport Arena
 from cdtree._core.problem cimport Cut, Search
 from cdtree._core.subsets cimport Levels
@@ -11,7 +10,6 @@ cdef class Splitter:
     cdef Search search  # the caller sets the node's fields
     cdef Levels levels
     cdef Cut* cuts  # one per column
-    cdef const Flag* cancelled
     cdef Arena arena
 
     cdef int reserve(self, Py_ssize_t n_rows) except -1

@@ -123,7 +123,7 @@ cdef Py_ssize_t choose_by_gain(Kind* kind, Splitter splitter, const Counter* cou
         elif scan.entries[0] != RETIRED:
             scan_entries(kind, counter, search, &scan, 0, scan.last, search.nothing, &cuts[j])
         best = max(best, cuts[j].gain)
-        if best >= search.impurity - search.tolerance / 2 or splitter.cancelled[0]:
+        if best >= search.impurity - search.tolerance / 2 or problem.cancelled[0]:
             break  # no later column can do better than a perfect split
     if best == least or best + search.tolerance < problem.min_gain:
         return -1
@@ -154,7 +154,7 @@ cdef Py_ssize_t choose_like_c45(Kind* kind, Splitter splitter, const Counter* co
         if cuts[j].found and problem.columns[j].n_levels < problem.many_levels:
             n_counted += 1
             total += cuts[j].gain
-        if splitter.cancelled[0]:
+        if problem.cancelled[0]:
             return -1
     if n_counted == 0 and problem.choice == C45_RATIO:
         return -1

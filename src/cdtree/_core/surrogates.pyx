@@ -59,7 +59,7 @@ cdef class Surrogates:
         cdef double floor = majority
         for j in range(problem.n_features):
             column, entries = &problem.columns[j], self.search.lists + j * self.search.stride
-            if j == node.tests.feature or is_missing(column, entries[0]):
+            if j == node.tests.feature or is_missing(column, entries[0]) or problem.cancelled[0]:
                 continue
             n_known = count_known(column, entries, n)
             if column.is_categorical:
