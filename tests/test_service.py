@@ -1,5 +1,6 @@
 """The example service answers on loopback."""
 
+import contextlib
 import http.client
 import json
 import subprocess
@@ -19,15 +20,20 @@ def post(port, body):
         connection.close()
 
 
-def test_the_service_answers_rows_and_explains_bad_ones():
-    command = [sys.executable, HERE.parent / "examples" / "service.py", HERE / "models" / "v1-c45.cdtree", "0"]
+@contextlib.contextmanager
+def running_service(model):
+    command = [sys.executable, HERE.parent / "examples" / "service.py", model, "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as service:
         try:
-            port = int(service.stdout.readline().split()[-1])
-            assert post(port, '{"sky": "sun", "day": "2020-01-02"}') == (200, {"prediction": "yes"})
-            status, reply = post(port, '{"sky": "sun"}')
-            assert status == 400
-            assert "'day'" in reply["error"]
-            assert post(port, "not JSON")[0] == 400
+            yield int(service.stdout.readline().split()[-1])
         finally:
             service.kill()
+
+
+def test_the_service_answers_rows_and_explains_bad_ones():
+    with running_service(HERE / "models" / "v1-c45.cdtree") as port:
+        assert post(port, '{"sky": "sun", "day": "2020-01-02"}') == (200, {"prediction": "yes"})
+        status, reply = post(port, '{"sky": "sun"}')
+        assert status == 400
+        assert "'day'" in reply["error"]
+        assert post(port, "not JSON")[0] == 400

@@ -35,7 +35,7 @@ def test_surrogates_are_a_mark_and_a_footnote():
     fitted = CARTClassifier(**zoo.FULL, min_samples_split=2).fit(X, list("nnyyy"))
     low, high, _, footnote = fitted.to_text().splitlines()
     assert "*" not in low and "2.5 *: y" in high and "surrogate" in footnote
-    assert outline(fitted.model_, None, None, None).items[0].gaps.startswith("if missing: by b; else as >")
+    assert outline(fitted.model_, None, None, None).items[0].gaps.startswith("if missing: by b; else take >")
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)

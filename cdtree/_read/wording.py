@@ -162,7 +162,7 @@ class Wording:
             return ""
         fallback = self.fallback[node]
         last = (
-            "blend the branches" if fallback == BLEND else "stop here" if fallback < 0 else f"as {branches[fallback]}"
+            "blend the branches" if fallback == BLEND else "stop here" if fallback < 0 else f"take {branches[fallback]}"
         )
         surrogates = [self.names[j] for j in self.feature[self.test_start[node] + 1 : self.test_start[node + 1]]]
         return f"if missing: by {shorten(surrogates, 2)}; else {last}" if surrogates else f"if missing: {last}"
