@@ -22,13 +22,13 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from cdtree._core.cancel cimport Signal
-from cdtree._core.entries cimport Entry, SortedColumn, count_known, value_of
+from cdtree._core.entries cimport Entry, SortedColumn, count_known, run_end, run_start, value_of
 from cdtree._core.hints cimport prefetch
 from cdtree._core.impurity cimport row_weight, summarise, tally
 from cdtree._core.linked cimport LinkedTree, make_multiway
 from cdtree._core.memory cimport Arena, Buffer, address, allocate
 from cdtree._core.midpoints cimport threshold_between
-from cdtree._core.nodes cimport BLEND, NO_BRANCH, Node, Test, branches_of, heavier_child
+from cdtree._core.nodes cimport BLEND, NO_BRANCH, Node, Test, branch_of, branches_of, heavier_child
 from cdtree._core.partition cimport SLACK, filter_lists, mark_all, split_columns, split_list, unmark_all
 from cdtree._core.problem cimport FRACTIONAL, LEARN, SURROGATE, Cut, Problem, Search, count_weight
 from cdtree._core.sort cimport SortedColumns
@@ -46,6 +46,7 @@ cdef struct Pending:
     Py_ssize_t n
     Py_ssize_t depth
     int32_t low, high  # if high > 0, the node has its test, and the rows are those of branches low to high - 1
+    int32_t middle  # the first branch of the right side
     double* weights  # room for a weight beside each entry of the list in row order, if rows can be divided
     bint has_weights  # otherwise the rows have their sample weights
     Entry* guests  # unless NULL, the held-out rows that reach the node: only they will ever be predicted
@@ -180,7 +181,7 @@ cdef class Worker:
                         self.n_copies -= 1
                     elif pending.high:
                         self.take_weights(&pending)
-                        self.halve(&pending, self.find_half(&pending))
+                        self.halve(&pending)
                     else:
                         self.split(&pending)
                     if self.n_pending and not self.n_copies and self.stack[0].n >= share_from:
@@ -322,7 +323,7 @@ cdef class Worker:
             return self.branch_out(pending, 2)
 
         self.n_nodes += 2
-        pending.high = 2
+        pending.middle, pending.high = 1, 2
         if problem.missing == SURROGATE:
             self.use_surrogates(pending, n_groups)
             return self.divide(pending, starts, apart, n_groups + 2)
@@ -377,23 +378,21 @@ cdef class Worker:
                 node.children[b].weight /= total
         self.n_nodes += node.n_children
         node.fallback, pending.high = BLEND, n_branches
-        return self.halve(pending, starts[n_branches // 2])
+        pending.middle = 1
+        return self.halve(pending) if n_branches > 2 else self.divide_at(pending, starts[1], starts[2])
 
-    cdef Py_ssize_t find_half(self, const Pending* pending) noexcept nogil:
-        """Where the upper half of a range of multiway branches starts, in the tested column's list."""
+    cdef int halve(self, Pending* pending) except -1 nogil:
+        """Divide a range of multiway branches at the edge nearest to its middle row, so that rows move few times."""
         cdef const Test* test = pending.node.tests
         cdef const SortedColumn* column = &self.problem.columns[test.feature]
         cdef const Entry* entries = self.list_of(pending, test.feature)
-        cdef Py_ssize_t half, at = 0, n = pending.n
-        while n > 1:
-            half = n >> 1
-            at += half if value_of(column, entries[at + half]) < test.levels[(pending.low + pending.high) // 2] else 0
-            n -= half
-        return at + 1
+        cdef Py_ssize_t n_known = count_known(column, entries, pending.n), centre = n_known // 2
+        cdef Py_ssize_t begin = run_start(column, entries, centre), end = run_end(column, entries, centre, n_known)
+        cdef Py_ssize_t position = end if begin == 0 or n_known - end > begin else begin
+        pending.middle = branch_of(test, value_of(column, entries[position]))
+        return self.divide_at(pending, position, n_known)
 
-    cdef int halve(self, const Pending* pending, Py_ssize_t position) except -1 nogil:
-        cdef Py_ssize_t feature = pending.node.tests.feature
-        cdef Py_ssize_t n_known = count_known(&self.problem.columns[feature], self.list_of(pending, feature), pending.n)
+    cdef int divide_at(self, const Pending* pending, Py_ssize_t position, Py_ssize_t n_known) except -1 nogil:
         cdef Py_ssize_t[3] starts = [0, position, n_known]
         cdef char[2] apart = [False, True]
         if n_known == pending.n:
@@ -402,7 +401,7 @@ cdef class Worker:
 
     cdef inline void name_sides(self, const Pending* pending, Pending* sides) noexcept nogil:
         sides[0] = sides[1] = pending[0]
-        sides[0].high = sides[1].low = (pending.low + pending.high) // 2
+        sides[0].high = sides[1].low = pending.middle
 
     cdef inline void keep_weights(self, const Pending* side) noexcept nogil:
         cdef const Entry* rows = self.rows_of(side)

@@ -86,6 +86,18 @@ cdef inline Py_ssize_t run_end(
     return start + 1
 
 
+cdef inline Py_ssize_t run_start(const SortedColumn* column, const Entry* entries, Py_ssize_t at) noexcept nogil:
+    """The start of the run of equal values that holds the known entry `at`."""
+    cdef Py_ssize_t middle, low = 0, high = at
+    while low < high:
+        middle = (low + high) >> 1
+        if differ(column, entries[middle], entries[at]):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
 cdef inline Py_ssize_t find_runs(
     const SortedColumn* column, const Entry* entries, Py_ssize_t n, Py_ssize_t* starts
 ) noexcept nogil:

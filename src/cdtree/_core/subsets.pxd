@@ -20,6 +20,7 @@ cdef class Levels:
 
     cdef double parent  # the score of all the levels together, plus the charge
     cdef char* trial
+    cdef double* deviations
     cdef Ranked* ranking
     cdef Arena arena
 
@@ -33,5 +34,6 @@ cdef class Levels:
     cdef double try_side(self, Search* search, const double* total, Py_ssize_t n_left) noexcept nogil
     cdef Py_ssize_t shift(self, Search* search, Py_ssize_t level, bint to_left) noexcept nogil
     cdef Py_ssize_t best_prefix(self, Search* search, const double* total, int stat, Cut* cut) noexcept nogil
+    cdef double ceiling(self, Search* search) noexcept nogil
     cdef void try_all(self, Search* search, const double* total, Cut* cut) noexcept nogil
     cdef double climb(self, Search* search, const double* total, Py_ssize_t n_first, double gain) noexcept nogil

@@ -6,7 +6,7 @@ that, each class's ranking gives a start, which is improved one level at a time.
 """
 
 cimport cython
-from libc.math cimport M_LN2, log
+from libc.math cimport M_LN2, log, sqrt
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
@@ -98,6 +98,7 @@ cdef class Levels:
         self.arena = Arena()
         self.starts = <Py_ssize_t*>self.arena.take((capacity + 1) * sizeof(Py_ssize_t))
         self.stats = <double*>self.arena.take(capacity * n_stats * sizeof(double))
+        self.deviations = <double*>self.arena.take((EXHAUSTIVE_LIMIT + 1) * n_stats * sizeof(double))
         self.ranking = <Ranked*>self.arena.take(capacity * sizeof(Ranked))
         self.apart = <char*>self.arena.take(capacity)
         self.trial = <char*>self.arena.take(capacity)
@@ -146,6 +147,8 @@ cdef class Levels:
             if n_first:
                 for i in range(self.n):
                     self.apart[self.ranking[i].level] = i < n_first
+        elif self.ceiling(search) + search.tolerance < cut.floor:
+            return
         elif self.n <= EXHAUSTIVE_LIMIT:
             self.try_all(search, total, cut)
         else:
@@ -196,19 +199,60 @@ cdef class Levels:
                 best = i + 1
         return best
 
+    cdef double ceiling(self, Search* search) noexcept nogil:
+        """The gain of a branch for each level, which no division into two can pass."""
+        cdef double gain = -self.parent
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            gain += score(&search.problem, self.stats + i * search.problem.n_stats)
+        return gain
+
     cdef void try_all(self, Search* search, const double* total, Cut* cut) noexcept nogil:
-        """Every division, in Gray-code order: one level changes sides at each step."""
-        cdef Py_ssize_t level, n_left = 0
+        """Every division, in Gray-code order: one level changes sides at each step.
+
+        A step only updates the left side's deviations from the expected class weights. Their squares give Gini's
+        gain, or chi-squared, which bounds entropy's. Only a division that may beat the floor is worked out in full.
+        """
+        cdef const Problem* problem = &search.problem
+        cdef double weights[EXHAUSTIVE_LIMIT]
+        cdef double* moves = self.deviations + problem.n_classes
+        cdef double* move
+        cdef double scale, deviation, squares, sign, left = 0, weight = weight_of(problem, total)
+        cdef Py_ssize_t i, k, level, n_left, n_present = 0
         cdef int step, members, best = 0
-        clear(&search.problem, search.left)
+        for i in range(self.n):
+            weights[i] = weight_of(problem, self.stats + i * problem.n_stats)
+        for k in range(problem.n_classes):
+            if total[k] > 0:
+                scale = sqrt(weight * weight / total[k] if problem.entropy else weight)
+                for i in range(self.n):
+                    deviation = self.stats[i * problem.n_stats + k] - weights[i] * total[k] / weight
+                    moves[i * problem.n_classes + n_present] = scale * deviation
+                self.deviations[n_present] = 0
+                n_present += 1
+
+        cdef double margin = cut.charge - search.tolerance
         for step in range(1, 1 << (self.n - 1)):
             level = 0
             while not step >> level & 1:
                 level += 1
             members = step ^ step >> 1
-            n_left += self.shift(search, level, members >> level & 1)
+            sign, move, squares = 2 * (members >> level & 1) - 1, moves + level * problem.n_classes, 0
+            left += sign * weights[level]
+            for k in range(n_present):
+                self.deviations[k] = deviation = self.deviations[k] + sign * move[k]
+                squares += deviation * deviation
+            if squares < (cut.floor + margin) * left * (weight - left):
+                continue
+            clear(problem, search.left)
+            n_left = 0
+            for i in range(self.n):
+                if members >> i & 1:
+                    n_left += self.shift(search, i, True)
             if offer(cut, self.try_side(search, total, n_left)):
                 best = members
+                if cut.first_only:
+                    break
         for level in range(self.n):
             self.apart[level] = best >> level & 1
 
