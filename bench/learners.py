@@ -155,8 +155,8 @@ def _ydf(rows: Rows, max_depth: int | None, _criterion: str) -> Fitted:
 
     def predict(X: np.ndarray) -> np.ndarray:
         if rows.is_regression:
-            return model.predict(by_name(X))
-        return model.predict_class(by_name(X)).astype(np.int64)
+            return model.predict(by_name(X), use_slow_engine=True)
+        return model.predict_class(by_name(X), use_slow_engine=True).astype(np.int64)
 
     columns = by_name(rows.X) | {"y": rows.y}
     if rows.weights is not None:

@@ -10,8 +10,7 @@ import numpy as np
 from sklearn import metrics
 
 from cdtree._read.wording import quote
-from cdtree._tables import read_labels, read_numbers, read_weights
-from cdtree._tables.targets import label_positions
+from cdtree._tables.targets import label_positions, read_labels, read_numbers, read_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

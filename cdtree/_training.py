@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cdtree._tables import Encoded, Labels, read_labels, read_numbers, read_training, read_weights
+from cdtree._tables.columns import Encoded
+from cdtree._tables.targets import Labels, read_labels, read_numbers, read_weights
+from cdtree._tables.training import read_training
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -13,7 +13,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cdtree._schema import Feature
-from cdtree._tables import Reader, read_training
+from cdtree._tables.reader import Reader
+from cdtree._tables.training import read_training
 
 NAN = np.nan
 EPOCH = dt.datetime(1970, 1, 1)
@@ -233,7 +234,7 @@ def test_categorical_features_takes_names_positions_or_a_mask(choice):
 def test_arrays_and_dicts_need_numpy_alone():
     script = """
 import sys, numpy
-from cdtree._tables import *
+from cdtree._tables.targets import *
 for X in numpy.eye(2), [{"a": "x", "b": 1}], {"a": [None, 2.5]}:
     Reader(read_training(X)[0]).read(X)
 read_labels(["a", "b"])

@@ -11,7 +11,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cdtree._schema import Feature, Schema
-from cdtree._tables import Reader, read_training
+from cdtree._tables.reader import Reader
+from cdtree._tables.training import read_training
 
 NAN = np.nan
 DAY = 86_400e6

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import DataConversionWarning
 
-from cdtree._tables import read_labels, read_numbers, read_weights
+from cdtree._tables.targets import read_labels, read_numbers, read_weights
 
 CONTAINERS = [list, np.array, lambda y: np.array(y, object), pd.Series, pd.Categorical, pl.Series, pa.array]
 

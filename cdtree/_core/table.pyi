@@ -1,6 +1,6 @@
 from typing import final
 
-from cdtree._tables import Encoded
+from cdtree._tables.columns import Encoded
 
 @final
 class Table:

@@ -16,8 +16,7 @@ from cdtree._estimators import parameters
 from cdtree._interface import ModelInterface
 from cdtree._model import Model
 from cdtree._pruning import Risk, Rows, deal, splits_that_help, subtree
-from cdtree._tables import read_numbers, read_weights
-from cdtree._tables.targets import label_positions
+from cdtree._tables.targets import label_positions, read_numbers, read_weights
 from cdtree._threads import Threads
 from cdtree._training import Training, fill_gaps, read_training_set, rescale
 
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from sklearn.utils import Tags
 
     from cdtree._core.sort import SortedColumns
-    from cdtree._tables import Labels
+    from cdtree._tables.targets import Labels
     from cdtree._tree import Tree
 
 

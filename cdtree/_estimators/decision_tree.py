@@ -18,7 +18,7 @@ from cdtree._pruning import IMPURITY, Sequence
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._tables import Labels
+    from cdtree._tables.targets import Labels
     from cdtree._threads import Threads
     from cdtree._training import Training
 

@@ -25,7 +25,7 @@ cdef extern from "math.h" nogil:
 
 cdef enum:
     BLOCK = 256
-    UNROLL = 4
+    UNROLL = 8
     LEVELS_PER_ROUND = 4
 
 ctypedef fused Real:
@@ -64,9 +64,12 @@ cdef void descend(
     cdef const Step* step
     cdef Lane* group
     cdef Lane lane
-    cdef Py_ssize_t i, k, n_moving
+    cdef Lane* waiting[BLOCK + UNROLL]
+    cdef Py_ssize_t i, k, n_moving, n_waiting
     cdef int _level, n_levels = router.first_round
     cdef double value
+    cdef int32_t waits
+    cdef bint often_waits = False
     # The next block is fetched a little at a time, while this one is worked on.
     cdef const char* ahead = <const char*>data + BLOCK * row_stride
     cdef Py_ssize_t pace = min(row_stride * UNROLL // n_levels, 64)
@@ -76,18 +79,33 @@ cdef void descend(
         for k in range(UNROLL):
             lanes[n + k] = Lane(<const char*>data, router.n_nodes, BLOCK)
         for _level in range(n_levels):
-            group = lanes
+            group, n_waiting = lanes, 0
             while group < lanes + n:
                 prefetch(ahead)
                 ahead += pace
-                for k in range(UNROLL):
-                    step = steps + group[k].node
-                    value = (<const Real*>(group[k].row + step.feature * column_stride))[0]
-                    if likely(not isunordered(value, step.threshold)):
-                        group[k].node = step.child + (value > step.threshold)
-                    else:
-                        detour(router, group + k, value, columns, first_row, found)
+                if often_waits:
+                    for k in range(UNROLL):
+                        step = steps + group[k].node
+                        value = (<const Real*>(group[k].row + step.feature * column_stride))[0]
+                        waits = isunordered(value, step.threshold) != 0
+                        group[k].node += (step.child + (value > step.threshold) - group[k].node) & (waits - 1)
+                        waiting[n_waiting] = group + k
+                        n_waiting += waits
+                else:
+                    for k in range(UNROLL):
+                        step = steps + group[k].node
+                        value = (<const Real*>(group[k].row + step.feature * column_stride))[0]
+                        if likely(not isunordered(value, step.threshold)):
+                            group[k].node = step.child + (value > step.threshold)
+                        else:
+                            waiting[n_waiting] = group + k
+                            n_waiting += 1
                 group += UNROLL
+            often_waits = 32 * n_waiting > n  # then a branch on it would often be mispredicted
+            for i in range(n_waiting):  # apart, so that the loop above keeps all its values in registers
+                group = waiting[i]
+                value = (<const Real*>(group.row + steps[group.node].feature * column_stride))[0]
+                detour(router, group, value, columns, first_row, found)
         n_moving = 0
         for i in range(n):
             lane = lanes[i]
