@@ -158,7 +158,7 @@ def _score_classes(
     # One spare label, because scikit-learn warns about a matrix of one class.
     matrix = metrics.confusion_matrix(truth, answers, labels=range(n + 1), sample_weight=weights)[:n, :n]
     *scores, support = metrics.precision_recall_fscore_support(
-        truth, answers, labels=range(n), sample_weight=weights, zero_division=0
+        truth, answers, labels=range(n), average=None, sample_weight=weights, zero_division=0
     )
     curves, areas = {}, np.full(n, np.nan)
     present = np.flatnonzero(support)

@@ -12,7 +12,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and
 
 
 def run_python(code, stdin=b"", **environment):
-    command = [sys.executable, "-c", textwrap.dedent(code)]
+    command = [sys.executable, "-P", "-c", textwrap.dedent(code)]
     done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | environment, timeout=120)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout

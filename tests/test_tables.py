@@ -1,8 +1,6 @@
 """The same data gives the same schema and cells in every container."""
 
 import datetime as dt
-import subprocess
-import sys
 from decimal import Decimal
 
 import numpy as np
@@ -15,6 +13,7 @@ from numpy.testing import assert_array_equal
 from cdtree._schema import Feature
 from cdtree._tables.reader import Reader
 from cdtree._tables.training import read_training
+from processes import run_python
 
 NAN = np.nan
 EPOCH = dt.datetime(1970, 1, 1)
@@ -234,10 +233,12 @@ def test_categorical_features_takes_names_positions_or_a_mask(choice):
 def test_arrays_and_dicts_need_numpy_alone():
     script = """
 import sys, numpy
-from cdtree._tables.targets import *
+from cdtree._tables.reader import Reader
+from cdtree._tables.targets import read_labels
+from cdtree._tables.training import read_training
 for X in numpy.eye(2), [{"a": "x", "b": 1}], {"a": [None, 2.5]}:
     Reader(read_training(X)[0]).read(X)
 read_labels(["a", "b"])
 print(sorted({"narwhals", "pandas", "scipy", "sklearn", "numpy.ma"} & set(sys.modules)))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+    assert run_python(script).strip() == b"[]"

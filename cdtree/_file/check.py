@@ -37,8 +37,9 @@ def _check_shape(tree: Tree) -> None:
     require(np.where(is_leaf, tree.first_child == 0, tree.n_children >= 2), "a node has a wrong number of children")
     require(is_leaf | (tree.first_child > np.arange(len(is_leaf))), "a node comes after its children")
     order = np.argsort(tree.first_child[~is_leaf])
-    ends = np.cumsum(np.append(1, tree.n_children[~is_leaf][order]), dtype=np.int64)
-    require(ends == np.append(tree.first_child[~is_leaf][order], len(is_leaf)), "its nodes do not form a tree")
+    ends = np.cumsum(np.concatenate([[1], tree.n_children[~is_leaf][order]]), dtype=np.int64)
+    starts = np.concatenate([tree.first_child[~is_leaf][order], [len(is_leaf)]])
+    require(ends == starts, "its nodes do not form a tree")
     is_valid = np.where(
         is_leaf, tree.fallback == NO_BRANCH, (tree.fallback >= BLEND) & (tree.fallback < tree.n_children)
     )
