@@ -69,6 +69,7 @@ def test_a_mask_of_the_wrong_length_is_refused(X):
         (["1", "2", "?"], r"numbers as text.*'1'.*'\?'"),
         (["1,5", "2,25", "3"], "numbers as text.*'1,5'.*decimal"),
         (["1.5", " 2e3"], "numbers as text"),
+        ([f"{i / 2} km/h" for i in range(30)], "numbers as text.*'0.0 km/h'.*unit"),
         ([*map(str, range(30)), "refused"], "numbers as text.*'refused'"),
         (["2020-01-01", "2020-01-02", "2020-01-03T10:00:00Z"], "as text.*'2020-01-01'.*to_datetime"),
         ([f"{day}/1/2020" for day in range(1, 20)] * 5, "dates or times as text"),

@@ -66,7 +66,9 @@ def _factorize(series: nw.Series[Any]) -> tuple[list[Any], np.ndarray]:
         # Categories of its own keep the column out of polars' process-wide dictionary.
         categories = pl.Categories.random()
         coded = native.cast(pl.String).cast(pl.Categorical(categories))
-        return list(categories), _polars_codes(coded)
+        codes = _polars_codes(coded)
+        # By index, because in polars 1.x iterating over the categories never ends.
+        return [categories[code] for code in range(codes.max(initial=-1) + 1)], codes
     if series.implementation.is_pyarrow():
         coded = native.dictionary_encode().combine_chunks()
         return coded.dictionary.to_pylist(), coded.indices.cast("int32").fill_null(-1).to_numpy()

@@ -6,6 +6,7 @@ from typing import Any
 
 # A leading zero, as in the postcode 02139, marks a code. `re` compiles these on first use and keeps them.
 _NUMBER = r"(?i)[-+]?[$€£]?(?!0\d)(?:(?:\d+(?:[,. ']\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf) ?[%€]?"
+_AMOUNT = r"[-+]?(?!0\d)\d[\d.,]* ?(?:[^\W\d]|[°/])+"  # a number and a unit
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+]\d\d(?::?\d\d)?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
@@ -51,6 +52,13 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
         raise ValueError(
             f"Column {name!r} holds dates or times as text, such as {dates[0]!r}. Parse them, for example "
             f"with pandas.to_datetime or polars' str.to_datetime. {keep}"
+        )
+
+    amounts, _ = _match_most(_AMOUNT, values)
+    if len(amounts) > _FEW and len({text.lstrip("+-0123456789., ") for text in amounts}) == 1:
+        raise ValueError(
+            f"Column {name!r} holds numbers as text, such as {amounts[0]!r}. Remove the unit and convert it to "
+            f"numbers. {keep}"
         )
 
     numbers, others = _match_most(_NUMBER, values)
