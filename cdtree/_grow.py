@@ -141,15 +141,20 @@ def grow_linked(
     if threads.count > 1:
         share_from = max(columns.n_rows // (16 * threads.count), MIN_SHARED_CELLS // columns.n_features)
 
-    def grow_subtree(job: Job | None) -> list[Job]:
+    jobs: list[Job | None] = [None]
+
+    def grow_subtree(_: int) -> range:
+        """Take the newest job, whose rows are likeliest to be in cache, and ask for a call for each job it leaves."""
         worker = idle.pop()
         try:
-            return worker.grow(job, share_from)
+            left = worker.grow(jobs.pop(), share_from)
         finally:
             idle.append(worker)
+        jobs.extend(left)
+        return range(len(left))
 
     with progress_bar(verbose, columns.n_rows, " rows", lambda: builder.n_rows_done) as update:
-        threads.run(grow_subtree, [None], update)
+        threads.run(grow_subtree, range(1), update)
     return builder.finish()
 
 

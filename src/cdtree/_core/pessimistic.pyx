@@ -3,7 +3,7 @@
 A *case* is a row with the weight that it has at some node. Pruning walks the tree with its cases, children first.
 At each node it compares three estimates of error: of the subtree, of a leaf, and of the largest child's subtree
 *raised* to take all the node's cases. That last needs a *trial*, a second walk that changes nothing. After a raise
-the node is walked again, and since every walk sums each node afresh from its cases, that also updates it.
+the node is walked again, and since every walk sums each node afresh, that also updates it.
 
 The subtree's own cases stay where they are in a trial, unless they have gaps: new cases change the shares in which
 those are divided. So each node also keeps the class weights of its *complete* cases, after its value in memory,
@@ -229,14 +229,18 @@ cdef class Pruner:
                 self.estimate(self.counts, self.add_up(begin, n, node.value + self.n_classes, self.counts))
                 - self.estimate(node.value, node.weight)
             )
-        self.refresh(node, begin, n)
-        return self.estimate(node.value, node.weight)
+        self.add_up(begin, n, NULL, self.counts)
+        return self.refresh(node, n)
 
-    cdef inline int refresh(self, Node* node, Py_ssize_t begin, Py_ssize_t n) except -1 nogil:
-        node.value = <double*>self.arena.take(2 * self.n_classes * sizeof(double))
-        node.n_rows, node.weight = <int32_t>n, self.add_up(begin, n, NULL, node.value)
+    cdef double refresh(self, Node* node, Py_ssize_t n_cases) except? -1 nogil:
+        """Give a node the sums in `counts`, and return its estimate as a leaf."""
+        cdef size_t size = 2 * self.n_classes * sizeof(double)
+        cdef int k
+        node.value, node.n_rows, node.weight = <double*>memcpy(self.arena.take(size), self.counts, size), n_cases, 0
+        for k in range(self.n_classes):
+            node.weight += node.value[k]
         node.impurity = class_impurity(node.value, self.n_classes, node.weight, True)
-        return 0
+        return self.estimate(node.value, node.weight)
 
     cdef int enter(self, Node* node, Py_ssize_t begin, Py_ssize_t n, Py_ssize_t top, bint is_trial) except -1 nogil:
         """Push a frame, with the node's cases sorted into groups."""
@@ -249,10 +253,8 @@ cdef class Pruner:
         else:
             self.sort_by_key(frame, is_trial)
         self.n_groups += frame.n_groups
-        if not is_trial:
-            self.refresh(node, begin, n)
-            if 0 < node.tests.n_levels < frame.n_groups:
-                self.add_branches(frame)
+        if not is_trial and 0 < node.tests.n_levels < frame.n_groups:
+            self.add_branches(frame)
         return 0
 
     cdef int sort_in_two(self, Frame* frame) except -1 nogil:
@@ -361,8 +363,12 @@ cdef class Pruner:
         cdef Node* node = frame.node
         cdef Group group = self.groups[frame.groups + frame.largest]
         cdef Node* largest = child_for(node, group.key)
-        cdef double raised = INFINITY, leaf = self.estimate(node.value, node.weight), margin = 0.1 + EPSILON
-        cdef Py_ssize_t b, top = self.n_cases
+        cdef Py_ssize_t b, k, top = self.n_cases
+        for k in range(2 * self.n_classes):
+            self.counts[k] = 0
+            for b in range(frame.n_groups):
+                self.counts[k] += node.children[b].value[k]
+        cdef double raised = INFINITY, leaf = self.refresh(node, frame.n), margin = 0.1 + EPSILON
         if self.raising and largest.n_children:
             self.claim(frame.n)
             self.n_cases = top

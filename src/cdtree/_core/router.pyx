@@ -32,6 +32,12 @@ ctypedef fused Real:
     float
     double
 
+ctypedef void* Adjacent  # a row's cells are next to each other, which saves a multiplication at each step
+
+ctypedef fused Stride:
+    Py_ssize_t
+    Adjacent
+
 
 cdef struct Lane:
     const char* row
@@ -56,9 +62,12 @@ cdef inline void detour(
 
 
 cdef void descend(
-    Router router, const Real* data, Py_ssize_t row_stride, Py_ssize_t column_stride,
+    Router router, const Real* data, Py_ssize_t row_stride, Stride stride,
     const Column* columns, Py_ssize_t first_row, Py_ssize_t n, Py_ssize_t* found,
 ) noexcept nogil:
+    cdef Py_ssize_t column_stride = sizeof(Real)
+    if Stride is Py_ssize_t:
+        column_stride = stride
     cdef Lane lanes[BLOCK + UNROLL]
     cdef const Step* steps = router.steps
     cdef const Step* step
@@ -283,9 +292,13 @@ cdef class Router:
                 for j in range(table.n_features):
                     for i in range(n):
                         buffer[j * BLOCK + i] = cell(&columns[j], first + i)
-                descend(self, <const double*>buffer, 8, BLOCK * 8, columns, first, n, block)
+                descend(self, <const double*>buffer, 8, <Py_ssize_t>(BLOCK * 8), columns, first, n, block)
+            elif columns.is_float32 and table.column_stride == 4:
+                descend(self, <const float*>data, stride, <Adjacent>NULL, columns, first, n, block)
             elif columns.is_float32:
                 descend(self, <const float*>data, stride, table.column_stride, columns, first, n, block)
+            elif table.column_stride == 8:
+                descend(self, <const double*>data, stride, <Adjacent>NULL, columns, first, n, block)
             else:
                 descend(self, <const double*>data, stride, table.column_stride, columns, first, n, block)
             for i in range(n):
