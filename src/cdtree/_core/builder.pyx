@@ -19,7 +19,6 @@ cimport cython
 from libc.math cimport log
 from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free
-from libc.string cimport memset
 
 from cdtree._core.cancel cimport Signal
 from cdtree._core.entries cimport Entry, SortedColumn, count_known, run_end, run_start, value_of
@@ -136,6 +135,7 @@ cdef class Worker:
     cdef Problem* problem
     cdef Pending whole
     cdef Arena arena, scratch
+    cdef object storage
     cdef Entry* spill
     cdef uint32_t* marks  # a bit per row; all clear between splits
     cdef const double* sample_weights
@@ -148,15 +148,18 @@ cdef class Worker:
 
     def __init__(self, Builder builder):
         cdef SortedColumns columns = builder.columns
-        cdef Py_ssize_t n_rows = columns.table.n_rows, marks_size = (n_rows // 32 + 1) * sizeof(uint32_t)
+        cdef Py_ssize_t n_rows = columns.table.n_rows, n_words = n_rows // 32 + 1
+        cdef Py_ssize_t n_spilled = max(columns.n_rows, self.whole.n_guests)
         self.splitter = Splitter()
         self.splitter.search.problem = builder.problem
         self.splitter.reserve(columns.n_rows)
         self.problem, self.whole = &self.splitter.search.problem, builder.whole
         self.sample_weights = self.problem.weights
         self.arena, self.scratch, self.buffer = Arena(), Arena(), Buffer()
-        self.spill = <Entry*>self.scratch.take(max(columns.n_rows, self.whole.n_guests) * sizeof(Entry))
-        self.marks = <uint32_t*>memset(self.scratch.take(marks_size), 0, marks_size)
+        # One NumPy block, for its huge pages: the marks of a large table are read in random order.
+        self.storage = np.zeros(n_words + 2 * n_spilled, np.uint32)
+        self.spill = <Entry*>address(self.storage)
+        self.marks = self.spill + n_spilled  # in the middle, since the ends of a block get ordinary pages
         if self.whole.weights != NULL:
             self.fractions = <double*>self.scratch.take(n_rows * sizeof(double))
         if self.problem.missing == SURROGATE:
