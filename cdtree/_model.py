@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdtree._core.labels import CLASS_TOLERANCE as CLASS_TOLERANCE
 from cdtree._core.labels import best_labels
 from cdtree._core.router import Router
 from cdtree._core.single import RowPredictor

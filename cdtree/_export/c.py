@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cdtree._core.labels import CLASS_TOLERANCE, best_labels
 from cdtree._export import c_source
 from cdtree._export.compiled import compile_tree, is_text, spell_levels, utf8
-from cdtree._model import CLASS_TOLERANCE, best_labels
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

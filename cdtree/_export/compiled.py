@@ -44,16 +44,22 @@ def compile_tree(tree: Tree) -> Jumps:
     below = follow(tests, np.where(n_levels > 0, tree.otherwise, 1 - tree.otherwise), gap)
     listed = np.repeat(tests, n_levels)
 
-    parent = tree.parents()
-    parts = np.flatnonzero(((tree.fallback == BLEND) & (tree.n_children > 0))[parent] & (tree.weight > 0) & (nodes > 0))
-    parts = parts[np.argsort(parent[parts], kind="stable")]
+    parents, parts, shares = blended_branches(tree)
     return Jumps(
         np.stack([gap, above, below], axis=1),
         follow(listed, tree.branches, gap[listed]),
-        np.searchsorted(parent[parts], np.arange(len(nodes) + 1)),
+        np.searchsorted(parents, np.arange(len(nodes) + 1)),
         entry[parts],
-        tree.weight[parts] / tree.weight[parent[parts]],
+        shares,
     )
+
+
+def blended_branches(tree: Tree) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
+    """Each branch that takes a share of a blended row: its parent (rising), its child, and the share."""
+    parents = tree.parents()
+    children = 1 + np.flatnonzero((tree.fallback[parents[1:]] == BLEND) & (tree.weight[1:] > 0))
+    children = children[np.argsort(parents[children], kind="stable")]
+    return parents[children], children, tree.weight[children] / tree.weight[parents[children]]
 
 
 def is_text(feature: Feature) -> bool:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from onnx import TensorProto, helper
 
+from cdtree._core.labels import CLASS_TOLERANCE, best_labels
 from cdtree._export.compiled import claim, compile_tree, is_text, spell_levels, utf8
 from cdtree._export.onnx_graph import ML, Graph
-from cdtree._model import CLASS_TOLERANCE, best_labels
 
 if TYPE_CHECKING:
     from onnx import ModelProto

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cdtree._core.labels import CLASS_TOLERANCE
+from cdtree._export.compiled import blended_branches
 from cdtree._export.sql_dialects import DIALECTS, commas, switch
 from cdtree._export.sql_routing import MAX_ARGUMENTS, Routing, call, case, chunks
-from cdtree._model import CLASS_TOLERANCE
 from cdtree._tree import BLEND, NO_BRANCH
 
 if TYPE_CHECKING:
@@ -142,9 +143,7 @@ class Query:
 
     def _edges(self) -> str:
         """From a blending node to each child, with its share; and from `~node`, which a step gives, to that node."""
-        parents, weight = self.tree.parents(), self.tree.weight
-        shared = np.flatnonzero((self.tree.fallback[parents] == BLEND) & (weight > 0))
-        rows = [(int(parents[i]), i, float(weight[i] / weight[parents[i]])) for i in shared.tolist() if i]
+        rows = list(zip(*(array.tolist() for array in blended_branches(self.tree)), strict=True))
         rows += [(~node, node, 1.0) for node in self.routing.outcomes]
         return self._constants("edges", ["node", "child", "ratio"], rows)
 
