@@ -14,6 +14,7 @@ import numpy as np
 from cdtree._core.builder import Builder, Job
 from cdtree._core.sort import SortedColumns
 from cdtree._core.table import Table
+from cdtree._parameters import NO_LIMIT
 from cdtree._tree import Tree
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
 LOAD_CELLS = 1 << 21  # in one task: a few milliseconds
 MIN_SHARED_CELLS = 1 << 16  # a smaller subtree is not worth a task of its own
-NO_LIMIT = 1 << 30
 
 
 class Missing(IntEnum):

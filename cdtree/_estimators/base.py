@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
+from cdtree import _parameters as parameters
 from cdtree._core import single
 from cdtree._core.table import Table
-from cdtree._estimators import parameters
 from cdtree._interface import ModelInterface
 from cdtree._model import Model
 from cdtree._pruning import Risk, Rows, deal, splits_that_help, subtree

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from cdtree._estimators import parameters
+from cdtree import _parameters as parameters
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor, grow_and_reduce_error
 from cdtree._estimators.cart_folds import Grower
 from cdtree._grow import Midpoint, Missing, Settings, sort_columns

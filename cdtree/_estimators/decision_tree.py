@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from cdtree._estimators import parameters
+from cdtree import _parameters as parameters
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
 from cdtree._grow import Settings, grow, sort_columns
 from cdtree._pruning import IMPURITY, Sequence

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cdtree import _parameters as parameters
 from cdtree._core.midpoints import widen
 from cdtree._core.pessimistic import Pruner, collapse
-from cdtree._estimators import parameters
 from cdtree._estimators.base import Fitted, TreeClassifier, grow_and_reduce_error
 from cdtree._grow import Choice, Midpoint, Missing, Settings, flatten, grow_linked, sort_columns
 from cdtree._pruning import Risk

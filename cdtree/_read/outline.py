@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cdtree._estimators.parameters import whole
+from cdtree._parameters import whole
 from cdtree._read.wording import Wording, format_answers, one_of, quote
 
 if TYPE_CHECKING:

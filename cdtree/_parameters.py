@@ -1,4 +1,4 @@
-"""Checks of estimators' parameters. scikit-learn's own are private, and cost more than fitting a small table."""
+"""Checks of parameters. scikit-learn's own are private, and cost more than fitting a small table."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdtree._grow import NO_LIMIT
+NO_LIMIT = 1 << 30
 
 
 def refuse(name: str, value: Any, expected: str) -> ValueError:
