@@ -26,19 +26,22 @@ class Model(RowPredictor, ModelInterface):
     """One tree, or several whose values are averaged, with the schema of the input and a classifier's classes.
 
     Get one from `cdtree.load`, or from a fitted estimator's `model_`. It does not change, so threads can share it.
+
+    With several outputs, a regressor's values have a column for each. A classifier's hold each output's probabilities
+    side by side, and its classes are a list of arrays.
     """
 
     def __init__(
         self,
         schema: Schema,
         trees: tuple[Tree, ...],
-        classes: NDArray[Any] | None,
+        classes: NDArray[Any] | list[NDArray[Any]] | None,
         costs: NDArray[np.float64] | None = None,
         owner: str = "Model",
     ) -> None:
         self.schema = schema
         self.trees = trees
-        self.classes_ = classes
+        self.classes_: Any = classes[0] if isinstance(classes, list) and len(classes) == 1 else classes
         self.costs = costs
         self._owner = owner
 
@@ -50,6 +53,18 @@ class Model(RowPredictor, ModelInterface):
 
     def __repr__(self) -> str:
         return f"<cdtree.Model from {self._owner}: {len(self.schema.features)} columns, {self.get_n_leaves()} leaves>"
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of targets that the model predicts."""
+        return self.trees[0].value.shape[1] if self.classes_ is None else len(self._class_lists)
+
+    @property
+    def _class_lists(self) -> list[NDArray[Any]]:
+        """Each output's classes; none for regression."""
+        if self.classes_ is None:
+            return []
+        return self.classes_ if isinstance(self.classes_, list) else [self.classes_]
 
     @property
     def _model(self) -> Model:
@@ -84,7 +99,22 @@ class Model(RowPredictor, ModelInterface):
         return len(self.trees) == 1 and self._blends[0] is None
 
     def _decide(self, values: NDArray[np.float64]) -> NDArray[Any]:
-        return values[:, 0] if self.classes_ is None else self.classes_[best_labels(values, self.costs)]
+        """The answer for each row of values, with a column per output if there are several."""
+        if self.classes_ is None:
+            return values[:, 0] if values.shape[1] == 1 else values
+        if not isinstance(self.classes_, list):
+            return self.classes_[best_labels(values, self.costs)]
+        # NumPy's common type would turn numbers into text, or booleans into numbers.
+        is_one_kind = len({classes.dtype.kind for classes in self.classes_}) == 1
+        answers = np.empty((len(values), self.n_outputs), np.result_type(*self.classes_) if is_one_kind else object)
+        for output, (classes, shares) in enumerate(zip(self.classes_, self._by_output(values), strict=True)):
+            answers[:, output] = classes[best_labels(shares)]
+        return answers
+
+    def _by_output(self, values: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        """Each output's class probabilities."""
+        ends = np.cumsum([len(classes) for classes in self._class_lists])
+        return [np.ascontiguousarray(block) for block in np.split(values, ends[:-1], axis=-1)]
 
     def _route(self, table: Table, index: int) -> tuple[NDArray[np.intp], NDArray[np.intp] | None, Any]:
         """Each row's node in one tree; and, if there are any, the rows that are blended and their values."""
@@ -114,20 +144,24 @@ class Model(RowPredictor, ModelInterface):
         return nodes[0] if len(nodes) == 1 else np.column_stack(nodes)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's class, or its value for a regressor. A table's columns are matched by name."""
+        """Each row's class, or its value for a regressor; a column per output if there are several.
+
+        A table's columns are matched by name.
+        """
         table = Table(self._reader.read(X))
         if self._is_plain:
-            return self._answers.take(self._routers[0].find(table))
+            return self._answers.take(self._routers[0].find(table), axis=0)
         if len(self.trees) > 1:
             return self._decide(self._values(table))
         nodes, blended, values = self._route(table, 0)
-        answers = self._answers.take(nodes)
+        answers = self._answers.take(nodes, axis=0)
         if blended is not None:
             answers[blended] = self._decide(values)
         return answers
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Each row's class probabilities, in the order of `classes_`."""
+    def predict_proba(self, X: Any) -> Any:
+        """Each row's class probabilities, in the order of `classes_`; a list of arrays for several outputs."""
         if self.classes_ is None:
             raise TypeError("A regression model has no class probabilities.")
-        return self._values(Table(self._reader.read(X)))
+        values = self._values(Table(self._reader.read(X)))
+        return self._by_output(values) if isinstance(self.classes_, list) else values

@@ -16,7 +16,7 @@ from cpython.tuple cimport PyTuple_GET_ITEM
 from cpython.unicode cimport PyUnicode_CheckExact, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from cdtree._core.encode cimport Encoder
 from cdtree._core.hints cimport likely
@@ -70,19 +70,23 @@ cdef class RowRouter:
     cdef Router first
     cdef Py_ssize_t n_features
     cdef bint is_numeric  # every feature
-    cdef list classes  # None for regression
+    cdef list outputs  # each one's list of classes; empty for regression
+    cdef list classes  # those of the only output; otherwise None
+    cdef bint has_one_output
     cdef object costs, labels
     cdef const Py_ssize_t* label_of  # by node of the first tree
     cdef object arrange
 
-    def __init__(self, reader, tuple routers, classes, costs):
+    def __init__(self, reader, tuple routers, list class_lists, costs):
         self.encoders, self.routers, self.first = reader.encoders, routers, routers[0]
         self.names = tuple([sys.intern(encoder.name) for encoder in self.encoders])
         self.n_features = len(self.encoders)
         self.is_numeric = all([encoder.numeric for encoder in self.encoders])
         self.arrange = reader.arrange_row
-        if classes is not None:
-            self.classes, self.costs = classes.tolist(), relative(costs)
+        self.outputs = [classes.tolist() for classes in class_lists]
+        self.has_one_output = (len(self.outputs) or self.first.width) == 1
+        if len(self.outputs) == 1:
+            self.classes, self.costs = self.outputs[0], relative(costs)
             self.labels = best_labels(self.first.tree.value, costs)
             self.label_of = <const Py_ssize_t*>address(self.labels)
 
@@ -199,18 +203,28 @@ cdef class RowRouter:
         return self.walk[Floats](items)
 
     cdef inline object answer_at(self, int32_t node, bint wants_shares):
-        cdef cnp.npy_intp width = self.first.width
+        if not self.has_one_output:
+            return self.answer_each_output(self.first.nodes[node].value, wants_shares)
         if self.classes is None:
             return self.first.nodes[node].value[0]
         if not wants_shares:
             return self.classes[self.label_of[node]]
-        shares = cnp.PyArray_EMPTY(1, &width, cnp.NPY_FLOAT64, 0)
-        memcpy(cnp.PyArray_DATA(shares), self.first.nodes[node].value, width * sizeof(double))
-        return shares
+        return as_array(self.first.nodes[node].value, self.first.width)
+
+    cdef list answer_each_output(self, const double* value, bint wants_shares):
+        cdef list classes, answers = []
+        cdef Py_ssize_t k
+        if not self.outputs:
+            return [value[k] for k in range(self.first.width)]
+        for classes in self.outputs:
+            k = len(classes)
+            answers.append(as_array(value, k) if wants_shares else classes[best_label(value, k, NULL)])
+            value += k
+        return answers
 
     cdef object answer_in_full(self, Cell* cells, bint wants_shares):
         cdef cnp.npy_intp width = self.first.width
-        cdef Buffer scratch = Buffer(), visits = Buffer()
+        cdef Buffer scratch = Buffer(), visits = Buffer(), parts = Buffer()
         cdef Column* columns = <Column*>scratch.reserve(self.n_features * sizeof(Column))
         cdef Py_ssize_t j
         for j in range(self.n_features):
@@ -218,13 +232,25 @@ cdef class RowRouter:
             columns[j].data, columns[j].stride, columns[j].is_float32 = <const char*>&cells[j].value, 0, False
         values = cnp.PyArray_ZEROS(1, &width, cnp.NPY_FLOAT64, 0)
         cdef double* total = <double*>cnp.PyArray_DATA(values)
+        cdef double* part = <double*>parts.reserve(width * sizeof(double))
         for router in self.routers:
-            (<Router>router).add_value(columns, 0, 0, visits, total)
+            memset(part, 0, width * sizeof(double))
+            (<Router>router).add_value(columns, 0, 0, visits, part)
+            for j in range(width):
+                total[j] += part[j]
         for j in range(width):
             total[j] /= len(self.routers)
+        if not self.has_one_output:
+            return self.answer_each_output(total, wants_shares)
         if self.classes is None:
             return total[0]
         return values if wants_shares else self.classes[best_label(total, width, <const double*>address(self.costs))]
+
+
+cdef inline object as_array(const double* values, cnp.npy_intp n):
+    array = cnp.PyArray_EMPTY(1, &n, cnp.NPY_FLOAT64, 0)
+    memcpy(cnp.PyArray_DATA(array), values, n * sizeof(double))
+    return array
 
 
 cdef inline bint is_plain_sequence(object row, Py_ssize_t n) noexcept:
@@ -251,7 +277,7 @@ cdef class RowPredictor:
 
     cdef inline RowRouter rows(self):
         if not likely(self._rows is not None):
-            self._rows = RowRouter(self._reader, self._routers, self.classes_, self.costs)
+            self._rows = RowRouter(self._reader, self._routers, self._class_lists, self.costs)
         return self._rows
 
     def predict_one(self, row):
@@ -261,7 +287,7 @@ cdef class RowPredictor:
     def predict_proba_one(self, row):
         """The class probabilities of one dict, list, tuple or 1-D array of raw values."""
         cdef RowRouter rows = self.rows()
-        if rows.classes is None:
+        if not rows.outputs:
             raise TypeError("A regression model has no class probabilities.")
         return rows.answer(row, True)
 
