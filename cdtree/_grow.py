@@ -48,11 +48,19 @@ class Midpoint(IntEnum):
     C45 = 2
 
 
-class Settings(NamedTuple):
-    """How to grow. Impurities and gains are totals over a node's rows, in the training set's units; entropy is in
-    nats. The builder unpacks the fields in this order."""
+class Loss(IntEnum):
+    """A regression tree's impurity."""
 
-    entropy: bool = False  # otherwise Gini, or squared error
+    SQUARED = 0
+    POISSON = 1
+    ABSOLUTE = 2
+
+
+class Settings(NamedTuple):
+    """How to grow. Impurities and gains are totals over a node's rows and outputs, in the training set's units;
+    entropy is in nats. The builder unpacks the fields in this order."""
+
+    entropy: bool = False  # otherwise Gini, or the `loss`
     multiway: bool = False  # a branch per category; goes with Missing.FRACTIONAL
     missing: Missing = Missing.LEARN
     choice: Choice = Choice.BY_GAIN
@@ -69,6 +77,15 @@ class Settings(NamedTuple):
     n_declared_classes: int = 0  # for C4.5
     many_levels: float = math.inf  # C4.5 leaves a column with this many levels out of the mean gain
 
+    # The rest go with Missing.LEARN and Choice.BY_GAIN.
+    loss: Loss = Loss.SQUARED
+    max_leaves: int = 0  # unless 0, the split that gains most is made first
+    max_features: int = NO_LIMIT  # columns drawn at each node; more, until one of them varies there
+    random_cuts: bool = False  # each column offers one test, drawn at random
+    shuffles: bool = False  # of equal splits, a random column's wins rather than the first's
+    seed: int = 0
+    directions: NDArray[np.int8] | None = None  # per column: 1 if the prediction must rise with it, -1 if fall
+
 
 @contextmanager
 def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) -> Iterator[Callable[[], Any] | None]:
@@ -83,7 +100,7 @@ def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) ->
         bar.update(total - bar.n)
 
 
-def sort_columns(training: Training, threads: Threads) -> SortedColumns:
+def sort_columns(training: Training, threads: Threads, settings: Settings) -> SortedColumns:
     labels = training.target if training.n_classes else None
     columns = SortedColumns(Table(training.encoded), training.schema.features, labels, training.n_classes)
     n_rows, n_features = columns.n_rows, columns.n_features

@@ -155,14 +155,18 @@ class Sequence:
         return root - self.total(savings, alphas)
 
 
+def random_source(random_state: Any) -> np.random.Generator | np.random.RandomState:
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    try:
+        return check_random_state(random_state)
+    except ValueError as error:
+        raise ValueError(f"The 'random_state' parameter is not a seed: {error}") from None
+
+
 def deal(target: NDArray[Any], is_classes: bool, random_state: Any) -> NDArray[np.intp]:
     """The rows in a random order, class by class: every k-th of them is a stratified sample. None seeds with 0."""
-    if not isinstance(random_state, np.random.Generator):
-        try:
-            random_state = check_random_state(0 if random_state is None else random_state)
-        except ValueError as error:
-            raise ValueError(f"The 'random_state' parameter is not a seed: {error}") from None
-    order = random_state.permutation(len(target))
+    order = random_source(0 if random_state is None else random_state).permutation(len(target))
     if not is_classes:
         return order
     return order[np.argsort(target[order].astype(np.min_scalar_type(target.max())), kind="stable")]

@@ -32,8 +32,8 @@ def split_scores(
 
 
 def _score(training: Training, threads: Threads) -> Bunch:
-    columns = sort_columns(training, threads)
     stump = Settings(multiway=True, missing=Missing.FRACTIONAL, max_depth=1)
+    columns = sort_columns(training, threads, stump)
     by_gini = grow(training, columns.without(np.empty(0, np.intp)), stump, threads)
     by_entropy = grow(training, columns, stump._replace(entropy=True), threads)
     gain = float(by_entropy.gain.sum()) / training.total_weight / math.log(2)

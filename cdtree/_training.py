@@ -26,7 +26,9 @@ class Training(NamedTuple):
 
     schema: Schema
     encoded: Encoded
-    target: NDArray[Any]  # int32 positions in `classes[present]`, or float64 in `target_unit`s
+    # int32 positions in `classes[present]`, or float64 in `target_unit`s. Several outputs have a column each; their
+    # classes are then a list of arrays, and positions, `present` and `n_classes` run through all of them.
+    target: NDArray[Any]
     weights: NDArray[np.float64] | None  # in `weight_unit`s; None if all are 1
     classes: NDArray[Any] | None = None
     present: NDArray[np.bool_] | None = None
@@ -40,6 +42,10 @@ class Training(NamedTuple):
     @property
     def n_rows(self) -> int:
         return len(self.target)
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.target.ndim == 1 else self.target.shape[1]
 
     @property
     def n_cells(self) -> int:

@@ -65,7 +65,7 @@ class CART(TreeEstimator):
         risk = self._make_risk(training)
         grower = Grower(training, settings, risk.among(training.present), cp)
         folds = self._folds(training) if pruning == "cv" else []
-        columns = sort_columns(training, threads)
+        columns = sort_columns(training, threads, settings)
         path: dict[str, NDArray[Any]] = {}
 
         def cut(sequence: Sequence, share: float = 1) -> Tree:

@@ -12,48 +12,131 @@ from sklearn.utils import Bunch
 
 from cdtree import _parameters as parameters
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
-from cdtree._grow import Settings, grow, sort_columns
-from cdtree._pruning import IMPURITY, Sequence
+from cdtree._grow import Loss, Settings, grow, sort_columns
+from cdtree._pruning import IMPURITY, Sequence, random_source
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from cdtree._core.sort import SortedColumns
     from cdtree._tables.targets import Labels
     from cdtree._threads import Threads
     from cdtree._training import Training
+    from cdtree._tree import Tree
+
+LOSSES = {"squared_error": Loss.SQUARED, "poisson": Loss.POISSON, "absolute_error": Loss.ABSOLUTE}
+
+
+def _as_total(mean: float, training: Training, loss: Loss) -> float:
+    """From an impurity per unit of weight, in the user's units, to a total in the training set's."""
+    total = mean * training.total_weight / training.target_unit
+    return total / training.target_unit if loss == Loss.SQUARED else total
+
+
+def grow_pruned(
+    training: Training,
+    columns: SortedColumns,
+    settings: Settings,
+    alpha: float,
+    threads: Threads,
+    verbose: bool = False,
+) -> Tree:
+    """One tree, pruned at a `ccp_alpha`, and ready for `training.in_user_units`."""
+    tree = grow(training, columns, settings, threads, verbose)
+    if alpha:
+        tree = Sequence(tree, IMPURITY).at(_as_total(alpha, training, settings.loss))
+    if settings.loss != Loss.SQUARED and training.target_unit != 1:
+        tree.impurity[:] /= training.target_unit  # it will be multiplied by the unit's square
+    return tree
 
 
 class DecisionTree(TreeEstimator):
     _missing_policies = ("learn", "mode")
     _criteria: tuple[str, ...]
     criterion: str
+    splitter: str
     max_depth: int | None
     min_samples_split: float
     min_samples_leaf: float
     min_weight_fraction_leaf: float
+    max_features: float | str | None
+    max_leaf_nodes: int | None
     min_impurity_decrease: float
     ccp_alpha: float
+    monotonic_cst: Any
+    random_state: Any
 
-    def _grow(self, training: Training, threads: Threads) -> Fitted:
-        entropy = parameters.choice("criterion", self.criterion, *self._criteria) in ("entropy", "log_loss")
-        # From a mean in the user's units, with entropy in bits, to the builder's totals.
-        total_weight = training.total_weight
-        unit = total_weight * (math.log(2) if entropy else 1)
+    def _settings(self, training: Training) -> Settings:
+        criterion = parameters.choice("criterion", self.criterion, *self._criteria)
+        entropy, loss = criterion in ("entropy", "log_loss"), LOSSES.get(criterion, Loss.SQUARED)
+        if loss == Loss.POISSON and training.target.min() < 0:
+            raise ValueError("Some value(s) of y are negative, which criterion='poisson' does not allow.")
+        if loss == Loss.POISSON and not training.target.any():
+            raise ValueError("Sum of y is not positive, which criterion='poisson' requires.")
         decrease = parameters.number("min_impurity_decrease", self.min_impurity_decrease, 0)
         fraction = parameters.number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
-        alpha = parameters.number("ccp_alpha", self.ccp_alpha, 0)
-        settings = Settings(
+        random_cuts = parameters.choice("splitter", self.splitter, "best", "random") == "random"
+        max_leaves = self.max_leaf_nodes
+        return Settings(
             entropy=entropy,
             min_leaf=parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
-            min_leaf_weight=fraction * total_weight,
+            min_leaf_weight=fraction * training.total_weight,
             min_split=parameters.row_count("min_samples_split", self.min_samples_split, 2, training.n_rows),
             max_depth=parameters.depth_limit(self.max_depth),
-            min_gain=decrease * unit / training.target_unit / training.target_unit,
+            min_gain=_as_total(decrease, training, loss) * training.n_outputs * (math.log(2) if entropy else 1),
+            loss=loss,
+            max_leaves=0 if max_leaves is None else parameters.whole("max_leaf_nodes", max_leaves, 2),
+            max_features=self._count_features(len(training.schema.features)),
+            random_cuts=random_cuts,
+            shuffles=random_cuts,
+            directions=None if self.monotonic_cst is None else self._directions(training),
         )
-        tree = grow(training, sort_columns(training, threads), settings, threads, bool(self.verbose))
-        if alpha:
-            tree = Sequence(tree, IMPURITY).at(alpha * total_weight / training.target_unit / training.target_unit)
-        return Fitted(tree)
+
+    def _count_features(self, n_features: int) -> int:
+        value = self.max_features
+        if value is None:
+            return n_features
+        if isinstance(value, str):
+            rule = math.sqrt if parameters.choice("max_features", value, "sqrt", "log2") == "sqrt" else math.log2
+            return max(1, int(rule(n_features)))
+        if isinstance(value, float | np.floating):
+            return max(1, int(parameters.number("max_features", value, 0, 1, above=True) * n_features))
+        return parameters.whole("max_features", value, 1)
+
+    def _directions(self, training: Training) -> NDArray[np.int8] | None:
+        features, given = training.schema.features, self.monotonic_cst
+        if training.n_outputs > 1:
+            raise ValueError("Monotonicity constraints are not supported with multiple outputs: unset monotonic_cst.")
+        if training.classes is not None and len(training.classes) > 2:
+            raise ValueError(
+                "Monotonicity constraints are not supported with multiclass classification: unset monotonic_cst."
+            )
+        if isinstance(given, Mapping):
+            for name in given.keys() - {feature.name for feature in features}:
+                raise ValueError(f"monotonic_cst names {name!r}, which is not a column of X.")
+            given = [given.get(feature.name, 0) for feature in features]
+        directions = np.asarray(given, object)
+        if directions.shape != (len(features),):
+            shape = len(directions) if directions.ndim == 1 else directions.shape
+            raise ValueError(f"monotonic_cst has shape {shape} but the input data X has {len(features)} features.")
+        for feature, direction in zip(features, directions, strict=True):
+            if direction not in (-1, 0, 1):
+                raise ValueError(
+                    f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {direction!r} "
+                    f"for column {feature.name!r}."
+                )
+            if direction and feature.kind == "category" and feature.levels:
+                raise ValueError(f"monotonic_cst constrains column {feature.name!r}, whose categories have no order.")
+        return directions.astype(np.int8) if directions.any() and training.n_classes != 1 else None
+
+    def _grow(self, training: Training, threads: Threads) -> Fitted:
+        settings = self._settings(training)
+        alpha = parameters.number("ccp_alpha", self.ccp_alpha, 0)
+        if settings.random_cuts or settings.max_features < len(training.schema.features):
+            settings = settings._replace(seed=int.from_bytes(random_source(self.random_state).bytes(8)))
+        columns = sort_columns(training, threads, settings)
+        tree = grow_pruned(training, columns, settings, alpha, threads, bool(self.verbose))
+        return Fitted(tree, attributes={"max_features_": settings.max_features})
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The rising `ccp_alphas` at which a tree grown on these rows shrinks, and its leaves' `impurities` there."""
@@ -70,18 +153,28 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
     ----------
     criterion : "gini", "entropy" or "log_loss"
         The impurity that splits reduce. The last two are the same.
+    splitter : "best" or "random"
+        Search every test on each column, or draw one test per column and take the best of those.
     max_depth : int or None
         The most tests on any path.
     min_samples_split, min_samples_leaf : int or float
         The fewest rows that a node needs to be split, and that each side must get. A float is a share of the rows.
     min_weight_fraction_leaf : float
         The least share of the total weight that each side must get.
+    max_features : int, float, "sqrt", "log2" or None
+        How many columns are drawn for each split. A float is a share of them, and None is all.
+    max_leaf_nodes : int or None
+        Grow this many leaves at most, always making the split that lowers impurity most.
     min_impurity_decrease : float
         The least that a split must lower the whole tree's mean impurity.
     ccp_alpha : float
         Keep the smallest subtree that minimises mean impurity + ccp_alpha * leaves. 0 does not prune.
     class_weight : dict, "balanced" or None
-        A multiplier for each class's weights. "balanced" gives every class the same total.
+        A multiplier for each class's weights; with several outputs, a list of dicts. "balanced" gives every class
+        the same total.
+    monotonic_cst : list, dict by column name, or None
+        Per column, 1 if the prediction must never fall as it rises, -1 if never rise, or 0. For two classes, the
+        prediction is the probability of the second.
     categorical_features : "from_dtype", or names, positions or a mask
         Columns to treat as categories, besides those of text, booleans or a categorical dtype.
     missing : "learn" or "mode"
@@ -90,8 +183,9 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
         Threads. None uses every core, if the table is large enough to gain. The tree does not depend on it.
     verbose : bool
         Show a progress bar.
-    random_state : ignored
-        The tree is the same for every seed: of equal splits, the first column's wins.
+    random_state : int, generator or None
+        Seeds `max_features` and `splitter="random"`. Without those, the tree is the same for every seed: of equal
+        splits, the first column's wins.
     """
 
     _criteria = ("gini", "entropy", "log_loss")
@@ -100,13 +194,17 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
         self,
         *,
         criterion: str = "gini",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: Mapping[Any, float] | str | None = None,
         ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         missing: str = "learn",
         n_jobs: int | None = None,
@@ -136,21 +234,26 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
 class DecisionTreeRegressor(DecisionTree, TreeRegressor):
     """A binary regression tree with exact splits, for numbers, categories, dates and gaps.
 
-    `criterion` is "squared_error". The other parameters are those of `DecisionTreeClassifier`.
+    `criterion` is "squared_error"; "absolute_error", whose leaves hold medians; or "poisson", for counts. The other
+    parameters are those of `DecisionTreeClassifier`.
     """
 
-    _criteria = ("squared_error",)
+    _criteria = tuple(LOSSES)
 
     def __init__(
         self,
         *,
         criterion: str = "squared_error",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         missing: str = "learn",
         n_jobs: int | None = None,

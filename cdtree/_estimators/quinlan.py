@@ -64,7 +64,7 @@ class QuinlanClassifier(TreeClassifier):
                 _warn_of_identifier(training, *root_test)
             return self._finish(flatten(linked, training, settings), training)
 
-        columns = sort_columns(training, threads)
+        columns = sort_columns(training, threads, settings)
         if pruning == "reduced_error":
             return Fitted(grow_and_reduce_error(self, training, columns, grow, Risk("error")))
         return Fitted(grow(columns))

@@ -89,7 +89,7 @@ cdef class Builder:
             problem.min_leaf, problem.min_leaf_weight, problem.min_split, problem.max_depth, problem.min_impurity,
             problem.min_gain, problem.needs_gain, problem.category_penalty, problem.max_surrogates,
             problem.n_declared_classes, problem.many_levels,
-        ) = settings
+        ) = settings[:16]
         problem.min_split = max(problem.min_split, 2 * problem.min_leaf)
         problem.max_surrogates = min(problem.max_surrogates, problem.n_features - 1)
 
