@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from cdtree._estimators.cart import CARTRegressor as CARTRegressor
     from cdtree._estimators.decision_tree import DecisionTreeClassifier as DecisionTreeClassifier
     from cdtree._estimators.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
+    from cdtree._estimators.forest import RandomForestClassifier as RandomForestClassifier
+    from cdtree._estimators.forest import RandomForestRegressor as RandomForestRegressor
     from cdtree._estimators.quinlan import C45Classifier as C45Classifier
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
     from cdtree._evaluate import evaluate as evaluate
@@ -23,6 +25,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "DecisionTreeClassifier": "_estimators.decision_tree",
     "DecisionTreeRegressor": "_estimators.decision_tree",
+    "RandomForestClassifier": "_estimators.forest",
+    "RandomForestRegressor": "_estimators.forest",
     "ID3Classifier": "_estimators.quinlan",
     "C45Classifier": "_estimators.quinlan",
     "CARTClassifier": "_estimators.cart",
