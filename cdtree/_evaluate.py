@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -100,15 +101,32 @@ class RegressionReport:
         )
 
 
+Report = ClassificationReport | RegressionReport
+
+
 def evaluate(
     model: Any, X: Any, y: Any, sample_weight: Any = None, *, positive_class: Any = None
-) -> ClassificationReport | RegressionReport:
+) -> Report | list[Report]:
     """Score a fitted estimator, a pipeline that ends in one, or a `Model`, on rows that it was not trained on.
 
     With two classes, `positive_class` is the one that the headline scores are for: by default, the second.
+    A model with several outputs gives a list, with a report for each.
     """
     predicted = model.predict(X)
     classes = getattr(model, "classes_", None)
+    probabilities = None if classes is None else model.predict_proba(X)
+    if np.ndim(predicted) == 1:
+        return _score_output(y, predicted, classes, probabilities, sample_weight, positive_class)
+    y, n_outputs = np.asarray(y, object), predicted.shape[1]
+    if y.shape[1:] != (n_outputs,):
+        raise ValueError(f"The model has {n_outputs} outputs, so y needs as many columns, but its shape is {y.shape}.")
+    outputs = zip(y.T, predicted.T, classes or repeat(None), probabilities or repeat(None), strict=False)
+    return [_score_output(*output, sample_weight, positive_class) for output in outputs]
+
+
+def _score_output(
+    y: Any, predicted: NDArray[Any], classes: Any, probabilities: Any, sample_weight: Any, positive_class: Any
+) -> Report:
     observed = None if classes is None else read_labels(y)
     truth = observed.codes if observed else read_numbers(y)
     if len(truth) != len(predicted) or not len(truth):
@@ -127,7 +145,7 @@ def evaluate(
         raise ValueError(f"positive_class must be one of two classes, but the classes are {labels[:10].tolist()}.")
     if positive_class is None and len(labels) == 2:
         positive_class = labels[1]
-    probabilities = np.pad(model.predict_proba(X), [(0, 0), (0, len(unknown))])
+    probabilities = np.pad(probabilities, [(0, 0), (0, len(unknown))])
     answers = label_positions(labels, predicted)
     return _score_classes(labels.tolist(), truth, answers, probabilities, weights, positive_class)
 

@@ -26,6 +26,21 @@ class ModelInterface:
     def _model(self) -> Model:
         raise NotImplementedError
 
+    def _one_tree(self, call: str, *, one_output: bool = False) -> Model:
+        """The model, if it is within the limits of this call."""
+        model = self._model
+        if len(model.trees) > 1:
+            raise ValueError(
+                f"{call}() is limited to one tree, and this forest has {len(model.trees)}. "
+                f"Call it on one of the fitted forest's trees: estimators_[i].{call}()."
+            )
+        if one_output and model.n_outputs > 1:
+            raise ValueError(
+                f"{call}() is limited to one output, and this model has {model.n_outputs}. "
+                "Use to_onnx(), or fit a tree for each output."
+            )
+        return model
+
     def get_n_leaves(self) -> int:
         """The number of leaves that training rows reached."""
         return sum(tree.n_leaves for tree in self._model.trees)
@@ -36,11 +51,12 @@ class ModelInterface:
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the impurity that the splits removed."""
-        credit = np.zeros(len(self._model.schema.features))
+        """Each column's share of the impurity that the splits removed; for a forest, the mean of its trees' shares."""
+        shares = np.zeros(len(self._model.schema.features))
         for tree in self._model.trees:
-            np.add.at(credit, tree.feature, tree.gain)
-        return credit / credit.sum() if credit.any() else credit
+            if tree.gain.any():
+                shares += np.bincount(tree.feature, tree.gain, len(shares)) / tree.gain.sum()
+        return shares / shares.sum() if shares.any() else shares
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `cdtree.load`. If this fails, an earlier file there stays whole."""
@@ -55,16 +71,19 @@ class ModelInterface:
         """
         from cdtree._read.text import to_text
 
-        return to_text(self._model, max_depth, max_leaves, max_levels)
+        return to_text(self._one_tree("to_text"), max_depth, max_leaves, max_levels)
 
     def rules(self) -> Rules:
         """One if/then rule per leaf, with its support and confidence, and a default rule for the other rows."""
         from cdtree._read.rules import Rules
 
-        return Rules(self._model)
+        return Rules(self._one_tree("rules"))
 
     def explain(self, row: Any) -> Explanation:
-        """The tests that one row met, and each column's contribution to its prediction."""
+        """The tests that one row met, and each column's contribution to its prediction.
+
+        A forest gives the contributions alone, averaged over its trees.
+        """
         from cdtree._read.explain import explain
 
         return explain(self._model, row)
@@ -73,25 +92,25 @@ class ModelInterface:
         """The whole tree as plain data that `json` can write."""
         from cdtree._read.data import to_dict
 
-        return to_dict(self._model)
+        return to_dict(self._one_tree("to_dict"))
 
     def plot(self, *, max_depth: int | None = None, max_leaves: int | None = 50, ax: Axes | None = None) -> Axes:
         """Draw the tree with matplotlib. A larger tree than the limits allow is shortened, and says so."""
         from cdtree._draw.plot import plot
 
-        return plot(self._model, max_depth, max_leaves, ax)
+        return plot(self._one_tree("plot"), max_depth, max_leaves, ax)
 
     def to_dot(self, *, max_depth: int | None = None, max_leaves: int | None = 200) -> str:
         """The tree in Graphviz's DOT language."""
         from cdtree._draw.dot import to_dot
 
-        return to_dot(self._model, max_depth, max_leaves)
+        return to_dot(self._one_tree("to_dot"), max_depth, max_leaves)
 
     def to_html(self, *, max_leaves: int | None = 5000) -> str:
         """One self-contained page, whose nodes open and close. A notebook shows it as the page."""
         from cdtree._draw.html import to_html
 
-        return to_html(self._model, max_leaves)
+        return to_html(self._one_tree("to_html"), max_leaves)
 
     def to_sql(self, table: str | tuple[str, ...], dialect: str = "sqlite") -> str:
         """A `SELECT` over `table`: its columns, then `prediction` and the class probabilities.
@@ -100,7 +119,7 @@ class ModelInterface:
         """
         from cdtree._export.sql import to_sql
 
-        return to_sql(self._model, table, dialect)
+        return to_sql(self._one_tree("to_sql", one_output=True), table, dialect)
 
     def to_onnx(self) -> onnx.ModelProto:
         """An ONNX model that gives the same answers. Needs the `onnx` extra."""
@@ -112,4 +131,4 @@ class ModelInterface:
         """One C99 file with no dependencies. Its public names begin with `prefix`."""
         from cdtree._export.c import to_c
 
-        return to_c(self._model, prefix)
+        return to_c(self._one_tree("to_c", one_output=True), prefix)

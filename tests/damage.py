@@ -57,13 +57,15 @@ def use(model, rng):
     for options, feature in zip(choices, model.schema.features, strict=True):
         options += [] if feature.is_categorical or feature.is_temporal else [-1.0, 0.5, 20.0]
     rows = [[options[rng.integers(len(options))] for options in choices] for _ in range(4)]
-    assert [model.predict_one(row) for row in rows] == model.predict(rows).tolist()
-    assert model.to_text()
+    assert [np.asarray(model.predict_one(row), object).tolist() for row in rows] == model.predict(rows).tolist()
+    is_tree = len(model.trees) == 1
+    assert not is_tree or model.to_text()
     if rng.random() < 0.1:  # on every model, these would make the test slow
-        assert model.to_text(max_leaves=3)
-        assert str(model.rules())
-        assert json.dumps(model.to_dict(), allow_nan=False)
         assert str(model.explain(rows[0]))
+        if is_tree:
+            assert model.to_text(max_leaves=3)
+            assert str(model.rules())
+            assert json.dumps(model.to_dict(), allow_nan=False)
 
 
 def main(folder, n_files):

@@ -4,6 +4,7 @@ import datetime as dt
 import os
 import pickle
 import pickletools
+import shutil
 import struct
 import subprocess
 import sys
@@ -53,11 +54,31 @@ def test_classes_keep_their_values_and_type(labels, path):
     np.testing.assert_array_equal(cdtree.load(path).classes_, fitted.classes_, strict=True)
 
 
-def test_a_file_holds_several_trees(path):
-    (first, rows), (second, _) = zoo.case("learn"), zoo.case("c45")
-    both = cdtree.Model(first.model_.schema, first.model_.trees + second.model_.trees, first.classes_)
-    both.save(path)
-    np.testing.assert_array_equal(cdtree.load(path).predict_proba(rows), both.predict_proba(rows))
+@pytest.mark.parametrize("name", ["learn", "c45", "learn-regression"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_holds_several_trees_and_needs_version_2_only_for_several_outputs(name, version, path):
+    model, rows = zoo.forest(name)
+    model = zoo.with_two_outputs(model) if version == 2 else model
+    model.save(path)
+    assert path.read_bytes()[8] == version
+    for loaded in (cdtree.load(path), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_equal(loaded.trees, model.trees)
+        np.testing.assert_equal(loaded.classes_, model.classes_)
+        np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
+
+
+def test_each_outputs_probabilities_must_sum_to_one(path):
+    leaf = zoo.case("leaf")[0].model_
+    tree = leaf.trees[0]._replace(value=np.array([[0.5, 0.25, 0.25, 1]]))
+    cdtree.Model(leaf.schema, (tree,), [np.arange(2), np.arange(2)]).save(path)
+    with pytest.raises(ValueError, match="damaged.*do not sum to 1"):
+        cdtree.load(path)
+
+
+def test_an_unpickled_estimator_can_be_pruned():
+    fitted, rows = zoo.case("surrogate")
+    labels = np.resize(fitted.classes_, len(rows))
+    assert pickle.loads(pickle.dumps(fitted)).prune(rows, labels).to_text() == fitted.prune(rows, labels).to_text()
 
 
 def test_an_estimator_pickles_through_the_file_format(path):
@@ -74,6 +95,9 @@ def test_every_format_version_has_a_file_that_still_gives_its_answers():
     assert c45.predict_one({"sky": "sun", "day": dt.date(2020, 1, 9)}) == "no"
     np.testing.assert_allclose(c45.predict_proba_one({"sky": None, "day": dt.date(2020, 1, 2)}), [0.5, 0.5])
     assert cart.predict([[0.5, None], [None, True], [None, False], [None, None]]).tolist() == [1, 5, 1, 3]
+    outputs = cdtree.load(HERE / "models" / "v2-outputs.cdtree")
+    assert [classes.tolist() for classes in outputs.classes_] == [["high", "low", "mid"], [False, True]]
+    assert outputs.predict([[0], [1], [2]]).tolist() == [["low", False], ["mid", False], ["high", True]]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +123,9 @@ def test_a_bad_file_is_named_and_explained(change, message, path):
 def test_ten_thousand_damaged_files_give_an_error_or_a_valid_model(tmp_path):
     for name in ("c45", "costs", "mode", "leaf-regression"):
         zoo.case(name)[0].save(tmp_path / f"{name}.cdtree")
-    cdtree.load(HERE / "models" / "v1-cart.cdtree").save(tmp_path / "small.cdtree")
+    for name in ("costs", "leaf-regression"):
+        zoo.with_two_outputs(zoo.case(name)[0].model_).save(tmp_path / f"outputs-{name}.cdtree")
+    shutil.copytree(HERE / "models", tmp_path, dirs_exist_ok=True)
     command = [sys.executable, "-W", "error", HERE / "damage.py", tmp_path, "10000"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr

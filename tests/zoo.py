@@ -5,6 +5,7 @@ import functools
 import math
 
 import numpy as np
+from sklearn.base import clone
 
 from cdtree import (
     C45Classifier,
@@ -13,7 +14,9 @@ from cdtree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ID3Classifier,
+    Model,
 )
+from cdtree._pruning import subtree
 
 AWKWARD = [
     "it's",
@@ -128,3 +131,31 @@ def case(name):
     rows, signal = make_rows(rng, 400, 0.1)
     fitted = estimator.set_params(categorical_features=["Code"]).fit(rows, make_target(signal))
     return fitted, hard_rows(fitted.model_, rows[:100] + make_rows(rng, 50, 0)[0], rng)
+
+
+FORESTS = ["learn", "learn-regression", "mode", "id3", "c45", "surrogate-regression", "costs", "leaf-regression"]
+
+
+@functools.cache
+def forest(name):
+    """A `Model` of four of a recipe's trees, the second of them a single leaf, and its hard rows."""
+    rng = np.random.default_rng(NAMES.index(name))
+    estimator, make_target = RECIPES[name]
+    rows, signal = make_rows(rng, 200, 0.1)
+    estimator = clone(estimator).set_params(categorical_features=["Code"])
+    models = [estimator.fit(rows, make_target(rng.normal(signal))).model_ for _ in range(4)]
+    trees = [model.trees[0] for model in models]
+    trees[1] = subtree(trees[1], np.zeros(len(trees[1].weight), bool))
+    model = Model(models[0].schema, tuple(trees), models[0].classes_, models[0].costs)
+    return model, hard_rows(model, rows[:60], rng)
+
+
+def with_two_outputs(model):
+    """The model with a second output: whether the class is the first, or -1000 times the value."""
+    if model.classes_ is None:
+        classes, values = None, [tree.value * [1, -1000] for tree in model.trees]
+    else:
+        classes = [model.classes_, np.array([False, True])]
+        values = [np.column_stack([t.value, t.value[:, 1:].sum(axis=1), t.value[:, 0]]) for t in model.trees]
+    trees = tuple(tree._replace(value=value) for tree, value in zip(model.trees, values, strict=True))
+    return Model(model.schema, trees, classes)

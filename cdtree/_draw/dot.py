@@ -7,7 +7,7 @@ import itertools
 from typing import TYPE_CHECKING
 
 from cdtree._draw.colours import FAINT, INK, LINE, MARKER, MUTED, PANEL, class_colours
-from cdtree._draw.labels import hidden, legend, value_scale, wrap
+from cdtree._draw.labels import bar_title, hidden, legend, value_scale, wrap
 from cdtree._read.outline import outline
 from cdtree._read.wording import format_weight
 
@@ -38,7 +38,7 @@ def to_dot(model: Model, max_depth: int | None, max_leaves: int | None) -> str:
             before = 0.92 * scale(item.value)
             parts = [(before, FAINT), (0.08, MARKER), (0.92 - before, FAINT)]
         look = f', fillcolor="{PANEL}"' if item.column is not None else ', style="rounded,dashed"' * bool(hidden(item))
-        lines.append(f"n{i} [label=<{_label(item, _bar(parts))}>{look}];")
+        lines.append(f"n{i} [label=<{_label(item, _bar(parts) if bar_title(tree) else '')}>{look}];")
         if i:
             thickness = 0.8 + 4 * item.weight / tree.items[0].weight
             # The condition is a node on its edge: Graphviz's edge labels drift towards the neighbouring edges.
@@ -70,7 +70,7 @@ def _small(text: str, width: int = 36) -> str:
 
 
 def _stack(cells: list[str]) -> str:
-    return TABLE.format(2, "".join(f"<tr><td>{cell}</td></tr>\n" for cell in cells))
+    return TABLE.format(2, "".join(f"<tr><td>{cell}</td></tr>\n" for cell in cells if cell))
 
 
 def _label(item: Item, bar: str) -> str:

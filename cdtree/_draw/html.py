@@ -7,7 +7,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from cdtree._draw.colours import INK, LINE, MARKER, MUTED, PANEL, class_colours
-from cdtree._draw.labels import hidden, legend, value_scale
+from cdtree._draw.labels import bar_title, hidden, legend, value_scale
 from cdtree._read.outline import outline
 from cdtree._read.wording import format_shares, format_weight
 
@@ -89,7 +89,7 @@ def to_html(model: Model, max_leaves: int | None) -> Page:
         f'<header>{keys}<label><input type="checkbox"> Show every node</label></header>\n'
         + (f"<p>{escape(tree.note)}</p>\n" if tree.note else "")
         + '<main><div class="row titles"><span>condition</span><span>prediction</span>'
-        + f'<span>{"class shares" if tree.classes else "low to high"}</span><span class="count">rows</span></div>\n'
+        + f'<span>{bar_title(tree)}</span><span class="count">rows</span></div>\n'
     )
     parts: list[list[str]] = [[]]
     path: list[list[str]] = []  # For each test above this item, the part that holds its branches.
@@ -152,6 +152,8 @@ class _Rows:
         if item.value is not None:
             style = f"margin-left:{95 * self.scale(item.value):.1f}%;width:5%;background:{MARKER}"
             return f'<span class="bar"><i style="{style}"></i></span>'
+        if not item.shares:
+            return "<span></span>"
         present = [(k, share) for k, share in enumerate(item.shares) if share > 0]
         title = escape(format_shares(item.shares, self.classes))
         fills = "".join(f'<i style="width:{share:.1%};background:{self.colours[k]}"></i>' for k, share in present)

@@ -32,6 +32,11 @@ def legend(tree: Outline, colours: list[str]) -> list[tuple[str, str | None]]:
     return [*entries, (f"and {rest:,} more", None)] if rest else entries
 
 
+def bar_title(tree: Outline) -> str:
+    """Empty if there are no bars, as for several outputs."""
+    return "class shares" if tree.classes else "" if tree.items[0].value is None else "low to high"
+
+
 def value_scale(tree: Outline) -> Callable[[float], float]:
     """Places a regression tree's values between 0, for the lowest that is shown, and 1."""
     # Halved, so that the range cannot overflow.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import matplotlib.pyplot as plt
 
 from cdtree._draw.colours import FAINT, MARKER, MUTED, class_colours
-from cdtree._draw.labels import hidden, legend, value_scale, wrap
+from cdtree._draw.labels import bar_title, hidden, legend, value_scale, wrap
 from cdtree._draw.sheet import Ruler, Sheet, Words
 from cdtree._read.outline import outline
 from cdtree._read.wording import format_weight
@@ -193,12 +193,13 @@ class Painter:
     def _finish(self, sheet: Sheet, leaves: list[tuple[int, float, float]]) -> Sheet:
         """Add the table of leaves, given where each one's branch ends, and then the legend and the notes."""
         left = sheet.width + 4 * GAP if len(self.items) > 1 else 0
-        titles = ("prediction", "class shares" if self.tree.classes else "low to high", "rows")
-        answer_title, bar_title, count_title = (self.measure(title, 7.5, MUTED) for title in titles)
+        titles = ("prediction", bar_title(self.tree), "rows")
+        answer_title, bars_title, count_title = (self.measure(title, 7.5, MUTED) for title in titles)
         counts = [self.measure(format_weight(self.items[i].weight), 8.5, MUTED) for i, _, _ in leaves]
         bar = left + max(answer_title.width, *(self.nodes[i].answer.width for i, _, _ in leaves)) + 2 * GAP
-        right = bar + max(BAR, bar_title.width) + 2 * GAP + max(words.width for words in [count_title, *counts])
-        for x, title in ((left, answer_title), (bar, bar_title), (right - count_title.width, count_title)):
+        right = bar + max(words.width for words in [count_title, *counts])
+        right += max(BAR, bars_title.width) + 2 * GAP if bars_title.text else 0
+        for x, title in ((left, answer_title), (bar, bars_title), (right - count_title.width, count_title)):
             sheet.text(x, ROW / 2 - 1, title)
         sheet.line(left, ROW - 1, right, ROW - 1, 0.6, FAINT)
         for (i, end, y), rows in zip(leaves, counts, strict=True):

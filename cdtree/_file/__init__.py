@@ -3,7 +3,7 @@
 import struct
 
 MAGIC = b"\x89CDTREE\n"
-VERSION = 1
+VERSION = 2  # which adds several outputs; a model with one is written as version 1
 PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, bytes of the header, bytes of the file
 CHECKSUM = struct.Struct("<I")
 

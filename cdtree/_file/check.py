@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,28 +23,27 @@ def require(condition: Any, problem: str) -> None:
 
 
 def check_tree(
-    tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.bool_], *, is_classifier: bool, may_blend: bool
+    tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.bool_], n_classes: list[int], *, may_blend: bool
 ) -> None:
-    """`n_levels` has -1 for each column that is not categorical."""
+    """`n_levels` has -1 for each column that is not categorical. `n_classes` is by output, and empty for regression."""
     _check_shape(tree)
     _check_tests(tree, n_levels, is_temporal)
     with np.errstate(all="ignore"):
-        _check_numbers(tree, is_classifier, may_blend)
+        _check_numbers(tree, n_classes, may_blend)
 
 
 def _check_shape(tree: Tree) -> None:
     """Every node but the root has one parent, which comes before it."""
-    is_leaf = tree.n_children == 0
-    require(np.where(is_leaf, tree.first_child == 0, tree.n_children >= 2), "a node has a wrong number of children")
-    require(is_leaf | (tree.first_child > np.arange(len(is_leaf))), "a node comes after its children")
-    order = np.argsort(tree.first_child[~is_leaf])
-    ends = np.cumsum(np.concatenate([[1], tree.n_children[~is_leaf][order]]), dtype=np.int64)
-    starts = np.concatenate([tree.first_child[~is_leaf][order], [len(is_leaf)]])
-    require(ends == starts, "its nodes do not form a tree")
-    is_valid = np.where(
-        is_leaf, tree.fallback == NO_BRANCH, (tree.fallback >= BLEND) & (tree.fallback < tree.n_children)
-    )
-    require(is_valid, "a node's fallback is out of range")
+    n_nodes, inner = len(tree.weight), np.flatnonzero(tree.n_children != 0)
+    first, counts, fallback = tree.first_child.take(inner), tree.n_children.take(inner), tree.fallback.take(inner)
+    is_leaf = (tree.first_child == 0) & (tree.fallback == NO_BRANCH)
+    require(is_leaf | (tree.n_children != 0), "a leaf has a child or a fallback")
+    require(counts >= 2, "a node has a wrong number of children")
+    require(first > inner, "a node comes after its children")
+    require((fallback >= BLEND) & (fallback < counts), "a node's fallback is out of range")
+    # Sorted apart, the starts and ends of the runs of siblings meet only if the runs cover each node once.
+    starts, ends = np.sort(first), np.sort(first + counts.astype(np.int64))
+    require(np.append(starts, n_nodes) == np.append(1, ends), "its nodes do not form a tree")
 
 
 def _lengths(starts: NDArray[np.int32], total: int) -> NDArray[Any]:
@@ -57,13 +57,13 @@ def _check_tests(tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.boo
     n_listed = _lengths(tree.level_start, len(tree.levels))
     require((n_tests > 0) == (tree.n_children > 0), "a split has no test, or a leaf has one")
     require((tree.feature >= 0) & (tree.feature < len(n_levels)), "a test's column is out of range")
-    require((n_listed > 0) == (n_levels[tree.feature] >= 0), "a test does not suit its column")
+    require((n_listed > 0) == (n_levels.take(tree.feature) >= 0), "a test does not suit its column")
 
     n_branches = np.repeat(tree.n_children, n_tests)
     is_threshold = n_listed == 0
     require(~is_threshold | ((n_branches == 2) & ~np.isnan(tree.threshold)), "a threshold is not valid")
     is_moment = (np.abs(tree.threshold) < 2.0**63) | (tree.threshold == np.inf)
-    require(~is_temporal[tree.feature] | is_moment, "a threshold is out of range")
+    require(~is_temporal.take(tree.feature) | is_moment, "a threshold is out of range")
     lowest = np.where(is_threshold, 0, NO_BRANCH)
     require((tree.otherwise >= lowest) & (tree.otherwise < n_branches), "a branch is out of range")
 
@@ -73,14 +73,16 @@ def _check_tests(tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.boo
     require((tree.branches >= 0) & (tree.branches < n_branches[test]), "a branch is out of range")
 
 
-def _check_numbers(tree: Tree, is_classifier: bool, may_blend: bool) -> None:
+def _check_numbers(tree: Tree, n_classes: list[int], may_blend: bool) -> None:
     for array in (tree.weight, tree.gain, tree.n_rows):
         require(np.isfinite(array) & (array >= 0), "a weight or gain is out of range")
     require(tree.weight[0] > 0 and (tree.impurity >= 0).all(), "a weight or impurity is out of range")
     require(np.isfinite(tree.value), "a value is not finite")
-    if is_classifier:
-        require((tree.value >= 0).all() and np.allclose(tree.value.sum(axis=1), 1), "probabilities do not sum to 1")
-    blends = tree.fallback == BLEND
-    require(may_blend or not blends.any(), "it has both costs and blended branches")
-    shares = np.bincount(tree.parents()[1:], tree.weight[1:], len(blends))[blends] / tree.weight[blends]
-    require(np.isclose(shares, 1), "the shares of a blend do not sum to 1")
+    require(not n_classes or tree.value.min() >= 0, "a probability is negative")
+    for start, end in itertools.pairwise(itertools.accumulate(n_classes, initial=0)):
+        totals = np.einsum("ij->i", tree.value[:, start:end])  # several times faster than `sum` on short rows
+        require(1 - 1e-5 <= totals.min() <= totals.max() <= 1 + 1e-5, "probabilities do not sum to 1")
+    if (blends := tree.fallback == BLEND).any():
+        require(may_blend, "it has both costs and blended branches")
+        shares = np.bincount(tree.parents()[1:], tree.weight[1:], len(blends))[blends] / tree.weight[blends]
+        require(np.isclose(shares, 1), "the shares of a blend do not sum to 1")

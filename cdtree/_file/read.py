@@ -27,13 +27,14 @@ CLASS_TYPES: dict[str, tuple[type, ...]] = {
     **{f"{sign}int{bits}": (int,) for sign in ("", "u") for bits in (8, 16, 32, 64)},
     **{f"float{bits}": (float,) for bits in (16, 32, 64)},
 }
+KINDS = get_args(Kind)
 LONGEST_FIXED_TEXT = 256  # NumPy pads each label to the longest, so longer ones are kept as objects
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `save` wrote. A file that is damaged, or of a newer format, raises ValueError."""
     name = repr(os.fspath(path))
-    with open(path, "rb") as file:  # noqa: PTH123 (importing pathlib would slow a service's start)
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (importing pathlib would slow a service's start)
         start = file.read(PREAMBLE.size)
         _check_preamble(start, os.fstat(file.fileno()).st_size, name)
         file.seek(0)
@@ -42,7 +43,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def from_bytes(data: bytes, name: str = "The data") -> Model:
     """Pickles of models name this function, so it keeps its place and its first parameter."""
-    header_size = _check_preamble(data[: PREAMBLE.size], len(data), name)
+    version, header_size = _check_preamble(data[: PREAMBLE.size], len(data), name)
     try:
         body = memoryview(data)[: -CHECKSUM.size]
         require(CHECKSUM.pack(zlib.crc32(body)) == data[-CHECKSUM.size :], "its checksum does not match")
@@ -51,12 +52,12 @@ def from_bytes(data: bytes, name: str = "The data") -> Model:
             header = json.loads(data[PREAMBLE.size : PREAMBLE.size + header_size].decode("ascii"))
         except (ValueError, RecursionError):
             raise DamagedError("its header is not JSON") from None
-        return _read_model(header, body[PREAMBLE.size + header_size :])
+        return _read_model(version, header, body[PREAMBLE.size + header_size :])
     except DamagedError as error:
         raise ValueError(f"{name} is a damaged cdtree model: {error}.") from None
 
 
-def _check_preamble(start: bytes, n_bytes: int, name: str) -> int:
+def _check_preamble(start: bytes, n_bytes: int, name: str) -> tuple[int, int]:
     if not start.startswith(MAGIC):
         raise ValueError(f"{name} is not a cdtree model.")
     if len(start) < PREAMBLE.size:
@@ -67,32 +68,40 @@ def _check_preamble(start: bytes, n_bytes: int, name: str) -> int:
     if version < 1 or size != n_bytes or size < PREAMBLE.size + CHECKSUM.size:
         problem = "it is cut short" if size > n_bytes else "its first bytes do not describe it"
         raise ValueError(f"{name} is a damaged cdtree model: {problem}.")
-    return int(header_size)
+    return version, header_size
 
 
 def _field(record: Any, key: str, *types: type) -> Any:
-    require(type(record) is dict and key in record and type(record[key]) in types, f"its header has no valid {key!r}")
-    return record[key]
+    if type(record) is dict and key in record and type(record[key]) in types:
+        return record[key]
+    raise DamagedError(f"its header has no valid {key!r}")
 
 
 def _items(record: Any, key: str, *types: type) -> list[Any]:
     items: list[Any] = _field(record, key, list)
-    require(all(type(item) in types and item == item for item in items), f"its header has no valid {key!r}")
+    for item in items:
+        if type(item) not in types or item != item:
+            raise DamagedError(f"its header has no valid {key!r}")
     return items
 
 
-def _read_model(header: Any, arrays: memoryview) -> Model:
+def _read_model(version: int, header: Any, arrays: memoryview) -> Model:
     features = tuple(_read_feature(record) for record in _items(header, "features", dict))
     require(len({feature.name for feature in features}) == len(features) > 0, "its columns' names are not distinct")
-    described = _field(header, "classes", dict, type(None))
-    classes = None if described is None else _read_classes(described)
-    width = 1 if classes is None else len(classes)
+    n_outputs = 1 if version == 1 else _field(header, "outputs", int)
+    require(version == 1 or n_outputs > 1, "its number of outputs is out of range")
+    classes = []
+    if _field(header, "classes", dict if version == 1 else list, type(None)) is not None:
+        classes = list(map(_read_classes, [header["classes"]] if version == 1 else header["classes"]))
+        require(len(classes) == n_outputs, "its classes do not match its outputs")
+    n_classes = list(map(len, classes))
+    width = sum(n_classes) or n_outputs
 
     costs = None
     if _field(header, "costs", list, type(None)) is not None:
         rows = _items(header, "costs", list)
         is_square = len(rows) == width and all(len(row) == width and set(map(type, row)) == {float} for row in rows)
-        require(classes is not None and is_square, "its costs do not match its classes")
+        require(len(classes) == 1 and is_square, "its costs do not match its classes")
         costs = np.array(rows)
         require(np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0, "a cost is out of range")
 
@@ -106,7 +115,7 @@ def _read_model(header: Any, arrays: memoryview) -> Model:
         for name, (dtype, per) in ARRAYS.items():
             end = offset + counts[per] * np.dtype(dtype).itemsize
             require(end <= len(arrays), "a tree is larger than the file")
-            fields[name] = np.frombuffer(arrays[offset:end], dtype).astype(dtype[1:])
+            fields[name] = np.frombuffer(arrays[offset:end], dtype).astype(dtype[1:], copy=False)
             offset = end
         offset += padding(offset)
         trees.append(Tree(**fields | {"value": fields["value"].reshape(nodes, width)}))
@@ -114,15 +123,15 @@ def _read_model(header: Any, arrays: memoryview) -> Model:
     n_levels = np.array([len(feature.levels) if feature.is_categorical else -1 for feature in features])
     is_temporal = np.array([feature.is_temporal for feature in features])
     for tree in trees:
-        check_tree(tree, n_levels, is_temporal, is_classifier=classes is not None, may_blend=costs is None)
+        check_tree(tree, n_levels, is_temporal, n_classes, may_blend=costs is None)
     schema = Schema(features, _field(header, "named", bool))
-    return Model(schema, tuple(trees), classes, costs, _field(header, "estimator", str))
+    return Model(schema, tuple(trees), classes or None, costs, _field(header, "estimator", str))
 
 
 def _read_feature(record: Any) -> Feature:
     levels = tuple(_items(record, "levels", str, int, float, bool))
     feature = Feature(_field(record, "name", str), _field(record, "kind", str), levels)
-    require(feature.kind in get_args(Kind), "a column is of an unknown kind")
+    require(feature.kind in KINDS, "a column is of an unknown kind")
     expected = (False, True) if feature.kind == "boolean" else levels if feature.is_categorical else ()
     require(levels == expected and len(set(levels)) == len(levels), "a column's categories are not valid")
     return feature

@@ -9,7 +9,9 @@ import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, VERSION, padding
+import numpy as np
+
+from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, padding
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,12 +22,12 @@ if TYPE_CHECKING:
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     target = Path(path).resolve()
     draft = target.with_name(f".cdtree-{os.urandom(8).hex()}")  # on the same file system, so the rename is atomic
-    data = to_bytes(model)
+    pieces = _pieces(model)
     try:
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -37,23 +39,34 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 def to_bytes(model: Model) -> bytes:
+    return b"".join(_pieces(model))
+
+
+def _pieces(model: Model) -> list[Any]:
+    """The file as a list of buffers. They are the trees' own arrays, since copying a forest takes most of the time."""
+    classes = list(map(_describe_classes, model._class_lists))
     header = {
         "estimator": model._owner,
         "named": model.schema.named,
         "features": [feature._asdict() for feature in model.schema.features],
-        "classes": None if model.classes_ is None else _describe_classes(model.classes_),
+        "classes": classes[0] if len(classes) == 1 else classes or None,
         "costs": None if model.costs is None else model.costs.tolist(),
         "trees": [{"nodes": len(t.weight), "tests": len(t.feature), "levels": len(t.levels)} for t in model.trees],
     }
+    version = 1
+    if model.n_outputs > 1:
+        version, header["outputs"] = 2, model.n_outputs
     text = json.dumps(header, separators=(",", ":")).encode("ascii")
     text += b" " * padding(len(text))
-    body = bytearray(text)
+    body: list[Any] = [text]
     for tree in model.trees:
-        for name, (dtype, _) in ARRAYS.items():
-            body += getattr(tree, name).astype(dtype, copy=False).tobytes()
-        body += bytes(padding(len(body)))
-    data = PREAMBLE.pack(MAGIC, VERSION, len(text), PREAMBLE.size + len(body) + CHECKSUM.size) + body
-    return data + CHECKSUM.pack(zlib.crc32(data))
+        arrays = [np.ascontiguousarray(getattr(tree, name), dtype) for name, (dtype, _) in ARRAYS.items()]
+        body += [*arrays, bytes(padding(sum(array.nbytes for array in arrays)))]
+    size = PREAMBLE.size + sum(memoryview(piece).nbytes for piece in body) + CHECKSUM.size
+    pieces, checksum = [PREAMBLE.pack(MAGIC, version, len(text), size), *body], 0
+    for piece in pieces:
+        checksum = zlib.crc32(piece, checksum)
+    return [*pieces, CHECKSUM.pack(checksum)]
 
 
 def _describe_classes(classes: NDArray[Any]) -> dict[str, Any]:

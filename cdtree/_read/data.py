@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cdtree._read.outputs import plain_classes
 from cdtree._read.values import format_moment
 from cdtree._read.wording import Wording
 from cdtree._tree import BLEND
@@ -27,8 +28,9 @@ def to_dict(model: Model) -> dict[str, Any]:
         )
     ]
     if model.classes_ is not None:
-        for record, shares in zip(nodes, tree.value.tolist(), strict=True):
-            record["probabilities"] = shares
+        blocks = [block.tolist() for block in model._by_output(tree.value)]
+        for record, *shares in zip(nodes, *blocks, strict=True):
+            record["probabilities"] = shares if len(shares) > 1 else shares[0]
     for node in np.flatnonzero(tree.n_children).tolist():
         record, children, fallback = nodes[node], list(words.children(node)), words.fallback[node]
         record["children"] = children
@@ -40,7 +42,7 @@ def to_dict(model: Model) -> dict[str, Any]:
             | ({"categories": list(map(_plain, feature.levels))} if feature.is_categorical else {})
             for feature in words.features
         ],
-        "classes": None if model.classes_ is None else model.classes_.tolist(),
+        "classes": plain_classes(model),
         "costs": None if model.costs is None else model.costs.tolist(),
         "nodes": nodes,
     }

@@ -10,10 +10,11 @@ import numpy as np
 
 from cdtree._core.encode import as_level
 from cdtree._core.table import Table
+from cdtree._read.outputs import outputs_of
 from cdtree._read.row import encode_cell
 from cdtree._read.text import MAX_INDENT
 from cdtree._read.values import format_moment
-from cdtree._read.wording import Wording, format_answers, format_share, format_shares, quote
+from cdtree._read.wording import Wording, format_answers, format_output, format_share, format_shares, quote
 from cdtree._tree import BLEND, NO_BRANCH
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 MAX_LEVELS = 8
 
 How = Literal["test", "surrogate", "missing", "blend", "stop"]
+Visits = dict[int, tuple[float, int]]  # by node: the share of the row, and which test directed it (-1 for none)
 
 
 class Step(NamedTuple):
@@ -43,13 +45,14 @@ class Explanation:
     """`baseline + sum(contributions.values())` is the row's class probabilities, or its predicted value.
 
     For a classifier, these are arrays in the order of `classes_`. The baseline is the answer before any test.
+    With several outputs, the arrays hold each output's numbers side by side.
     """
 
     prediction: Any
     probabilities: NDArray[np.float64] | None
     baseline: Any
     contributions: dict[str, Any]  # for the columns that directed the row, the largest effect first
-    steps: list[Step]  # depth first
+    steps: list[Step]  # depth first; none for a forest
     _text: str
 
     def __repr__(self) -> str:
@@ -57,47 +60,65 @@ class Explanation:
 
 
 def explain(model: Model, row: Any) -> Explanation:
-    words = Wording(model, MAX_LEVELS)
-    tree = words.tree
     values = model._reader.arrange_row(row)
     cells = [encode_cell(model, column, value) for column, value in enumerate(values)]
-    steps, lines = _follow(model, words, values, cells)
-
-    effects: dict[str, Any] = {}
+    table = Table(np.array([cells]))
+    traces = [{node: (share, test) for node, share, test in router.trace(table)} for router in model._routers]
     with np.errstate(over="ignore", invalid="ignore"):  # means near the largest double
-        for step in steps:
-            if step.child is not None:
-                change = step.share * (tree.value[step.child] - tree.value[step.node])
-                effects[step.column] = effects.get(step.column, 0) + change
+        baseline = np.mean([tree.value[0] for tree in model.trees], axis=0)
+        effects = _effects(model, traces)
+    steps, path = _follow(Wording(model, MAX_LEVELS), traces[0], values, cells) if len(traces) == 1 else ([], [])
 
     prediction = model.predict_one(values)
-    headline = f"Prediction: {format_answers(model, np.array([prediction], object))[0]}"
-    if model.classes_ is None:
-        probabilities, shown, subject, total = None, 0, "the prediction", prediction
-    else:
-        labels = model.classes_.tolist()
-        probabilities, shown = model.predict_proba_one(values), labels.index(prediction)
-        subject, total = f"the probability of {quote(prediction)}", probabilities[shown]
-        headline += f" ({format_shares(probabilities.tolist(), list(map(quote, labels)))})"
-    effects = dict(sorted(effects.items(), key=lambda pair: -abs(pair[1][shown])))
+    answers = np.array([prediction], object)
+    probabilities = None if model.classes_ is None else np.hstack([*model.predict_proba_one(values)])
+    headline = f"Prediction: {format_answers(model, answers)[0]}"
+    sums, shown = [], []
+    for output, ((span, classes), answer) in enumerate(zip(outputs_of(model), answers.flat, strict=True)):
+        if probabilities is None:
+            k, subject, total = span.start, "the prediction", answer
+        else:
+            k = span.start + classes.tolist().index(answer)
+            subject, total = f"the probability of {quote(answer)}", probabilities[k]
+            if model.n_outputs == 1:
+                headline += f" ({format_shares(probabilities.tolist(), list(map(quote, classes.tolist())))})"
+        names = sorted(effects, key=lambda name: -abs(effects[name][k]))
+        terms = np.array([baseline[k], *(effects[name][k] for name in names), total])
+        numbers = format_output(model, output, terms) if probabilities is None else [f"{x:.3f}" for x in terms]
+        subject += f" in output {output}" if model.n_outputs > 1 else ""
+        subject += f", averaged over {len(traces):,} trees" if len(traces) > 1 else ""
+        sums += [f"Contributions to {subject}:", *_sum_lines(numbers, names)]
+        shown.append(names)
+    text = "\n".join([headline, *(["Path:"] if path else []), *path, *sums])
 
-    terms = [tree.value[0, shown], *(effect[shown] for effect in effects.values()), total]
-    numbers = format_answers(model, np.array(terms)) if probabilities is None else [f"{x:.3f}" for x in terms]
-    numbers[1:-1] = [text if text.startswith("-") else "+" + text for text in numbers[1:-1]]
+    if probabilities is None and model.n_outputs == 1:
+        contributions = {name: float(effects[name][0]) for name in shown[0]}
+        return Explanation(prediction, None, float(baseline[0]), contributions, steps, text)
+    return Explanation(prediction, probabilities, baseline, {name: effects[name] for name in shown[0]}, steps, text)
+
+
+def _effects(model: Model, traces: list[Visits]) -> dict[str, Any]:
+    """Each step's change in value, credited to the column that directed the row, and averaged over the trees."""
+    effects: dict[str, Any] = {}
+    for tree, visits in zip(model.trees, traces, strict=True):
+        for node, (_, position) in visits.items():
+            first = int(tree.first_child[node])
+            for child in filter(visits.__contains__, range(first, first + tree.n_children[node])):
+                name = model.schema.features[tree.feature[tree.test_start[node] + max(position, 0)]].name
+                change = visits[child][0] / len(traces) * (tree.value[child] - tree.value[node])
+                effects[name] = effects.get(name, 0) + change
+    return effects
+
+
+def _sum_lines(numbers: list[str], columns: list[str]) -> list[str]:
+    numbers = [numbers[0], *(text if text.startswith("-") else "+" + text for text in numbers[1:-1]), numbers[-1]]
     width = max(map(len, numbers))
-    names = ["baseline", *map(quote, effects), "total"]
-    sums = [f"  {x:>{width}}  {name}" for x, name in zip(numbers, names, strict=True)]
-    text = "\n".join([headline, *(["Path:"] if lines else []), *lines, f"Contributions to {subject}:", *sums])
-
-    if probabilities is None:
-        contributions = {name: float(effect[0]) for name, effect in effects.items()}
-        return Explanation(prediction, None, float(tree.value[0, 0]), contributions, steps, text)
-    return Explanation(prediction, probabilities, tree.value[0].copy(), effects, steps, text)
+    names = ["baseline", *map(quote, columns), "total"]
+    return [f"  {x:>{width}}  {name}" for x, name in zip(numbers, names, strict=True)]
 
 
-def _follow(model: Model, words: Wording, values: list[Any], cells: list[float]) -> tuple[list[Step], list[str]]:
+def _follow(words: Wording, visits: Visits, values: list[Any], cells: list[float]) -> tuple[list[Step], list[str]]:
     """The steps, and a line for each, indented under the blends that it comes after."""
-    visits = {node: (share, test) for node, share, test in model._routers[0].trace(Table(np.array([cells])))}
     steps, lines = [], []
     pending: list[tuple[Step | None, int]] = [(None, 0)]
     while pending:
@@ -112,9 +133,7 @@ def _follow(model: Model, words: Wording, values: list[Any], cells: list[float])
     return steps, lines
 
 
-def _steps_from(
-    words: Wording, node: int, visits: dict[int, tuple[float, int]], values: list[Any], cells: list[float]
-) -> list[Step]:
+def _steps_from(words: Wording, node: int, visits: Visits, values: list[Any], cells: list[float]) -> list[Step]:
     share, position = visits[node]
     split, n_children = words.test_start[node], words.n_children[node]
     tested = words.feature[split]

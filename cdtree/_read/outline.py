@@ -31,8 +31,8 @@ class Item(NamedTuple):
     branch: str  # the condition that leads here, without the parent's column; "" for the root
     answer: str
     weight: float  # 0 for a branch that no training row took, which does not count as a leaf
-    shares: tuple[float, ...]  # class probabilities; empty for regression
-    value: float | None  # the mean, for regression
+    shares: tuple[float, ...]  # class probabilities; empty for regression, or for several outputs
+    value: float | None  # for regression with one output
     gaps: str  # where it sends missing values, if no branch says so
     hidden_leaves: int  # 0 unless it is cut off
 
@@ -60,7 +60,7 @@ def outline_by_field(
     fits = tree.n_leaves <= leaf_limit and (max_depth is None or tree.depths().max() <= depth_limit)
     opened = None if fits else _open_heaviest(words, depth_limit, leaf_limit)
     fields = _fields(model, words, opened)
-    classes = () if model.classes_ is None else tuple(map(quote, model.classes_.tolist()))
+    classes = tuple(map(quote, model.classes_.tolist())) if isinstance(model.classes_, np.ndarray) else ()
     if fits or not (hidden := sum(fields[-1])):
         return fields, classes, ""
     limits = {"max_depth": max_depth, "max_leaves": max_leaves}
@@ -126,9 +126,12 @@ def _fields(model: Model, words: Wording, opened: dict[int, list[int]] | None) -
             weights[item] = tree.weight[rest].sum()
         values[item] = (tree.weight[rest] / weights[item]) @ tree.value[rest]
     answers = format_answers(model, model._decide(values))
-    by_class = values.T.tolist()
-    shares = repeat(()) if model.classes_ is None else zip(*by_class, strict=True)
-    means = by_class[0] if model.classes_ is None else repeat(None)
+    shares: Iterable[Any] = repeat(())
+    means: Iterable[Any] = repeat(None)
+    if isinstance(model.classes_, np.ndarray):
+        shares = zip(*values.T.tolist(), strict=True)
+    elif model.n_outputs == 1:
+        means = values[:, 0].tolist()
     return nodes, parents, depths, columns, conditions, answers, weights.tolist(), shares, means, gaps, hidden
 
 

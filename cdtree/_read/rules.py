@@ -84,7 +84,7 @@ class Rule:
     conditions: tuple[Condition, ...]
     prediction: Any
     support: float  # the weight of the training rows at the leaf
-    confidence: float | None  # the predicted class's share of them; None for regression, or if there were none
+    confidence: float | None  # the predicted class's share of them; None for regression, several outputs, or no rows
     node: int  # the leaf, as `apply` numbers it
     _answer: str
     _model: Model = field(compare=False)
@@ -126,7 +126,7 @@ class Rules(Sequence[Rule]):
         leaves, conditions = _paths(Wording(model, None))
         answers, support = model._answers[leaves], tree.weight[leaves]
         confidence: Any = repeat(None)
-        if model.classes_ is not None:
+        if isinstance(model.classes_, np.ndarray):
             position = {label: k for k, label in enumerate(model.classes_.tolist())}
             confidence = tree.value[leaves, [position[label] for label in answers.tolist()]].astype(object)
             confidence[support == 0] = None

@@ -75,9 +75,17 @@ def gap_sentences(tree: Tree, last_resort: str) -> list[str]:
 
 
 def format_answers(model: Model, answers: NDArray[Any]) -> list[str]:
+    """With several outputs, each row of answers is one text, in brackets."""
+    if model.n_outputs == 1:
+        return format_output(model, 0, answers)
+    columns = [format_output(model, output, column) for output, column in enumerate(answers.T)]
+    return [f"[{', '.join(texts)}]" for texts in zip(*columns, strict=True)]
+
+
+def format_output(model: Model, output: int, answers: NDArray[Any]) -> list[str]:
     if model.classes_ is not None:
         return list(map(cache(quote), answers.tolist()))
-    return list(map(f"%.{_digits(model._tree.value)}g".__mod__, answers.tolist()))
+    return list(map(f"%.{_digits(model.trees[0].value[:, output])}g".__mod__, answers.tolist()))
 
 
 def _digits(means: NDArray[np.float64]) -> int:

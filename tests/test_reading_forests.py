@@ -1,0 +1,39 @@
+"""What a forest tells about itself, and which calls it leaves to its trees."""
+
+import numpy as np
+import pytest
+
+import cdtree
+import zoo
+
+
+def trees_of(model):
+    return [cdtree.Model(model.schema, (tree,), model.classes_) for tree in model.trees]
+
+
+@pytest.mark.parametrize("name", zoo.FORESTS)
+def test_a_forests_contributions_are_the_mean_of_its_trees_and_add_up(name):
+    model, rows = zoo.forest(name)
+    trees = trees_of(model)
+    for row in rows[::100]:
+        explanation, parts = model.explain(row), [tree.explain(row).contributions for tree in trees]
+        assert explanation.contributions.keys() == {column for part in parts for column in part}
+        for column, effect in explanation.contributions.items():
+            np.testing.assert_allclose(effect, sum(part.get(column, 0) for part in parts) / 4, atol=1e-12)
+        total = model.predict_one(row) if model.classes_ is None else model.predict_proba_one(row)
+        np.testing.assert_allclose(explanation.baseline + sum(explanation.contributions.values()), total, atol=1e-12)
+        assert "averaged over 4 trees" in str(explanation)
+
+
+def test_importances_are_the_mean_over_the_trees_that_split():
+    model, _ = zoo.forest("learn-regression")
+    shares = [tree.feature_importances_ for tree in trees_of(model) if tree.get_depth()]
+    assert len(shares) == 3
+    np.testing.assert_allclose(model.feature_importances_, np.mean(shares, axis=0))
+    assert not zoo.forest("leaf-regression")[0].feature_importances_.any()
+
+
+@pytest.mark.parametrize("call", ["to_text", "rules", "to_dict", "plot", "to_dot", "to_html", "to_sql", "to_c"])
+def test_a_call_for_one_tree_points_to_the_forests_trees(call):
+    with pytest.raises(ValueError, match=rf"this forest has 4.*estimators_\[i\]\.{call}"):
+        getattr(zoo.forest("learn")[0], call)(*["table"] * (call == "to_sql"))
