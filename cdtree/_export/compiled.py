@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cdtree._tree import BLEND
+from cdtree._tree import BLEND, Tree
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from numpy.typing import NDArray
 
     from cdtree._schema import Feature
-    from cdtree._tree import Tree
 
 
 class Jumps(NamedTuple):
-    """State t is the tree's test t, and state `n_tests + i` is a row that rests at node i. A row starts in state 0.
+    """State t is the tree's test t, and state `n_tests + i` is a row that rests at node i. A row starts in state 0,
+    or in a joined forest at rest at the root.
 
     A row at rest takes the node's value, unless the node has parts: then it goes on in each, with that part's share.
     """
@@ -52,6 +54,37 @@ def compile_tree(tree: Tree) -> Jumps:
         entry[parts],
         shares,
     )
+
+
+def join(trees: Sequence[Tree]) -> Tree:
+    """A forest as one tree, whose root has no test and blends the trees equally. Only `compile_tree` can follow it."""
+    n_trees = len(trees)
+    roots, others = [], []
+    shift = n_trees
+    for tree in trees:
+        tests = tree.test_start[1]
+        levels = tree.level_start[tests]
+        cuts = dict.fromkeys(("feature", "threshold", "otherwise", "gain", "level_start"), tests)
+        cuts |= {"levels": levels, "branches": levels}
+        arrays = tree._asdict() | {
+            "first_child": np.where(tree.n_children > 0, tree.first_child + shift, 0),
+            "weight": tree.weight / tree.weight[0],
+            "test_start": np.diff(tree.test_start),
+            "level_start": np.diff(tree.level_start),
+        }
+        roots.append({name: array[: cuts.get(name, 1)] for name, array in arrays.items()})
+        others.append({name: array[cuts.get(name, 1) :] for name, array in arrays.items()})
+        shift += len(tree.weight) - 1
+    top: dict[str, Any] = {
+        "first_child": [1],
+        "n_children": [n_trees],
+        "fallback": [BLEND],
+        "n_rows": [0],
+        "weight": [n_trees],
+    }
+    top |= {"impurity": [0], "value": roots[0]["value"], "test_start": [0, 0], "level_start": [0]}
+    joined = {name: np.concatenate([p[name] for p in [top, *roots, *others] if name in p]) for name in Tree._fields}
+    return Tree(**joined | {name: joined[name].cumsum() for name in ("test_start", "level_start")})
 
 
 def blended_branches(tree: Tree) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper
 
 from cdtree._core.labels import CLASS_TOLERANCE, best_labels
-from cdtree._export.compiled import claim, compile_tree, is_text, spell_levels, utf8
+from cdtree._export.compiled import claim, compile_tree, is_text, join, spell_levels, utf8
+from cdtree._export.onnx_ensemble import as_ensemble, find_leaves
 from cdtree._export.onnx_graph import ML, Graph
+from cdtree._read.outputs import outputs_of, plain_classes
+from cdtree._tree import BLEND
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from cdtree._export.compiled import Jumps
     from cdtree._model import Model
     from cdtree._schema import Feature
     from cdtree._tree import Tree
@@ -23,15 +25,12 @@ if TYPE_CHECKING:
 DOUBLE, INT64, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
 # The first versions in which LabelEncoder takes doubles.
 IR_VERSION, OPSETS = 9, {"": 19, ML: 4}
-# ONNX Runtime recurses on depth when it loads the tree operator, whose output is a float32.
-OPERATOR_DEPTH, OPERATOR_STATES = 200, 2**24
-# Rows are blended in batches, which hold about this many numbers if every row reaches every leaf.
-BLEND_NUMBERS = 2**25
+# Rows are blended or averaged in batches, which hold about this many numbers if every row reaches every leaf.
+BATCH_NUMBERS, BATCH_ROWS = 2**25, 8192
 
 
 def to_onnx(model: Model) -> ModelProto:
-    tree, features = model._tree, model.schema.features
-    jumps = compile_tree(tree)
+    features = model.schema.features
     texts = [is_text(feature) for feature in features]
     is_matrix = not model.schema.named and not any(texts)
     # Columns keep their names where they can, and everything else makes way.
@@ -47,40 +46,18 @@ def to_onnx(model: Model) -> ModelProto:
     else:
         kinds = [STRING if text else DOUBLE for text in texts]
         inputs = [helper.make_tensor_value_info(name, kind, ["N"]) for name, kind in zip(names, kinds, strict=True)]
-    used, sources = np.unique(tree.feature, return_inverse=True)
+    is_used = np.zeros(len(features), bool)
+    for tree in model.trees:
+        is_used[tree.feature] = True
+    used = np.flatnonzero(is_used)
     if is_matrix and not any(features[j].is_categorical for j in used):
-        cells, width, sources = "X", len(features), tree.feature.astype(np.int64)
+        cells = _Cells("X", len(features), np.arange(len(features)))
     else:
         columns = [_encode(g, g.Gather("X", j, axis=1) if is_matrix else names[j], features[j]) for j in used]
-        cells, width = g.Concat(*(g.Unsqueeze(c, [1]) for c in columns), axis=1) if columns else "", len(columns)
-    n_rows = g.Shape(inputs[0].name, end=1)
+        matrix = g.Concat(*(g.Unsqueeze(c, [1]) for c in columns), axis=1) if columns else ""
+        cells = _Cells(matrix, len(used), np.cumsum(is_used) - 1)
+    results = _results(g, model, *_values(g, model, cells, g.Shape(inputs[0].name, end=1)))
 
-    blends = len(jumps.part_states) > 0
-    if blends:
-        values = _blend(g, _Walker(g, model, jumps, cells, sources), n_rows, width)
-    else:
-        if not len(sources):
-            nodes = g.full(n_rows, 0)
-        elif _fits_operator(tree):
-            nodes = _tree_operator(g, tree, jumps, cells, sources)
-        else:
-            nodes = _descend(g, _Walker(g, model, jumps, cells, sources), n_rows, width)
-        values = g.Gather(tree.value, nodes)
-
-    results: list[tuple[str, str, int, list[Any]]]
-    if model.classes_ is None:
-        results = [("value", g.Squeeze(values, [1]), DOUBLE, ["N"])]
-    else:
-        if blends:
-            tied = g.GreaterOrEqual(values, g.Sub(g.ReduceMax(values, [1]), CLASS_TOLERANCE))
-            best = g.ArgMax(g.Cast(tied, to=TensorProto.INT32), axis=1, keepdims=0)
-        else:
-            best = g.take(best_labels(tree.value, model.costs).astype(np.int64), nodes)
-        labels = _labels(model.classes_)
-        results = [
-            ("label", g.take(labels, best), helper.np_dtype_to_tensor_dtype(labels.dtype), ["N"]),
-            ("probabilities", values, DOUBLE, ["N", len(labels)]),
-        ]
     outputs = []
     for name, source, kind, shape in results:
         outputs.append(helper.make_tensor_value_info(claim(name, taken), kind, shape))
@@ -95,10 +72,80 @@ def to_onnx(model: Model) -> ModelProto:
     metadata = {
         "columns": [{"name": feature.name, "kind": feature.kind} for feature in features],
         "missing_text": claim("<missing>", {x for feature in features for x in feature.levels if isinstance(x, str)}),
-        "classes": None if model.classes_ is None else model.classes_.tolist(),
+        "classes": plain_classes(model),
     }
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in metadata.items()})
     return proto
+
+
+class _Cells(NamedTuple):
+    matrix: str
+    width: int
+    positions: np.ndarray  # of each of the model's columns in the matrix
+
+
+def _values(g: Graph, model: Model, cells: _Cells, n_rows: str) -> tuple[str, tuple[np.ndarray, str] | None]:
+    """Each row's values; and, if they are just a row of a table, that table and each row's place in it."""
+    trees, features = model.trees, model.schema.features
+    n_trees, n_values = len(trees), trees[0].value.shape[1]
+    if not any(len(tree.feature) for tree in trees):
+        table, places = np.mean([tree.value for tree in trees], axis=0), g.full(n_rows, 0)
+        return g.Gather(table, places), (table, places)
+
+    if ensemble := as_ensemble(trees, features, cells.positions):
+        table, leaves = ensemble.values, find_leaves(g, ensemble, cells.matrix)
+
+        def find(start: str, count: str) -> str:
+            return g.Slice(leaves, start, g.Add(start, count))
+    else:
+        tree = trees[0] if n_trees == 1 else join(trees)
+        walker = _Walker(g, tree, features, cells)
+        if any((each.fallback == BLEND).any() for each in trees):
+            return _blend(g, walker, n_rows), None
+        table = tree.value
+
+        def find(start: str, count: str) -> str:
+            return _descend(g, walker, start, count)
+
+    if n_trees == 1:
+        places = g.Reshape(g.integers(find(g.Identity([0]), n_rows)), [-1])
+        return g.Gather(table, places), (table, places)
+
+    def total(start: str, count: str, size: str) -> str:
+        sums = g.ReduceSum(g.Gather(table, g.Transpose(g.integers(find(start, count)))), [0], keepdims=0)
+        return g.Pad(sums, g.Concat([0, 0], g.Sub(size, count), [0], axis=0))
+
+    sums = g.in_batches(total, n_rows, _batch_rows(n_trees, n_values), n_values)
+    return g.Div(sums, float(n_trees)), None
+
+
+def _batch_rows(n_ends: int, n_values: int) -> int:
+    return int(np.clip(BATCH_NUMBERS // (n_ends * (n_values + 8)), 1, BATCH_ROWS))
+
+
+def _results(
+    g: Graph, model: Model, values: str, looked_up: tuple[np.ndarray, str] | None
+) -> list[tuple[str, str, int, list[Any]]]:
+    """Each of the graph's outputs: its name, source, type and shape."""
+    is_single = model.n_outputs == 1
+    if model.classes_ is None:
+        shape = ["N"] if is_single else ["N", model.n_outputs]
+        return [("value", g.Squeeze(values, [1]) if is_single else values, DOUBLE, shape)]
+    results: list[tuple[str, str, int, list[Any]]] = []
+    for k, (span, classes) in enumerate(outputs_of(model)):
+        shares = values if is_single else g.Slice(values, [span.start], [span.stop], [1])
+        if looked_up:
+            best = g.take(best_labels(looked_up[0][:, span], model.costs).astype(np.int64), looked_up[1])
+        else:
+            merits = shares if model.costs is None else g.MatMul(shares, -model.costs / model.costs.max())
+            tied = g.GreaterOrEqual(merits, g.Sub(g.ReduceMax(merits, [1]), CLASS_TOLERANCE))
+            best = g.ArgMax(g.Cast(tied, to=TensorProto.INT32), axis=1, keepdims=0)
+        labels, suffix = _labels(classes), "" if is_single else f"_{k}"
+        results += [
+            ("label" + suffix, g.take(labels, best), helper.np_dtype_to_tensor_dtype(labels.dtype), ["N"]),
+            ("probabilities" + suffix, shares, DOUBLE, ["N", len(labels)]),
+        ]
+    return results
 
 
 def _labels(classes: np.ndarray) -> np.ndarray:
@@ -115,50 +162,15 @@ def _encode(g: Graph, column: str, feature: Feature) -> str:
     return g.look_up(column, keys, np.arange(len(keys), dtype=np.float64), np.nan)
 
 
-def _fits_operator(tree: Tree) -> bool:
-    """Whether each node is one comparison that sends gaps to one side."""
-    inner = tree.n_children > 0
-    return bool(
-        not len(tree.levels)
-        and len(tree.feature) == inner.sum()
-        and (tree.fallback[inner] >= 0).all()
-        and len(tree.feature) + len(inner) <= OPERATOR_STATES
-        and tree.depths().max() <= OPERATOR_DEPTH
-    )
-
-
-def _tree_operator(g: Graph, tree: Tree, jumps: Jumps, cells: str, sources: np.ndarray) -> str:
-    """Each row's leaf. The operator gives the leaf's number, because its output is too coarse for the value."""
-    leaves = np.flatnonzero(tree.n_children == 0)
-    states = np.concatenate([np.arange(len(sources)), len(sources) + leaves])
-    gap, above, below = np.pad(np.searchsorted(states, jumps.targets), [(0, len(leaves)), (0, 0)]).T
-    found = g.TreeEnsembleRegressor(
-        cells,
-        domain=ML,
-        n_targets=1,
-        nodes_treeids=[0] * len(states),
-        nodes_nodeids=range(len(states)),
-        nodes_modes=["BRANCH_LEQ"] * len(sources) + ["LEAF"] * len(leaves),
-        nodes_featureids=np.pad(sources, (0, len(leaves))).tolist(),
-        nodes_values_as_tensor=g.tensor(np.pad(tree.threshold, (0, len(leaves)))),
-        nodes_truenodeids=below.tolist(),
-        nodes_falsenodeids=above.tolist(),
-        nodes_missing_value_tracks_true=((gap == below) & (gap != above)).astype(int).tolist(),
-        target_treeids=[0] * len(leaves),
-        target_nodeids=range(len(sources), len(states)),
-        target_ids=[0] * len(leaves),
-        target_weights_as_tensor=g.tensor(leaves.astype(np.float64)),
-    )
-    return g.Squeeze(g.integers(found), [1])
-
-
 class _Walker:
     """Moves a vector of states on by one test. A state at rest stays."""
 
-    def __init__(self, g: Graph, model: Model, jumps: Jumps, cells: str, sources: np.ndarray) -> None:
-        self.g, self.tree, self.jumps, self.sources, self.n_tests = g, model._tree, jumps, sources, len(sources)
-        self.stride = float(max(len(feature.levels) for feature in model.schema.features))
-        self.cells = g.Reshape(cells, [-1])
+    def __init__(self, g: Graph, tree: Tree, features: tuple[Feature, ...], cells: _Cells) -> None:
+        self.g, self.tree, self.jumps, self.n_tests = g, tree, compile_tree(tree), len(tree.feature)
+        self.sources, self.width = cells.positions[tree.feature].astype(np.int64), cells.width
+        self.is_forest = tree.test_start[1] == 0
+        self.stride = float(max(len(feature.levels) for feature in features))
+        self.cells = g.Reshape(cells.matrix, [-1])
 
     def step(self, states: str, offsets: str) -> str:
         """`offsets` says where each state's row begins among the cells."""
@@ -178,19 +190,23 @@ class _Walker:
         return g.Where(g.Less(listed, 0), following, listed)
 
 
-def _descend(g: Graph, walker: _Walker, n_rows: str, width: int) -> str:
-    """The node at which each row ends."""
-    offsets = g.Range(0, g.Squeeze(g.Mul(n_rows, width)), width)
+def _descend(g: Graph, walker: _Walker, start: str, count: str) -> str:
+    """For these rows, the node at which each ends in each tree."""
+    roots = walker.jumps.part_states if walker.is_forest else [0]
+    shape = g.Concat(count, [len(roots)], axis=0)
+    rows = g.Unsqueeze(g.Add(g.Range(0, g.Squeeze(count), 1), start), [1])
+    offsets = g.Reshape(g.Expand(g.Mul(rows, walker.width), shape), [-1])
 
     def step(_: str, states: str) -> list[str]:
         states = walker.step(states, offsets)
         lowest = g.ReduceMin(g.Concat(states, [walker.n_tests], axis=0), keepdims=0)  # there may be no rows
         return [g.Less(lowest, walker.n_tests), states]
 
-    return g.Sub(g.loop(step, [(g.full(n_rows, 0), INT64)])[0], walker.n_tests)
+    ends = g.loop(step, [(g.Reshape(g.Expand(roots, shape), [-1]), INT64)])[0]
+    return g.Reshape(g.Sub(ends, walker.n_tests), shape, allowzero=1)
 
 
-def _blend(g: Graph, walker: _Walker, n_rows: str, width: int) -> str:
+def _blend(g: Graph, walker: _Walker, n_rows: str) -> str:
     """Each row's values. A row is a set of pieces, each with a state and a share, which divide at nodes with parts."""
     tree, jumps, n_tests = walker.tree, walker.jumps, walker.n_tests
     n_values = tree.value.shape[1]
@@ -198,13 +214,10 @@ def _blend(g: Graph, walker: _Walker, n_rows: str, width: int) -> str:
     first_part = np.concatenate([np.arange(n_tests), n_tests + jumps.part_start])
     part_states = np.concatenate([np.arange(n_tests), jumps.part_states])
     part_shares = np.concatenate([np.ones(n_tests), jumps.part_shares])
-    size = g.Min(g.Add(n_rows, 1), int(np.clip(BLEND_NUMBERS // (tree.n_leaves * (n_values + 8)), 1, 8192)))
 
-    def batch(trip: str) -> list[str]:
-        start = g.Mul(size, trip)
-
+    def batch(start: str, count: str, size: str) -> str:
         def step(_: str, rows: str, states: str, shares: str, sums: str) -> list[str]:
-            states = walker.step(states, g.Mul(g.Add(rows, start), width))
+            states = walker.step(states, g.Mul(g.Add(rows, start), walker.width))
             counts = g.take(np.diff(first_part), states)
 
             done = g.Squeeze(g.NonZero(g.Equal(counts, 0)), [0])
@@ -222,10 +235,8 @@ def _blend(g: Graph, walker: _Walker, n_rows: str, width: int) -> str:
             shares = g.Mul(g.take(shares, origins), g.take(part_shares, parts))
             return [g.Greater(g.Squeeze(total), 0), g.take(rows, origins), g.take(part_states, parts), shares, sums]
 
-        count = g.Min(size, g.Sub(n_rows, start))
         rows, zeros = g.Range(0, g.Squeeze(count), 1), g.full(g.Concat(size, [n_values], axis=0), 0.0)
-        carried = [(rows, INT64), (g.full(count, 0), INT64), (g.full(count, 1.0), DOUBLE), (zeros, DOUBLE)]
-        return [g.Identity(True), g.loop(step, carried)[-1]]
+        states = g.full(count, n_tests if walker.is_forest else 0)
+        return g.loop(step, [(rows, INT64), (states, INT64), (g.full(count, 1.0), DOUBLE), (zeros, DOUBLE)])[-1]
 
-    batches = g.loop(batch, [], g.Squeeze(g.Add(g.Div(n_rows, size), 1)), stacked=True)[0]
-    return g.Slice(g.Reshape(batches, [-1, n_values]), [0], n_rows)
+    return g.in_batches(batch, n_rows, _batch_rows(tree.n_leaves, n_values), n_values)

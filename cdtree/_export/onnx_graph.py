@@ -6,7 +6,7 @@ import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -18,7 +18,10 @@ MAX_BYTES = 2**31 - 2**24  # protobuf's limit on a message, less room for the op
 
 
 class Graph:
-    """`graph.Add(a, 1)` appends an operator and returns its output's name. An input that is no name is a constant."""
+    """`graph.Add(a, 1)` appends an operator and returns its output's name. An input that is no name is a constant.
+
+    An attribute that is an array is a list of bytes, or of whole numbers from 0 up.
+    """
 
     def __init__(self, stem: str) -> None:
         self.nodes: list[NodeProto] = []
@@ -29,7 +32,15 @@ class Graph:
     def __getattr__(self, operator: str) -> Callable[..., str]:
         def append(*inputs: Any, **attributes: Any) -> str:
             output = next(self._names)
+            lists = {name: attributes.pop(name) for name, x in list(attributes.items()) if isinstance(x, np.ndarray)}
             self.nodes.append(helper.make_node(operator, list(map(self._name, inputs)), [output], **attributes))
+            for name, array in lists.items():  # `make_node` would inspect each of millions of items
+                if array.dtype == object:
+                    self._count(len(array) * (2 + len(max(array, key=len))))
+                    self.nodes[-1].attribute.add(name=name, type=AttributeProto.STRINGS, strings=array.tolist())
+                else:
+                    self._count(len(array) * (2 + int(array.max()).bit_length() // 7))
+                    self.nodes[-1].attribute.add(name=name, type=AttributeProto.INTS, ints=array.tolist())
             return output
 
         return append
@@ -42,10 +53,13 @@ class Graph:
 
     def tensor(self, value: Any) -> TensorProto:
         array = np.asarray(value)
-        self._n_bytes += sum(len(text) + 6 for text in array) if array.dtype == object else array.nbytes
-        if self._n_bytes > MAX_BYTES:
-            raise ValueError("This model is past ONNX's size limit of 2 GiB. Prune it, or use to_c.")
+        self._count(sum(len(text) + 6 for text in array) if array.dtype == object else array.nbytes)
         return numpy_helper.from_array(array, next(self._names))
+
+    def _count(self, n_bytes: int) -> None:
+        self._n_bytes += n_bytes
+        if self._n_bytes > MAX_BYTES:
+            raise ValueError("This model is past ONNX's size limit of 2 GiB. Fit a smaller one, or use save.")
 
     def take(self, vector: Any, positions: str) -> str:
         return self.GatherElements(vector, positions)  # several times faster than Gather in ONNX Runtime
@@ -59,6 +73,17 @@ class Graph:
     def look_up(self, wanted: str, keys: Any, values: Any, default: float) -> str:
         tensors = {"keys_tensor": keys, "values_tensor": values, "default_tensor": [default]}
         return self.LabelEncoder(wanted, domain=ML, **{name: self.tensor(x) for name, x in tensors.items()})
+
+    def in_batches(self, body: Callable[[str, str, str], str], n_rows: str, limit: int, width: int) -> str:
+        """Joins what `body(start, count, size)` gives: `size` rows of doubles, of which `count` are used."""
+        size = self.Min(self.Add(n_rows, 1), limit)
+
+        def batch(trip: str) -> list[str]:
+            start = self.Mul(size, trip)
+            return [self.Identity(True), body(start, self.Min(size, self.Sub(n_rows, start)), size)]
+
+        batches = self.loop(batch, [], self.Squeeze(self.Add(self.Div(n_rows, size), 1)), stacked=True)[0]
+        return self.Slice(self.Reshape(batches, [-1, width]), [0], n_rows)
 
     def loop(
         self, body: Callable[..., list[str]], carried: list[tuple[str, Any]], n_trips: str = "", stacked: bool = False
