@@ -11,11 +11,10 @@ from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import accuracy_score, r2_score
 
 from harness import against_target, best_time, format_seconds, print_header, print_machine, print_row
 from learners import LEARNERS, PEERS, Learner
-from workloads import Table, classification, flights, iris, regression
+from workloads import Table, classification, flights, held_out_score, iris, regression
 
 TARGET_OVER_FASTEST_PEER = 3
 
@@ -55,8 +54,7 @@ def measure(learner: Learner, case: Case, table: Table, budget: float) -> tuple[
     leaves = tree.count_leaves()
     if table.train is not table.timed:
         tree = learner.fit(table.train, case.max_depth, case.criterion)
-    score = r2_score if table.test.is_regression else accuracy_score
-    return seconds, leaves, score(table.test.y, tree.predict(table.test.X))
+    return seconds, leaves, held_out_score(table.test, tree.predict(table.test.X))
 
 
 def run_case(name: str, learners: list[str], budget: float) -> dict[str, float]:

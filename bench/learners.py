@@ -16,7 +16,7 @@ from workloads import Rows
 
 
 class Fitted(NamedTuple):
-    """A tree. Both fields are functions so that their work stays out of the timed fit."""
+    """A tree or a forest. Both fields are functions so that their work stays out of the timed fit."""
 
     predict: Callable[[np.ndarray], np.ndarray]
     count_leaves: Callable[[], int]
@@ -58,6 +58,11 @@ def _sklearn(rows: Rows, max_depth: int | None, criterion: str) -> Fitted:
 
 
 def _onedal(rows: Rows, max_depth: int | None, _criterion: str) -> Fitted:
+    return fit_onedal(rows, nTrees=1, bootstrap=False, featuresPerNode=rows.X.shape[1], maxTreeDepth=max_depth or 0)
+
+
+def fit_onedal(rows: Rows, **settings: Any) -> Fitted:
+    """Fit oneDAL's binned forest."""
     import daal4py
 
     daal4py.daalinit(1)
@@ -70,20 +75,12 @@ def _onedal(rows: Rows, max_depth: int | None, _criterion: str) -> Fitted:
     else:
         training = daal4py.decision_forest_regression_training
         prediction = daal4py.decision_forest_regression_prediction
-    algorithm = training(
-        method="hist",
-        nTrees=1,
-        bootstrap=False,
-        featuresPerNode=rows.X.shape[1],
-        maxTreeDepth=max_depth or 0,
-        minObservationsInLeafNode=1,
-        **task,
-    )
+    algorithm = training(method="hist", minObservationsInLeafNode=1, **settings, **task)
     columns = [a.astype(rows.X.dtype).reshape(-1, 1) for a in (rows.y, rows.weights) if a is not None]
     model = algorithm.compute(rows.X, *columns).model
     return Fitted(
         lambda X: prediction(**task).compute(X, model).prediction.ravel(),
-        lambda: daal4py.getTreeState(model, 0, n_classes or 1).leaf_count,
+        lambda: sum(daal4py.getTreeState(model, i, n_classes or 1).leaf_count for i in range(model.NumberOfTrees)),
     )
 
 
