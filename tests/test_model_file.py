@@ -95,6 +95,8 @@ def test_every_format_version_has_a_file_that_still_gives_its_answers():
     assert c45.predict_one({"sky": "sun", "day": dt.date(2020, 1, 9)}) == "no"
     np.testing.assert_allclose(c45.predict_proba_one({"sky": None, "day": dt.date(2020, 1, 2)}), [0.5, 0.5])
     assert cart.predict([[0.5, None], [None, True], [None, False], [None, None]]).tolist() == [1, 5, 1, 3]
+    forest = cdtree.load(HERE / "models" / "v1-forest.cdtree")
+    assert forest.predict_proba([["sun", 1], ["rain", None], ["fog", 3]]).tolist() == [[0, 1], [1, 0], [0.25, 0.75]]
     outputs = cdtree.load(HERE / "models" / "v2-outputs.cdtree")
     assert [classes.tolist() for classes in outputs.classes_] == [["high", "low", "mid"], [False, True]]
     assert outputs.predict([[0], [1], [2]]).tolist() == [["low", False], ["mid", False], ["high", True]]

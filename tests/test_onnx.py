@@ -43,6 +43,8 @@ FORESTS = {f"forest-{name}": functools.partial(zoo.forest, name) for name in zoo
     f"thrice-{name}": functools.partial(thrice, name)
     for name in ("deep", "extremes", "is-missing", "matrix", "matrix-categories", "matrix-blend")
 }
+FORESTS["random-forest"] = lambda: zoo.random_forest(True)[:2]
+FORESTS["random-forest-regression"] = lambda: zoo.random_forest(False)[:2]
 
 
 @pytest.mark.parametrize("name", CASES | FORESTS)

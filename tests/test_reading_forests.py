@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import cdtree
 import zoo
@@ -31,6 +32,21 @@ def test_importances_are_the_mean_over_the_trees_that_split():
     assert len(shares) == 3
     np.testing.assert_allclose(model.feature_importances_, np.mean(shares, axis=0))
     assert not zoo.forest("leaf-regression")[0].feature_importances_.any()
+
+
+def test_a_forest_can_be_evaluated():
+    classifier, rows, y = zoo.random_forest(True)
+    assert cdtree.evaluate(classifier, rows, y).accuracy == classifier.score(rows, y)
+    regressor, rows, y = zoo.random_forest(False)
+    assert cdtree.evaluate(regressor, rows, y).r2 == regressor.score(rows, y)
+
+
+@pytest.mark.parametrize("is_classifier", [True, False])
+def test_a_notebook_can_display_a_forest_and_its_trees(is_classifier):
+    fitted = zoo.random_forest(is_classifier)[0]
+    for estimator in (clone(fitted), fitted, fitted.estimators_[0]):
+        assert type(estimator).__name__ in estimator._repr_mimebundle_()["text/html"]
+    assert "<iframe" in fitted.estimators_[0].to_html()._repr_html_()
 
 
 @pytest.mark.parametrize("call", ["to_text", "rules", "to_dict", "plot", "to_dot", "to_html", "to_sql", "to_c"])

@@ -15,6 +15,8 @@ from cdtree import (
     DecisionTreeRegressor,
     ID3Classifier,
     Model,
+    RandomForestClassifier,
+    RandomForestRegressor,
 )
 from cdtree._pruning import subtree
 
@@ -148,6 +150,17 @@ def forest(name):
     trees[1] = subtree(trees[1], np.zeros(len(trees[1].weight), bool))
     model = Model(models[0].schema, tuple(trees), models[0].classes_, models[0].costs)
     return model, hard_rows(model, rows[:60], rng)
+
+
+@functools.cache
+def random_forest(is_classifier):
+    """A fitted forest, its hard rows and their targets. Its six trees' votes often tie."""
+    rng = np.random.default_rng(0)
+    rows, signal = make_rows(rng, 300, 0.1)
+    kind, y = (RandomForestClassifier, three_words(signal)) if is_classifier else (RandomForestRegressor, signal)
+    fitted = kind(6, categorical_features=["Code"], random_state=0).fit(rows, y)
+    rows = hard_rows(fitted.model_, rows[:100], rng)
+    return fitted, rows, np.resize(y, len(rows))
 
 
 def with_two_outputs(model):
