@@ -22,7 +22,7 @@ def test_threads_give_the_same_forest(make):
         assert_same_forest(make(7, n_jobs=n_jobs, random_state=0).fit(X, y), one)
 
 
-@pytest.mark.parametrize("backend", ["loky", "threading", "sequential"])
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading", "sequential"])
 def test_a_joblib_backend_gives_the_same_forest(backend):
     X, y = numbers(RandomForestClassifier, 2000)
     forest = RandomForestClassifier(5, class_weight="balanced_subsample", random_state=0)
