@@ -13,7 +13,6 @@ import numpy as np
 
 from cdtree._core.builder import Builder, Job
 from cdtree._core.sort import SortedColumns
-from cdtree._core.table import Table
 from cdtree._parameters import NO_LIMIT
 from cdtree._tree import Tree
 
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 
 LOAD_CELLS = 1 << 21  # in one task: a few milliseconds
 MIN_SHARED_CELLS = 1 << 16  # a smaller subtree is not worth a task of its own
+MAX_COLUMNS_PER_DRAW = 24  # from here on, sorting the drawn columns at each node costs less than keeping them all
 
 
 class Missing(IntEnum):
@@ -101,19 +101,24 @@ def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) ->
 
 
 def sort_columns(training: Training, threads: Threads, settings: Settings) -> SortedColumns:
-    labels = training.target if training.n_classes else None
-    columns = SortedColumns(Table(training.encoded), training.schema.features, labels, training.n_classes)
-    n_rows, n_features = columns.n_rows, columns.n_features
+    labels = training.target if training.n_classes and training.n_outputs == 1 else None
+    n_rows, n_features = training.n_rows, len(training.schema.features)
+    has_lists = settings.max_features * MAX_COLUMNS_PER_DRAW > n_features
+    columns = SortedColumns(training.encoded, training.schema.features, labels, training.n_classes, has_lists)
+    if not has_lists and not training.is_sparse:
+        return columns
     rows_per_task = max(256, LOAD_CELLS // n_features)
-    threads.run(lambda row: columns.load(row, row + rows_per_task), range(0, n_rows, rows_per_task))
+    threads.run(
+        lambda row: columns.load(row, row + rows_per_task), range(0, n_rows * bool(columns.n_lists), rows_per_task)
+    )
 
     scratch: dict[int, NDArray[np.uint64]] = {}
-    columns_per_task = max(1, min(LOAD_CELLS // n_rows, n_features // threads.count))
+    columns_per_task = max(1, min(LOAD_CELLS * n_features // training.n_cells, n_features // threads.count))
 
     def sort(first: int) -> None:
         thread = threading.get_ident()
         if thread not in scratch:
-            scratch[thread] = np.empty(2 * n_rows, np.uint64)
+            scratch[thread] = np.empty(3 * (n_rows + 1), np.uint64)
         columns.sort(first, first + columns_per_task, scratch[thread])
 
     threads.run(sort, range(0, n_features, columns_per_task))
@@ -153,10 +158,12 @@ def grow_linked(
     builder = Builder(
         columns, training.target, weights, training.weights, training.n_classes, settings, guests, threads.signal
     )
-    idle = [builder.new_worker() for _ in range(threads.count)]
+    n_workers = 1 if settings.max_leaves else threads.count
+    idle = [builder.new_worker() for _ in range(n_workers)]
     share_from = columns.n_rows + 1
-    if threads.count > 1:
-        share_from = max(columns.n_rows // (16 * threads.count), MIN_SHARED_CELLS // columns.n_features)
+    if n_workers > 1:
+        row_cells = min(-(-training.n_cells // training.n_rows), settings.max_features * MAX_COLUMNS_PER_DRAW)
+        share_from = max(columns.n_rows // (16 * n_workers), MIN_SHARED_CELLS // row_cells)
 
     jobs: list[Job | None] = [None]
 
@@ -177,6 +184,6 @@ def grow_linked(
 
 def flatten(linked: LinkedTree, training: Training, settings: Settings) -> Tree:
     tree = Tree(**linked.to_arrays(training.fills))
-    if settings.entropy:
-        tree.impurity[:] /= math.log(2)
+    if settings.entropy or training.n_outputs > 1:
+        tree.impurity[:] /= training.n_outputs * (math.log(2) if settings.entropy else 1)
     return tree

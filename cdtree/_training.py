@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cdtree._tables.columns import Encoded
-from cdtree._tables.targets import Labels, read_labels, read_numbers, read_weights
-from cdtree._tables.training import read_training
+from cdtree._tables.targets import Labels, read_outputs, read_weights
+from cdtree._tables.training import read_sparse, read_training
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -25,12 +24,12 @@ class Training(NamedTuple):
     """Rows of weight 0 are left out, and so are classes that then have no row."""
 
     schema: Schema
-    encoded: Encoded
+    encoded: Any  # `Encoded`, or a CSC matrix from `read_sparse`
     # int32 positions in `classes[present]`, or float64 in `target_unit`s. Several outputs have a column each; their
     # classes are then a list of arrays, and positions, `present` and `n_classes` run through all of them.
     target: NDArray[Any]
     weights: NDArray[np.float64] | None  # in `weight_unit`s; None if all are 1
-    classes: NDArray[Any] | None = None
+    classes: Any = None  # None for regression
     present: NDArray[np.bool_] | None = None
     n_classes: int = 0  # that are present; 0 for regression
     target_unit: float = 1.0
@@ -48,8 +47,14 @@ class Training(NamedTuple):
         return 1 if self.target.ndim == 1 else self.target.shape[1]
 
     @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.encoded, "nnz")
+
+    @property
     def n_cells(self) -> int:
-        return self.n_rows * len(self.schema.features)
+        """A measure of the work. A sparse table's trees are deep, so each stored cell counts for several."""
+        n_cells = self.n_rows * len(self.schema.features)
+        return min(n_cells, 8 * (self.encoded.nnz + self.n_rows)) if self.is_sparse else n_cells
 
     @property
     def total_weight(self) -> float:
@@ -92,23 +97,27 @@ def read_training_set(
     categorical_features: Any,
     class_factors: ClassFactors | None = None,
     declared_levels: bool = False,
+    takes_sparse: bool = False,
+    takes_outputs: bool = False,
 ) -> Training:
     """`class_factors` gives a multiplier for each class's weights, from the rows that have any weight."""
-    labels = read_labels(y) if is_classifier else None
-    target = labels.codes if labels else read_numbers(y)
+    labels, target = read_outputs(y, is_classifier, takes_outputs)
     weights = read_weights(sample_weight, len(target))
     if labels and class_factors:
         factors = class_factors(labels if weights is None else labels._replace(codes=target[weights > 0]))
         if factors is not None:
-            weights = factors[target] * (1 if weights is None else weights)
+            weights = row_factors(factors, target) * (1 if weights is None else weights)
             if len(weights) and not 0 < weights.sum() < np.inf:
                 raise ValueError("class_weight leaves no row with a positive, finite weight.")
 
     keep = None if weights is None or weights.all() else weights > 0
-    schema, encoded = read_training(X, categorical_features, keep=keep, declared_levels=declared_levels)
+    if takes_sparse and hasattr(type(X), "nnz"):
+        schema, encoded = read_sparse(X, categorical_features, keep)
+    else:
+        schema, encoded = read_training(X, categorical_features, keep=keep, declared_levels=declared_levels)
     if keep is not None and weights is not None:
         target, weights = target[keep], weights[keep]
-    n_rows = len(encoded) if isinstance(encoded, np.ndarray) else len(encoded[0])
+    n_rows = len(encoded[0]) if isinstance(encoded, list) else encoded.shape[0]
     if n_rows != len(target):
         raise ValueError(f"X has {n_rows} rows, but y has {len(target)}: inconsistent numbers of samples.")
 
@@ -122,14 +131,19 @@ def read_training_set(
         target, target_unit = rescale(target)
         return Training(schema, encoded, target, weights, target_unit=target_unit, weight_unit=weight_unit, kept=keep)
 
-    present, n_classes = None, len(labels.classes)
+    present, n_classes = None, labels.n_classes
     if keep is not None:
-        present = np.bincount(target, minlength=n_classes) > 0
+        present = np.bincount(target.ravel(), minlength=n_classes) > 0
         target, n_classes = (np.cumsum(present) - 1).astype(np.int32)[target], int(present.sum())
-    n_declared = labels.n_declared if labels.n_declared > len(labels.classes) else n_classes
+    n_declared = labels.n_declared if labels.n_declared > labels.n_classes else n_classes
     return Training(
         schema, encoded, target, weights, labels.classes, present, n_classes, 1.0, weight_unit, n_declared, keep
     )
+
+
+def row_factors(factors: NDArray[np.float64], target: NDArray[np.int32]) -> NDArray[np.float64]:
+    """Each row's multiplier, from each class's: the product over its outputs."""
+    return factors[target] if target.ndim == 1 else factors[target].prod(axis=1)
 
 
 def rescale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
@@ -142,6 +156,8 @@ def rescale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
 
 def fill_gaps(training: Training) -> Training:
     """Replace each gap with its column's commonest category or its median, both by weight."""
+    if training.is_sparse:
+        return _fill_sparse_gaps(training)
     columns, fills = [], []
     for feature, column in zip(training.schema.features, training.columns(), strict=True):
         known = ~np.isnan(column)
@@ -157,6 +173,20 @@ def fill_gaps(training: Training) -> Training:
         fills.append(fill)
         columns.append(column if known.all() else np.where(known, column, np.float64(fill)))
     return training._replace(encoded=columns, fills=np.array(fills, np.float64))
+
+
+def _fill_sparse_gaps(training: Training) -> Training:
+    """Columns are made dense one at a time, and only if they have gaps, or their zeros may not hold the median."""
+    matrix = training.encoded.copy()
+    fills = np.zeros(matrix.shape[1])
+    weights = np.ones(training.n_rows) if training.weights is None else training.weights
+    for j in np.flatnonzero(~(weights @ (matrix != 0) < 0.49 * weights.sum()) | np.isnan(weights @ matrix)):
+        schema = training.schema._replace(features=training.schema.features[j : j + 1])
+        column = fill_gaps(training._replace(schema=schema, encoded=[matrix[:, [j]].toarray().ravel()]))
+        stored = slice(*matrix.indptr[j : j + 2])
+        matrix.data[stored], fills[j : j + 1] = column.encoded[0][matrix.indices[stored]], column.fills
+    matrix.eliminate_zeros()
+    return training._replace(encoded=matrix, fills=fills)
 
 
 def _median(values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> float:

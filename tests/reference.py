@@ -43,9 +43,15 @@ def new_rows(rng, X, n_rows=60):
 
 
 def impurity(criterion, y, weights):
-    """A total over the rows, with entropy in nats."""
+    """A total over the rows and outputs, with entropy in nats."""
     if not len(y):
         return 0.0
+    if y.ndim == 2:
+        return sum(impurity(criterion, output, weights) for output in y.T)
+    if criterion == "absolute_error":
+        return (np.abs(y - y[:, None]) @ weights).min()
+    if criterion == "poisson":
+        return weights[y > 0] @ (y[y > 0] * np.log(y[y > 0] / np.average(y, weights=weights)))
     if criterion == "squared_error":
         return weights @ (y - np.average(y, weights=weights)) ** 2
     counts = np.bincount(y, weights)
@@ -54,6 +60,8 @@ def impurity(criterion, y, weights):
 
 
 def gain(criterion, y, weights, left):
+    if criterion == "poisson" and (y.any(0) & ~(y[left].any(0) & y[~left].any(0))).any():
+        return -np.inf  # a side would predict 0
     sides = impurity(criterion, y[left], weights[left]) + impurity(criterion, y[~left], weights[~left])
     return impurity(criterion, y, weights) - sides
 
@@ -76,7 +84,7 @@ def best_gain(criterion, X, y, weights, categorical, min_leaf=1):
         for left in ([known_left, known_left | np.isnan(x)] if np.isnan(x).any() else [known_left])
         if min_leaf <= left.sum() <= len(x) - min_leaf
     ]
-    return max(gains, default=None)
+    return max((each for each in gains if each > -np.inf), default=None)
 
 
 def encode(model, X):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sklearn.tree
 
+import cdtree
 import reference
 from cdtree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -11,10 +12,8 @@ TASKS = [("gini", 2), ("gini", 3), ("gini", 11), ("entropy", 2), ("entropy", 4),
 
 
 def estimator(criterion, module=None, **parameters):
-    if module:
-        kind = module.DecisionTreeRegressor if criterion == "squared_error" else module.DecisionTreeClassifier
-    else:
-        kind = DecisionTreeRegressor if criterion == "squared_error" else DecisionTreeClassifier
+    module = module or cdtree
+    kind = module.DecisionTreeClassifier if criterion in ("gini", "entropy") else module.DecisionTreeRegressor
     return kind(criterion=criterion, **parameters)
 
 
@@ -28,7 +27,9 @@ def check_against_brute_force(criterion, X, y, sample_weight, categorical, min_l
     for node, (rows, depth) in enumerate(zip(masks, tree.depths(), strict=True)):
         assert rows.sum() == tree.n_rows[node] >= min(min_leaf, len(y))
         assert weights[rows].sum() == pytest.approx(tree.weight[node])
-        if depth == max_depth or len(set(y[rows])) == 1:
+        total = reference.impurity(criterion, y[rows], weights[rows]) / (np.log(2) if criterion == "entropy" else 1)
+        assert tree.impurity[node] * tree.weight[node] == pytest.approx(total * len(y) / y.size, abs=1e-8)
+        if depth == max_depth or (y[rows] == y[rows][0]).all():
             assert tree.n_children[node] == 0
             continue
         best = reference.best_gain(criterion, X[rows], y[rows], weights[rows], categorical, min_leaf)

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,16 @@ MAX_ROWS: int
 class SortedColumns:
     table: Table
     n_rows: int
+    n_table_rows: int
     n_features: int
+    n_lists: int
     def __init__(
-        self, table: Table, features: Sequence[Feature], labels: NDArray[np.int32] | None, n_classes: int
+        self,
+        encoded: Any,
+        features: Sequence[Feature],
+        labels: NDArray[np.int32] | None,
+        n_classes: int,
+        has_lists: bool,
     ) -> None: ...
     def load(self, start: int, stop: int) -> None: ...
     def sort(self, start: int, stop: int, scratch: NDArray[np.uint64]) -> None: ...

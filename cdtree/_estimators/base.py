@@ -55,6 +55,7 @@ class TreeEstimator(ModelInterface, BaseEstimator):
 
     _missing_policies: tuple[str, ...]
     _keeps_declared_levels = False
+    _takes_any_shape = False  # a sparse X, and a y of several outputs
     categorical_features: Any
     missing: str
     n_jobs: int | None
@@ -87,6 +88,8 @@ class TreeEstimator(ModelInterface, BaseEstimator):
             categorical_features=self.categorical_features,
             class_factors=self._class_factors,
             declared_levels=self._keeps_declared_levels,
+            takes_sparse=self._takes_any_shape,
+            takes_outputs=self._takes_any_shape,
         )
         training = self._prepare(fill_gaps(training) if self.missing == "mode" else training)
         with Threads(n_jobs, training.n_cells) as threads:
@@ -129,6 +132,9 @@ class TreeEstimator(ModelInterface, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = tags.target_tags.multi_output = self._takes_any_shape
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = self._takes_any_shape
         return tags
 
     @property

@@ -14,6 +14,7 @@ from cdtree import _parameters as parameters
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
 from cdtree._grow import Loss, Settings, grow, sort_columns
 from cdtree._pruning import IMPURITY, Sequence, random_source
+from cdtree._schema import Feature
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -50,8 +51,32 @@ def grow_pruned(
     return tree
 
 
+def weigh_classes(class_weight: Any, labels: Labels) -> NDArray[np.float64]:
+    """Each class's multiplier."""
+    outputs = [labels.classes] if labels.codes.ndim == 1 else labels.classes
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        counts = np.bincount(labels.codes.ravel(), minlength=labels.n_classes)
+        each = np.split(counts, np.cumsum([len(classes) for classes in outputs[:-1]], dtype=int))
+        return np.concatenate([len(labels.codes) / (np.count_nonzero(n) * np.maximum(n, 1)) for n in each])
+    given = [class_weight] if len(outputs) == 1 else class_weight
+    if not isinstance(given, list | tuple) or not all(isinstance(weights, Mapping) for weights in given):
+        form = "a dict" if len(outputs) == 1 else "a list of dicts"
+        raise parameters.refuse("class_weight", class_weight, f"{form}, 'balanced' or None")
+    if len(given) != len(outputs):
+        raise ValueError("For multi-output, number of elements in class_weight should match number of outputs.")
+    factors = []
+    for weights, classes in zip(given, (classes.tolist() for classes in outputs), strict=True):
+        unknown = set(weights) - set(classes)
+        # A fold may lack a class. But a stray key beside a class that has none is a misspelling.
+        if unknown and not set(classes) <= set(weights):
+            raise ValueError(f"class_weight names {unknown.pop()!r}, but the classes are {classes}.")
+        factors += [parameters.number("class_weight", weights.get(label, 1), 0) for label in classes]
+    return np.array(factors)
+
+
 class DecisionTree(TreeEstimator):
     _missing_policies = ("learn", "mode")
+    _takes_any_shape = True
     _criteria: tuple[str, ...]
     criterion: str
     splitter: str
@@ -129,6 +154,16 @@ class DecisionTree(TreeEstimator):
                 raise ValueError(f"monotonic_cst constrains column {feature.name!r}, whose categories have no order.")
         return directions.astype(np.int8) if directions.any() and training.n_classes != 1 else None
 
+    def _prepare(self, training: Training) -> Training:
+        """A boolean column under a monotonic constraint is a number, 0 or 1."""
+        if self.monotonic_cst is None or (directions := self._directions(training)) is None:
+            return training
+        features = tuple(
+            Feature(feature.name, "integer") if direction and feature.kind == "boolean" else feature
+            for feature, direction in zip(training.schema.features, directions, strict=True)
+        )
+        return training._replace(schema=training.schema._replace(features=features))
+
     def _grow(self, training: Training, threads: Threads) -> Fitted:
         settings = self._settings(training)
         alpha = parameters.number("ccp_alpha", self.ccp_alpha, 0)
@@ -202,7 +237,7 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
         max_features: float | str | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: Any = None,
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
@@ -213,22 +248,10 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
     ) -> None:
         self._keep(locals())
 
-    class_weight: Mapping[Any, float] | str | None
+    class_weight: Any
 
     def _class_factors(self, labels: Labels) -> NDArray[np.float64] | None:
-        if self.class_weight is None:
-            return None
-        if isinstance(self.class_weight, Mapping):
-            classes = labels.classes.tolist()
-            unknown = set(self.class_weight) - set(classes)
-            # A fold may lack a class. But a stray key beside a class that has none is a misspelling.
-            if unknown and not set(classes) <= set(self.class_weight):
-                raise ValueError(f"class_weight names {unknown.pop()!r}, but the classes are {classes}.")
-            return np.array([parameters.number("class_weight", self.class_weight.get(c, 1), 0) for c in classes])
-        if not isinstance(self.class_weight, str) or self.class_weight != "balanced":
-            raise parameters.refuse("class_weight", self.class_weight, "a dict, 'balanced' or None")
-        counts = np.bincount(labels.codes, minlength=len(labels.classes))
-        return len(labels.codes) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+        return None if self.class_weight is None else weigh_classes(self.class_weight, labels)
 
 
 class DecisionTreeRegressor(DecisionTree, TreeRegressor):

@@ -22,15 +22,38 @@ from cdtree._tables.containers import is_frame, open_column, open_table
 
 
 class Labels(NamedTuple):
-    """The observed classes, sorted; each row's position among them; the number that y's dtype declares."""
+    """The observed classes, sorted; each row's position among them; the number that y's dtype declares.
 
-    classes: np.ndarray
+    With several outputs, the classes are a list of arrays, and each output's positions follow on from the last's.
+    """
+
+    classes: Any
     codes: np.ndarray
     n_declared: int
 
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes) if self.codes.ndim == 1 else sum(map(len, self.classes))
+
+
+def read_outputs(y: Any, is_classes: bool, several: bool) -> tuple[Labels | None, np.ndarray]:
+    """The labels, if that is what y holds, and its codes or numbers: a column each, if there are several outputs."""
+    columns = _open_targets(y, several)
+    if not is_classes:
+        return None, _numbers(columns[0]) if len(columns) == 1 else np.column_stack([_numbers(c) for c in columns])
+    labels = _labels(columns[0], y)
+    if len(columns) > 1:
+        each = [labels] + [_labels(column, y) for column in columns[1:]]
+        starts = np.cumsum([0] + [len(output.classes) for output in each[:-1]], dtype=np.int32)
+        labels = Labels([output.classes for output in each], np.column_stack([o.codes for o in each]) + starts, 0)
+    return labels, labels.codes
+
 
 def read_labels(y: Any) -> Labels:
-    column = _open_target(y)
+    return _labels(_open_targets(y)[0], y)
+
+
+def _labels(column: Column, y: Any) -> Labels:
     if isinstance(column, Typed):
         return _typed_labels(column)
     raw = column.values if isinstance(column, Objects) else from_values(column.observed()).values
@@ -65,7 +88,11 @@ def label_positions(classes: np.ndarray, y: Any) -> np.ndarray:
 
 
 def read_numbers(y: Any) -> np.ndarray:
-    values = _as_float64(_open_target(y), "y")
+    return _numbers(_open_targets(y)[0])
+
+
+def _numbers(column: Column) -> np.ndarray:
+    values = _as_float64(column, "y")
     if not np.isfinite(values).all():
         _refuse_gaps(np.isnan(values))
         raise ValueError(f"y contains infinity, first in row {np.isinf(values).argmax()}.")
@@ -97,7 +124,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     return weights
 
 
-def _open_target(y: Any) -> Column:
+def _open_targets(y: Any, several: bool = False) -> list[Column]:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     if hasattr(type(y), "nnz"):
@@ -109,9 +136,11 @@ def _open_target(y: Any) -> Column:
             y = np.asarray(y)
         two_dimensional = is_frame(y) or getattr(y, "ndim", 1) == 2
     if not two_dimensional:
-        return open_column(y, "y")
+        return [open_column(y, "y")]
 
     table = open_table(y)
+    if several and table.labels:
+        return [table.column(j) for j in range(len(table.labels))]
     if len(table.labels) != 1:
         raise ValueError(f"y should be a 1d array, but it has {len(table.labels)} columns.")
     from sklearn.exceptions import DataConversionWarning
@@ -122,7 +151,7 @@ def _open_target(y: Any) -> Column:
         DataConversionWarning,
         stacklevel=4,
     )
-    return table.column(0)
+    return [table.column(0)]
 
 
 def _typed_labels(column: Typed) -> Labels:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cdtree._core.encode import Encoder, survey_floats, survey_objects
+from cdtree._core.sort import MAX_ROWS
 from cdtree._schema import TEMPORAL_KINDS, Feature, Kind, Schema
 from cdtree._tables.columns import (
     FLOAT32,
@@ -46,9 +47,7 @@ def read_training(
         _check_length(n_rows, keep)
         n_rows = int(np.count_nonzero(keep))
         keep = keep if n_rows < table.n_rows else None
-    if not n_rows or not n_columns:
-        what = "no columns: 0 feature(s)" if n_rows else "no rows: 0 sample(s)"
-        raise ValueError(f"X has {what} (shape={(n_rows, n_columns)}) while a minimum of 1 is required.")
+    _check_shape(n_rows, n_columns)
 
     named = table.named
     names = table.names() if named else [feature.name for feature in _unnamed("float64", n_columns).features]
@@ -66,6 +65,32 @@ def read_training(
         features.append(feature)
         columns.append(cells)
     return Schema(tuple(features), named), columns
+
+
+def read_sparse(X: Any, categorical_features: Any, keep: np.ndarray | None) -> tuple[Schema, Any]:
+    """The schema of a SciPy matrix, and a CSC copy: floats, rising int32 rows, and no stored zeros."""
+    matrix = X if keep is None else X.tocsr()
+    if keep is not None:
+        _check_length(matrix.shape[0], keep)
+        matrix = matrix[keep]
+    _check_shape(*matrix.shape)
+    if matrix.shape[0] > MAX_ROWS:
+        raise ValueError(f"X has {matrix.shape[0]:,} rows; the limit is {MAX_ROWS:,}")
+    storage = float_storage(matrix.dtype) if matrix.dtype.kind == "f" else FLOAT64
+    schema = _unnamed("float32" if storage == FLOAT32 else "float64", matrix.shape[1])
+    if _chosen_columns(categorical_features, [feature.name for feature in schema.features]):
+        raise ValueError("categorical_features names columns of a sparse X, which can hold only numbers.")
+    matrix = matrix.tocsc(copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    matrix.data, matrix.indices = matrix.data.astype(storage, copy=False), matrix.indices.astype(np.int32, copy=False)
+    return schema, matrix
+
+
+def _check_shape(n_rows: int, n_columns: int) -> None:
+    if not n_rows or not n_columns:
+        what = "no columns: 0 feature(s)" if n_rows else "no rows: 0 sample(s)"
+        raise ValueError(f"X has {what} (shape={(n_rows, n_columns)}) while a minimum of 1 is required.")
 
 
 @lru_cache(maxsize=4)

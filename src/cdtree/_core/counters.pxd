@@ -10,8 +10,8 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from cdtree._core.entries cimport Entry
-from cdtree._core.impurity cimport label_of, row_weight, score, split_score, subtract, weight_of
-from cdtree._core.problem cimport INFINITY, Problem, Search
+from cdtree._core.impurity cimport row_weight, score, split_score, subtract, tally_row, weight_of
+from cdtree._core.problem cimport INFINITY, POISSON, Problem, Search
 
 cdef struct TwoGini:
     char unused
@@ -25,7 +25,11 @@ cdef struct ManyGini:
     char unused
 cdef struct ManyEntropy:
     char unused
-cdef struct AnyClasses:  # weights, or labels too wide for an entry
+cdef struct AnyClasses:  # weights, several outputs, or labels too wide for an entry
+    char unused
+cdef struct AnyTargets:  # Poisson, or several outputs
+    char unused
+cdef struct Absolute:  # the cost of every cut is worked out beforehand
     char unused
 
 ctypedef fused Kind:
@@ -36,6 +40,8 @@ ctypedef fused Kind:
     ManyGini
     ManyEntropy
     AnyClasses
+    AnyTargets
+    Absolute
 
 
 cdef struct Counter:
@@ -47,7 +53,7 @@ cdef struct Counter:
     double drift  # their mean, less the node's
     int64_t total_squares
     int32_t* class_totals
-    double* inverse_shares
+    double* inverse_shares  # for targets: each output's drift, then the factor on its squared deviation
     double* residuals  # of a row of each of two classes
 
     # Set by `start` and `move`.
@@ -63,6 +69,7 @@ cdef struct Counter:
 
 cdef inline void prepare(Kind* kind, Counter* counter, Search* search, const double* total) noexcept nogil:
     cdef const Problem* problem = &search.problem
+    cdef double mean
     cdef int k
     counter.total = total
     counter.weight = weight_of(problem, total)
@@ -75,6 +82,14 @@ cdef inline void prepare(Kind* kind, Counter* counter, Search* search, const dou
         counter.scale = 2 * counter.weight
         counter.residuals[0] = -total[1] / counter.weight
         counter.residuals[1] = total[0] / counter.weight
+    elif Kind is Absolute:
+        counter.parent = search.impurity
+    elif Kind is AnyTargets:
+        counter.parent, counter.inverse_shares = score(problem, total), search.inverse_shares
+        for k in range(problem.n_outputs):
+            counter.inverse_shares[k] = total[1 + k] / counter.weight
+            mean = problem.means[k] + counter.inverse_shares[k] if problem.loss == POISSON else 1
+            counter.inverse_shares[problem.n_outputs + k] = counter.weight / mean if mean > 0 else 0
     else:
         counter.parent = score(problem, total)
         if Kind is AnyClasses:
@@ -95,8 +110,10 @@ cdef inline double deviation_of(Kind* kind, const Counter* counter, const double
         return left[0] * counter.residuals[0] + left[1] * counter.residuals[1]
 
 
-cdef inline void start(Kind* kind, Counter* counter, Search* search, const double* left) noexcept nogil:
-    """Begin with the rows that `left` sums up on the left side."""
+cdef inline void start(
+    Kind* kind, Counter* counter, Search* search, const double* left, Py_ssize_t n_left
+) noexcept nogil:
+    """Begin with the `n_left` rows that `left` sums up on the left side."""
     cdef const Problem* problem = &search.problem
     cdef int32_t* counts = search.counts
     cdef int64_t count
@@ -107,9 +124,11 @@ cdef inline void start(Kind* kind, Counter* counter, Search* search, const doubl
     elif Kind is TwoGini or Kind is TwoGiniWeighted:
         counter.left_weight = left[0] + left[1]
         counter.deviation = deviation_of(kind, counter, left)
-    elif Kind is AnyClasses:
+    elif Kind is Absolute:
+        counter.left_weight, counter.n_left = 0, n_left
+    elif Kind is AnyClasses or Kind is AnyTargets:
         counter.left_weight = weight_of(problem, left)
-        for k in range(problem.n_classes):
+        for k in range(problem.n_stats):
             search.left[k] = left[k]
     else:
         counter.n_left = counter.left_squares = counter.cross = 0
@@ -134,7 +153,7 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
     cdef int64_t left, right
     if Kind is TwoGiniWeighted or Kind is SquaresWeighted:
         weight = problem.weights[row]
-    elif Kind is AnyClasses:
+    elif Kind is AnyClasses or Kind is AnyTargets:
         weight = row_weight(problem, entry)
     counter.left_weight += weight
 
@@ -142,8 +161,10 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
         counter.deviation += weight * (problem.targets[row] - search.mean - counter.drift)
     elif Kind is TwoGini or Kind is TwoGiniWeighted:
         counter.deviation += weight * counter.residuals[entry >> 31]
-    elif Kind is AnyClasses:
-        search.left[label_of(problem, entry)] += weight
+    elif Kind is AnyClasses or Kind is AnyTargets:
+        tally_row(problem, entry, weight, search.left)
+    elif Kind is Absolute:
+        counter.n_left += 1
     else:
         label = entry >> problem.layout.label_shift
         left = search.counts[label]
@@ -162,7 +183,7 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
 cdef inline void set_floor(Kind* kind, Counter* counter, double floor) noexcept nogil:
     if Kind is ManyGini:
         counter.bar = floor + counter.parent
-    elif Kind is ManyEntropy or Kind is AnyClasses:
+    elif Kind is ManyEntropy or Kind is AnyClasses or Kind is AnyTargets or Kind is Absolute:
         counter.bar = floor
     else:
         counter.bar = floor / counter.scale
@@ -182,8 +203,10 @@ cdef inline double gain(Kind* kind, const Counter* counter, Search* search) noex
             counter.logs - problem.xlogx[counter.n_left]
             - problem.xlogx[<int64_t>counter.weight - counter.n_left] - counter.parent
         )
-    elif Kind is AnyClasses:
+    elif Kind is AnyClasses or Kind is AnyTargets:
         return split_score(problem, search.left, counter.total, search.right) - counter.parent
+    elif Kind is Absolute:
+        return counter.parent - search.medians.costs[counter.n_left]
     else:
         return counter.scale * counter.deviation * counter.deviation / (left * right) if right > 0 else 0
 
@@ -205,15 +228,41 @@ cdef inline double spread(const Counter* counter, Search* search, const double* 
 
 cdef inline bint may_beat(Kind* kind, const Counter* counter, Search* search) noexcept nogil:
     """False only if the gain here is no more than the floor."""
-    cdef double left = counter.left_weight, right = counter.weight - left
+    cdef double left = counter.left_weight, right = counter.weight - left, deviation, squares = 0
+    cdef int k, m = search.problem.n_outputs
     if Kind is ManyGini:
         return counter.left_squares * right + right_squares(counter) * left > counter.bar * left * right
-    elif Kind is ManyEntropy:
+    elif Kind is ManyEntropy or Kind is Absolute:
         return gain(kind, counter, search) > counter.bar
+    elif Kind is AnyTargets:  # Poisson's gain, like entropy's, never passes chi-squared
+        for k in range(m):
+            deviation = search.left[1 + k] - counter.inverse_shares[k] * left
+            squares += deviation * deviation * counter.inverse_shares[m + k]
+        return squares >= counter.bar * left * right
     elif Kind is AnyClasses:
         return spread(counter, search, search.left, left) >= counter.bar * left * right * counter.weight
     else:
         return counter.deviation * counter.deviation > counter.bar * left * right
+
+
+cdef inline bint is_monotonic(Kind* kind, const Counter* counter, Search* search, int direction) noexcept nogil:
+    """Whether the two sides' predictions are in order, and within the node's bounds."""
+    cdef double weight = counter.left_weight, centre = search.mean, ones, left, right
+    if Kind is Absolute:
+        left, right = search.medians.sides[0][counter.n_left], search.medians.sides[1][counter.n_left]
+    else:
+        if Kind is Squares or Kind is SquaresWeighted or Kind is TwoGini or Kind is TwoGiniWeighted:
+            ones = counter.deviation + weight * counter.total[1] / counter.weight
+        elif Kind is ManyGini or Kind is ManyEntropy:
+            ones = search.counts[1]
+        else:
+            ones = search.left[1]
+        left, right = ones / weight, (counter.total[1] - ones) / (counter.weight - weight)
+    cdef double margin = 1e-10 * (fabs(left) + fabs(right)) + 1e-15 * fabs(centre)
+    return (
+        (left - right) * direction <= margin
+        and min(left, right) >= search.lowest - centre - margin and max(left, right) <= search.highest - centre + margin
+    )
 
 
 cdef struct Edge:

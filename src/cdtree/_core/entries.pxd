@@ -9,8 +9,9 @@ From the high bits down, an entry holds a row's label, a tag, and the row's numb
   nothing to offer. A constant column is retired from a subtree by overwriting its first entry with RETIRED.
 """
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint32_t
 
+from cdtree._core.hints cimport unlikely
 from cdtree._core.table cimport Column, cell
 
 ctypedef uint32_t Entry
@@ -30,9 +31,12 @@ cdef struct Layout:
 
 cdef struct SortedColumn:
     Column values
+    const int32_t* stored  # unless NULL, the column is sparse, and `values` are those of these rising rows
     Layout layout
-    Py_ssize_t n_levels  # declared levels; 0 for a numeric column
-    Py_ssize_t n_distinct
+    int32_t n_stored
+    Entry zero  # sparse: some entry of value 0, if there is one
+    int32_t n_levels  # declared levels; 0 for a numeric column
+    int32_t n_distinct
     bint is_categorical
     bint is_float32  # in the user's table; small integers may be stored as float32 without being so
     bint is_temporal
@@ -43,7 +47,18 @@ cdef struct SortedColumn:
 
 
 cdef inline double value_of(const SortedColumn* column, Entry entry) noexcept nogil:
+    if unlikely(column.stored != NULL):
+        return stored_value(column, entry & column.layout.row_mask)
     return cell(&column.values, entry & column.layout.row_mask)
+
+
+cdef inline double stored_value(const SortedColumn* column, int32_t row) noexcept nogil:
+    cdef int32_t half, at = 0, n = column.n_stored
+    while n > 1:
+        half = n >> 1
+        at += half & -<int32_t>(column.stored[at + half] <= row)
+        n -= half
+    return cell(&column.values, at) if n and column.stored[at] == row else 0
 
 
 cdef inline bint is_missing(const SortedColumn* column, Entry entry) noexcept nogil:
@@ -55,6 +70,11 @@ cdef inline bint differ(const SortedColumn* column, Entry a, Entry b) noexcept n
     if (a ^ b) & column.layout.tag_mask:
         return True
     return column.tags_wrap and (not column.has_ties or value_of(column, a) != value_of(column, b))
+
+
+cdef inline bint is_spent(const SortedColumn* column, const Entry* entries, Py_ssize_t n) noexcept nogil:
+    """Whether the rows, two or more, are all alike in this column."""
+    return is_missing(column, entries[0]) or not differ(column, entries[0], entries[n - 1])
 
 
 cdef inline Py_ssize_t count_known(const SortedColumn* column, const Entry* entries, Py_ssize_t n) noexcept nogil:

@@ -1,15 +1,15 @@
-"""Gini, entropy and squared error of a set of rows, from its stats (see problem.pxd).
+"""Gini, entropy, squared error and Poisson deviance of a set of rows, from its stats (see problem.pxd).
 
 A set's *score* is its impurity negated, up to a term that is the same before and after a split:
-gain = sum of the branches' scores - the score of the whole.
+gain = sum of the branches' scores - the score of the whole. With several outputs, each is a sum over them.
 """
 
-from libc.math cimport fabs, log
+from libc.math cimport fabs, log, log1p
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from cdtree._core.entries cimport Entry
 from cdtree._core.nodes cimport Node
-from cdtree._core.problem cimport Problem
+from cdtree._core.problem cimport INFINITY, POISSON, Problem
 
 cdef extern from *:
     """
@@ -29,7 +29,7 @@ cdef inline double xlogx(const Problem* problem, double x) noexcept nogil:
 cdef inline double weight_of(const Problem* problem, const double* stats) noexcept nogil:
     cdef double weight = stats[0]
     cdef int k
-    for k in range(1, problem.n_classes):
+    for k in range(1, problem.n_first_classes):
         weight += stats[k]
     return weight
 
@@ -39,15 +39,32 @@ cdef inline double score(const Problem* problem, const double* stats) noexcept n
     cdef int k
     if not weight > 0:
         return 0
-    if problem.n_classes == 0:
+    if problem.is_plain_regression:
         return stats[1] * stats[1] / weight
+    if problem.n_classes == 0:
+        return score_targets(problem, stats)
     if problem.entropy:
         for k in range(problem.n_classes):
             total += xlogx(problem, stats[k])
-        return total - xlogx(problem, weight)
+        return total - problem.n_outputs * xlogx(problem, weight)
     for k in range(problem.n_classes):
         total += stats[k] * stats[k]
     return total / weight
+
+
+cdef inline double score_targets(const Problem* problem, const double* stats) noexcept nogil:
+    """A Poisson leaf must not predict 0, unless its parent does."""
+    cdef double expected, total = 0
+    cdef int k
+    for k in range(1, problem.n_outputs + 1):
+        expected = stats[0] * problem.means[k - 1]
+        if problem.loss != POISSON:
+            total += stats[k] * stats[k] / stats[0]
+        elif expected > 0 and stats[problem.n_outputs + k] == 0:
+            return -INFINITY
+        elif expected > 0 and stats[k] / expected > -1:
+            total += (expected + stats[k]) * log1p(stats[k] / expected)
+    return total
 
 
 cdef inline double class_impurity(const double* counts, int n_classes, double weight, bint entropy) noexcept nogil:
@@ -179,58 +196,97 @@ cdef inline double row_weight(const Problem* problem, Entry entry) noexcept nogi
     return 1 if problem.weights == NULL else problem.weights[entry & problem.layout.row_mask]
 
 
+cdef inline void tally_row(const Problem* problem, Entry entry, double weight, double* stats) noexcept nogil:
+    """Add one row, whatever the task."""
+    cdef Py_ssize_t k, m = problem.n_outputs, at = (entry & problem.layout.row_mask) * m
+    if problem.n_classes and m == 1:
+        stats[label_of(problem, entry)] += weight
+    elif problem.n_classes:
+        for k in range(m):
+            stats[problem.labels[at + k]] += weight
+    else:
+        stats[0] += weight
+        for k in range(m):
+            stats[1 + k] += weight * (problem.targets[at + k] - problem.means[k])
+        for k in range(m if problem.loss == POISSON else 0):
+            stats[1 + m + k] += problem.targets[at + k] > 0
+
+
 cdef inline void tally(
     const Problem* problem, double mean, const Entry* entries, Py_ssize_t n, const double* before, double* after
 ) noexcept nogil:
     """after = before + the stats of the entries. The two may be the same."""
     cdef Py_ssize_t i
-    if problem.n_classes == 0:
+    if problem.is_plain_regression:
         tally_targets(problem, mean, entries, n, before, after)
-    elif problem.n_classes == 2 and problem.weights == NULL:
+    elif problem.n_first_classes == 2 == problem.n_classes and problem.weights == NULL:
         tally_two(entries, n, before, after)
-    elif problem.n_classes == 2:
+    elif problem.n_first_classes == 2 == problem.n_classes:
         tally_two_weighted(problem, entries, n, before, after)
     else:
-        for i in range(problem.n_classes):
+        for i in range(problem.n_stats):
             after[i] = before[i]
-        if problem.weights == NULL and problem.n_classes <= 8 and problem.layout.label_shift:
+        if not problem.layout.label_shift:
+            for i in range(n):
+                tally_row(problem, entries[i], row_weight(problem, entries[i]), after)
+        elif problem.weights == NULL and problem.n_classes <= 8:
             tally_few(problem, entries, n, after)
         else:
             for i in range(n):
-                after[label_of(problem, entries[i])] += row_weight(problem, entries[i])
+                after[entries[i] >> problem.layout.label_shift] += row_weight(problem, entries[i])
 
 
 cdef inline bint summarise(const Problem* problem, const Entry* rows, Py_ssize_t n, Node* node) noexcept nogil:
     """Set a node's value, weight and impurity from its rows, and return whether their targets differ."""
     cdef int k, n_present = 0
     if problem.n_classes == 0:
-        return summarise_targets(problem, rows, n, node)
+        node.impurity = 0
+        for k in range(problem.n_outputs):
+            n_present += summarise_targets(problem, k, rows, n, node)
+        return n_present > 0
     clear(problem, node.value)
     tally(problem, 0, rows, n, node.value, node.value)
     node.weight = weight_of(problem, node.value)
     node.impurity = class_impurity(node.value, problem.n_classes, node.weight, problem.entropy)
     for k in range(problem.n_classes):
         n_present += node.value[k] > 0
-    return n_present > 1
+    return n_present > problem.n_outputs
 
 
-cdef inline bint summarise_targets(const Problem* problem, const Entry* rows, Py_ssize_t n, Node* node) noexcept nogil:
+cdef inline bint summarise_targets(
+    const Problem* problem, int output, const Entry* rows, Py_ssize_t n, Node* node
+) noexcept nogil:
     """Sums are taken about the first target, then about the mean, so that a large common offset costs no
     precision, and equal targets give exactly their value."""
     cdef uint32_t row_mask = problem.layout.row_mask
-    cdef double first = problem.targets[rows[0] & row_mask]
-    cdef double weight, offset, mean, total_weight = 0, total = 0, squares = 0
+    cdef const double* targets = problem.targets + output
+    cdef Py_ssize_t i, m = problem.n_outputs
+    cdef double first = targets[(rows[0] & row_mask) * m]
+    cdef double weight, offset, mean, total_weight = 0, total = 0, losses = 0
     cdef bint is_mixed = False
-    cdef Py_ssize_t i
     for i in range(n):
         weight = row_weight(problem, rows[i])
-        offset = problem.targets[rows[i] & row_mask] - first
+        offset = targets[(rows[i] & row_mask) * m] - first
         is_mixed |= offset != 0
         total_weight += weight
         total += weight * offset
     mean = first + total / total_weight
-    for i in range(n if is_mixed else 0):
-        offset = problem.targets[rows[i] & row_mask] - mean
-        squares += row_weight(problem, rows[i]) * offset * offset
-    node.value[0], node.weight, node.impurity = mean, total_weight, squares
+    if problem.loss == POISSON and is_mixed:
+        total = 0
+        for i in range(n):  # a tiny mean is lost beside the first target
+            total += row_weight(problem, rows[i]) * targets[(rows[i] & row_mask) * m]
+        mean = total / total_weight
+        for i in range(n):
+            losses += row_weight(problem, rows[i]) * half_deviance(targets[(rows[i] & row_mask) * m], mean)
+    elif is_mixed:
+        for i in range(n):
+            offset = targets[(rows[i] & row_mask) * m] - mean
+            losses += row_weight(problem, rows[i]) * offset * offset
+    node.value[output], node.weight = mean, total_weight
+    node.impurity += losses
     return is_mixed
+
+
+cdef inline double half_deviance(double target, double mean) noexcept nogil:
+    cdef double excess = (target - mean) / mean
+    return max(target * log1p(excess) - (target - mean), 0.0) if excess > -1 else mean

@@ -8,7 +8,8 @@ from cdtree._core.nodes cimport Node
 @cython.final
 cdef class LinkedTree:
     cdef Node root
-    cdef int n_classes
+    cdef int width  # of a value
+    cdef bint holds_weights  # values are classes' weights, still to be divided by their node's
     cdef Py_ssize_t capacity  # at least the number of nodes
     cdef list arenas  # own the nodes
 

@@ -18,8 +18,8 @@ import numpy as np
 
 @cython.final
 cdef class LinkedTree:
-    def __cinit__(self, int n_classes):
-        self.n_classes, self.arenas = n_classes, []
+    def __cinit__(self, int width, bint holds_weights):
+        self.width, self.holds_weights, self.arenas = width, holds_weights, []
 
     @property
     def root_test(self):
@@ -28,7 +28,7 @@ cdef class LinkedTree:
 
     def to_arrays(self, fills):
         """`fills`, unless None, has the value that stands in for each column's gaps, which then take its branch."""
-        return flatten(&self.root, self.capacity, self.n_classes, <const double*>address(fills))
+        return flatten(self, <const double*>address(fills))
 
 
 cdef int make_multiway(Node* node, int32_t n_present, Py_ssize_t n_declared, Arena arena) except -1 nogil:
@@ -45,7 +45,8 @@ cdef int make_multiway(Node* node, int32_t n_present, Py_ssize_t n_declared, Are
     return 0
 
 
-cdef dict flatten(const Node* root, Py_ssize_t capacity, int n_classes, const double* fills):
+cdef dict flatten(LinkedTree tree, const double* fills):
+    cdef Py_ssize_t capacity = tree.capacity
     # `order` holds each node under its number. `pending` is a stack of those whose children have none yet.
     scratch = np.empty(2 * capacity, np.int64)
     cdef const Node** order = <const Node**>address(scratch)
@@ -54,7 +55,7 @@ cdef dict flatten(const Node* root, Py_ssize_t capacity, int n_classes, const do
     cdef Py_ssize_t i, b, n_nodes = 1, n_pending = 1, n_tests = 0, n_levels = 0
     cdef const Node* node
     with nogil:
-        order[0], pending[0] = root, 0
+        order[0], pending[0] = &tree.root, 0
         while n_pending:
             n_pending -= 1
             i = pending[n_pending]
@@ -78,11 +79,11 @@ cdef dict flatten(const Node* root, Py_ssize_t capacity, int n_classes, const do
         np.int32, first_child=n_nodes, n_children=n_nodes, fallback=n_nodes, n_rows=n_nodes, test_start=n_nodes + 1,
         feature=n_tests, otherwise=n_tests, level_start=n_tests + 1, levels=n_levels, branches=n_levels,
     ) | carve(
-        np.float64, weight=n_nodes, impurity=n_nodes, value=n_nodes * max(n_classes, 1), threshold=n_tests, gain=n_tests
+        np.float64, weight=n_nodes, impurity=n_nodes, value=n_nodes * tree.width, threshold=n_tests, gain=n_tests
     )
     arrays["value"] = arrays["value"].reshape(n_nodes, -1)
     memcpy(address(arrays["first_child"]), first_child, n_nodes * sizeof(int32_t))
-    copy_nodes(order, n_nodes, n_classes, fills, arrays)
+    copy_nodes(order, n_nodes, tree, fills, arrays)
     copy_tests(order, n_nodes, arrays)
     return arrays
 
@@ -95,7 +96,7 @@ def carve(dtype, **sizes):
     return arrays
 
 
-cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, int n_classes, const double* fills, dict arrays) except -1:
+cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, LinkedTree tree, const double* fills, dict arrays) except -1:
     cdef const int32_t* first_child = <const int32_t*>address(arrays["first_child"])
     cdef int32_t* n_children = <int32_t*>address(arrays["n_children"])
     cdef int32_t* fallback = <int32_t*>address(arrays["fallback"])
@@ -104,7 +105,7 @@ cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, int n_classes, const
     cdef double* impurity = <double*>address(arrays["impurity"])
     cdef double* value = <double*>address(arrays["value"])
     cdef const Node* node
-    cdef Py_ssize_t i, b, k
+    cdef Py_ssize_t i, b, k, width = tree.width
     with nogil:
         for i in range(n_nodes):
             prefetch(order[min(i + 32, n_nodes - 1)])
@@ -117,14 +118,12 @@ cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, int n_classes, const
             if node.weight == 0:
                 continue  # an empty leaf, which its parent has filled in
             impurity[i] = node.impurity / node.weight
-            if n_classes == 0:
-                value[i] = node.value[0]
-            for k in range(n_classes):
-                value[i * n_classes + k] = node.value[k] / node.weight
+            for k in range(width):
+                value[i * width + k] = node.value[k] / node.weight if tree.holds_weights else node.value[k]
             for b in range(node.n_children):
                 if node.children[b].weight == 0:
                     impurity[first_child[i] + b] = 0
-                    memcpy(value + (first_child[i] + b) * n_classes, value + i * n_classes, n_classes * sizeof(double))
+                    memcpy(value + (first_child[i] + b) * width, value + i * width, width * sizeof(double))
     return 0
 
 

@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t
 
 from cdtree._core.entries cimport Entry, SortedColumn
 from cdtree._core.problem cimport Problem
+from cdtree._core.radix cimport Item
 
 cdef enum:
     SLACK = 8  # entries that `filter_lists` may write past the end of its last list
@@ -44,4 +45,13 @@ cdef void split_columns(
 cdef void filter_lists(
     const SortedColumn* columns, Py_ssize_t n_columns, const Entry* lists, Py_ssize_t stride, Py_ssize_t n,
     const uint32_t* marks, Entry* target, Py_ssize_t target_stride, Entry* spill,
+) noexcept nogil
+
+# Two for a sparse table's items, each of which returns the number that are not marked. One copies those, and the
+# other moves the marked ones to the end.
+cdef Py_ssize_t keep_items(
+    const Item* items, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, Item* kept
+) noexcept nogil
+cdef Py_ssize_t split_items(
+    Item* items, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, Item* spill
 ) noexcept nogil

@@ -3,8 +3,9 @@
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
-from cdtree._core.entries cimport RETIRED, Entry, SortedColumn, differ, is_missing
+from cdtree._core.entries cimport RETIRED, Entry, SortedColumn, is_spent
 from cdtree._core.problem cimport Problem
+from cdtree._core.radix cimport Item
 
 import os
 
@@ -51,10 +52,6 @@ cdef inline Py_ssize_t partition(
     return n_left
 
 
-cdef inline bint is_spent(const SortedColumn* column, const Entry* entries, Py_ssize_t n) noexcept nogil:
-    return is_missing(column, entries[0]) or not differ(column, entries[0], entries[n - 1])
-
-
 cdef void split_list(
     Entry* entries, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, bint marked_left, Entry* spill
 ) noexcept nogil:
@@ -68,7 +65,7 @@ cdef void split_columns(
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef Entry* entries
-    for j in range(problem.n_features):
+    for j in range(problem.n_lists):
         entries = lists + j * stride
         if problem.cancelled[0] or is_spent(&problem.columns[j], entries, n):
             entries[0] = entries[n_left] = RETIRED
@@ -86,3 +83,26 @@ cdef void filter_lists(
             target[j * target_stride] = RETIRED
         else:
             partition(lists + j * stride, n, marks, columns.layout.row_mask, False, target + j * target_stride, spill)
+
+
+cdef Py_ssize_t keep_items(
+    const Item* items, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, Item* kept
+) noexcept nogil:
+    cdef Py_ssize_t i, n_kept = 0
+    for i in range(n):
+        kept[n_kept] = items[i]
+        n_kept += 1 - is_marked(marks, <uint32_t>items[i] & row_mask)
+    return n_kept
+
+
+cdef Py_ssize_t split_items(
+    Item* items, Py_ssize_t n, const uint32_t* marks, uint32_t row_mask, Item* spill
+) noexcept nogil:
+    cdef Py_ssize_t i, n_marked = 0
+    cdef Item item
+    for i in range(n):
+        item = items[i]
+        items[i - n_marked] = spill[n_marked] = item
+        n_marked += is_marked(marks, <uint32_t>item & row_mask)
+    memcpy(items + n - n_marked, spill, n_marked * sizeof(Item))
+    return n - n_marked

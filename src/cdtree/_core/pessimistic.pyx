@@ -21,13 +21,12 @@ from cdtree._core.impurity cimport class_impurity
 from cdtree._core.linked cimport LinkedTree, make_multiway
 from cdtree._core.memory cimport Arena, Buffer, address
 from cdtree._core.nodes cimport NO_BRANCH, Node, Test, branch_of
-from cdtree._core.problem cimport INFINITY
+from cdtree._core.problem cimport C45_MARGIN, INFINITY
 from cdtree._core.sort cimport SortedColumns
 from cdtree._core.table cimport Column, cell
 
 from statistics import NormalDist
 
-cdef double EPSILON = 1e-6
 
 
 cdef inline double errors_of(const double* counts, int n_classes, double weight) noexcept nogil:
@@ -55,12 +54,12 @@ def collapse(LinkedTree tree):
             i += 1
         for i in range(n - 1, -1, -1):
             node = order[i]
-            own = errors_of(node.value, tree.n_classes, node.weight) if node.weight else 0
+            own = errors_of(node.value, tree.width, node.weight) if node.weight else 0
             below[i] = 0 if node.n_children else own
             n -= node.n_children
             for b in range(node.n_children):
                 below[i] += below[n + b]
-            if below[i] > own - 0.001 - EPSILON:
+            if below[i] > own - 0.001 - C45_MARGIN:
                 node.n_children = 0
 
 
@@ -115,7 +114,7 @@ cdef class Pruner:
 
     def __init__(self, LinkedTree tree, SortedColumns columns, double confidence, bint raising, Signal signal):
         cdef Py_ssize_t j, n_keys = 2
-        self.tree, self.columns, self.signal, self.n_classes = tree, columns, signal, tree.n_classes
+        self.tree, self.columns, self.signal, self.n_classes = tree, columns, signal, tree.width
         self.confidence, self.z, self.raising = confidence, -NormalDist().inv_cdf(confidence), raising
         self.case_buffer, self.group_buffer, self.frame_buffer, self.arena = Buffer(), Buffer(), Buffer(), Arena()
         tree.arenas.append(self.arena)
@@ -351,7 +350,7 @@ cdef class Pruner:
         """Tell the top frame what its next child came to. Of equally large children, the last counts as largest."""
         cdef Frame* frame = &self.frames[self.n_frames - 1]
         cdef const Group* groups = self.groups + frame.groups
-        if groups[frame.n_done].weight > groups[frame.largest].weight - EPSILON:
+        if groups[frame.n_done].weight > groups[frame.largest].weight - C45_MARGIN:
             frame.largest, frame.largest_estimate = frame.n_done, estimate
         frame.estimate += estimate
         frame.n_done += 1
@@ -368,7 +367,7 @@ cdef class Pruner:
             self.counts[k] = 0
             for b in range(frame.n_groups):
                 self.counts[k] += node.children[b].value[k]
-        cdef double raised = INFINITY, leaf = self.refresh(node, frame.n), margin = 0.1 + EPSILON
+        cdef double raised = INFINITY, leaf = self.refresh(node, frame.n), margin = 0.1 + C45_MARGIN
         if self.raising and largest.n_children:
             self.claim(frame.n)
             self.n_cases = top

@@ -1,36 +1,47 @@
 """What split search reads: the learning problem, the node at hand, and one worker's scratch space."""
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int8_t, int32_t, uint64_t
 
 from cdtree._core.cancel cimport Flag
 from cdtree._core.entries cimport Entry, Layout, SortedColumn
 
 
-# These three are mirrored in `cdtree._grow`, which documents them along with the other settings.
+# These four are mirrored in `cdtree._grow`, which documents them along with the other settings.
 cdef enum:
     LEARN, SURROGATE, FRACTIONAL
 cdef enum:
     BY_GAIN, C45_RATIO, C45_GAIN
 cdef enum:
     TIDY_MIDPOINT, CART_MIDPOINT, C45_MIDPOINT
+cdef enum:
+    SQUARED, POISSON, ABSOLUTE
+
+cdef extern from *:
+    const double C45_MARGIN "1e-6"  # within which C4.5 counts weights, and gains in bits per unit of weight, as equal
 
 
 cdef struct Problem:
     const SortedColumn* columns
     Py_ssize_t n_features
+    Py_ssize_t n_lists  # columns whose sorted lists are kept: all, or none if they are gathered at each node
     Layout layout
     const Flag* cancelled  # once set, loops over columns end early
 
     # Targets and weights, by row number. `weights` is NULL when all are 1.
-    int n_classes  # 0 for regression
+    int n_outputs  # labels or targets in a row
+    int n_classes  # of all outputs together; 0 for regression
+    int n_first_classes  # of the first output
     const int32_t* labels
     const double* targets
+    const int32_t* ranks  # for absolute error: each target's place in its output's sorted order
     const double* weights
     const double* count_weights  # without CART's priors and costs: what surrogates count
 
-    # A set of rows is summed up by `n_stats` numbers: each class's weight or, for regression, the weight,
-    # then the weighted sums of y - mean and of |y - mean|, where the mean is the node's.
+    # A set of rows is summed up by `n_stats` numbers: each class's weight or, for regression, the weight, then each
+    # output's weighted sum of y - mean, then each one's of |y - mean|. For Poisson, those last count the rows with y > 0.
     int n_stats
+    const double* means  # of the node at hand, or near them
+    bint is_plain_regression  # one output, squared error
     const double* xlogx  # k ln k for k up to the number of rows, for entropy without weights
 
     # See `cdtree._grow.Settings`.
@@ -38,12 +49,33 @@ cdef struct Problem:
     int missing, choice, midpoint
     Py_ssize_t min_leaf, min_split, max_depth, max_surrogates, n_declared_classes
     double min_leaf_weight, min_impurity, min_gain, category_penalty, many_levels
+    int loss
+    Py_ssize_t max_leaves, max_features
+    bint random_cuts, shuffles
+    const int8_t* directions  # NULL if there are none
+
+
+cdef struct Link:
+    double target  # less the node's median
+    double weight
+    int32_t before, after
+
+
+cdef struct Medians:
+    # Scratch for absolute error; see medians.pyx.
+    Py_ssize_t n  # the node's rows
+    Link* links  # per output, n + 2: the rows by rising target, between two ends
+    int32_t* places  # by row and output: where its link is
+    int32_t* order
+    uint64_t* items
+    double* costs  # by position of a cut: the error of both sides
+    double* sides[2]  # likewise, each side's median. Only with `directions`
 
 
 cdef struct Search:
     Problem problem
 
-    # The node. Column j's entries are lists[j * stride :][:n].
+    # The node. If lists are kept, column j's entries are lists[j * stride :][:n].
     const Entry* lists
     Py_ssize_t stride
     Py_ssize_t n
@@ -51,6 +83,9 @@ cdef struct Search:
     double impurity
     double tolerance  # gains this close to the best are tied with it
     double* total
+    uint64_t seed
+    double lowest, highest  # under `directions`, the bounds on the children's predictions
+    double drawn  # the last random threshold
 
     double* nothing  # the stats of no rows
 
@@ -65,6 +100,7 @@ cdef struct Search:
     double residuals[4]  # likewise, two each
     double* prefix  # the stats before each block of a scan
     double* bounds  # one per block
+    Medians medians
 
 
 cdef struct Cut:
@@ -72,6 +108,7 @@ cdef struct Cut:
     double floor
     bint first_only  # stop at the first such candidate
     bint found
+    int32_t feature
     double gain
     double runner_up  # the best gain among the candidates listed earlier
     Py_ssize_t position  # numeric: how many known entries go left
@@ -82,7 +119,7 @@ cdef struct Cut:
 
 
 cdef inline Cut new_cut(double floor, bint first_only) noexcept nogil:
-    return Cut(floor, first_only, False, -1, -1, 0, 0, False, 0, 0)
+    return Cut(floor, first_only, False, 0, -1, -1, 0, 0, False, 0, 0)
 
 
 cdef inline double count_weight(const Problem* problem, Entry entry) noexcept nogil:

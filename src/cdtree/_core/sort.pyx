@@ -6,6 +6,9 @@
 3. The sorted keys become entries (see entries.pxd), in the same storage.
 
 Calls of `load` on different rows, then of `sort` on different columns, may run on different threads.
+
+Two kinds of table get no lists, and leave it to gather.pyx to make them at each node: a sparse one, of which only
+the stored values are sorted, and one of whose columns so few are searched that keeping them all would cost more.
 """
 
 cimport cython
@@ -14,9 +17,9 @@ from libc.string cimport memcpy, memset
 
 from cdtree._core.entries cimport Entry, Layout, SortedColumn, value_of
 from cdtree._core.memory cimport Arena, address
-from cdtree._core.partition cimport SLACK, filter_lists, mark_all
+from cdtree._core.partition cimport SLACK, filter_lists, keep_items, mark_all
 from cdtree._core.radix cimport Item, bit_length, key_of, sort_items
-from cdtree._core.table cimport Column, Table
+from cdtree._core.table cimport Column, Table, cell
 
 import numpy as np
 
@@ -135,25 +138,69 @@ cdef void sort_column(
             tag = 0
             column.tags_wrap = True
         entries[i] = <Entry>items[i] | tag
-    column.n_distinct = n_distinct + (n_known > 0)
+    column.n_distinct = <int32_t>n_distinct + (n_known > 0)
     column.has_ties = column.n_distinct < n_known
     column.has_missing = n_missing > 0
+
+
+cdef void sort_rows(
+    SortedColumn* column, const Entry* rows, Py_ssize_t n, Entry* entries, Item* scratch
+) noexcept nogil:
+    cdef Column values = column.values
+    cdef uint32_t row_mask = column.layout.row_mask
+    cdef Py_ssize_t i
+    cdef double value
+    cdef bint rounded = False
+    for i in range(n):
+        value = cell(&values, rows[i] & row_mask)
+        entries[i] = short_key(<float>value)
+        rounded |= (<float>value != value) & (value == value)
+    column.keys_round, column.tags_wrap = rounded, False
+    sort_column(column, entries, rows, n, scratch, scratch + n)
+
+
+cdef void sort_stored(
+    SortedColumn* column, Item key, const Entry* rows, Py_ssize_t n_rows, Item* sorted_items, Item* scratch
+) noexcept nogil:
+    """Sort a sparse column's values along with one zero, so that the tags leave room for the others."""
+    cdef Py_ssize_t i, n = column.n_stored, zero_row = n, n_negative = 0
+    cdef Entry* chosen = <Entry*>(scratch + 2 * n + 2)
+    cdef Entry* entries = chosen + n + 1
+    cdef double value
+    for i in range(n - 1, -1, -1):
+        value = cell(&column.values, i)
+        chosen[i], entries[i] = rows[column.stored[i]], short_key(<float>value)
+        column.keys_round |= (<float>value != value) & (value == value)
+        n_negative += value < 0
+        zero_row = i if column.stored[i] != i else zero_row
+    if zero_row < n_rows:
+        chosen[n], entries[n] = rows[zero_row], short_key(0)
+    sort_column(column, entries, chosen, n + (zero_row < n_rows), scratch, scratch + n + 1)
+    column.zero, column.has_ties = entries[n_negative], True
+    for i in range(n):
+        sorted_items[i] = (key + (i >= n_negative)) << 32 | entries[i + (i >= n_negative and zero_row < n_rows)]
 
 
 @cython.final
 cdef class SortedColumns:
     """Every column's rows in value order. Growing a tree uses it up; `without` makes a copy to grow on."""
 
-    cdef int reserve(self, Py_ssize_t n_rows) except -1:
+    cdef int reserve(self, Py_ssize_t n_rows, Py_ssize_t n_items) except -1:
         # NumPy asks for huge pages, which makes first touching a large block several times cheaper.
-        self.storage = np.empty((self.n_features + 1) * n_rows + SLACK, np.uint32)
-        self.lists = <Entry*>address(self.storage)
-        self.n_rows = n_rows
+        self.storage = np.empty((self.n_lists + 1) * n_rows + SLACK, np.uint32)
+        self.item_storage = None if self.source is None else np.empty(n_items + 1, np.uint64)
+        self.lists, self.items = <Entry*>address(self.storage), <Item*>address(self.item_storage)
+        self.n_rows, self.n_items = n_rows, n_items
         return 0
 
-    def __init__(self, Table table, features, labels, int n_classes):
-        """`features` are the schema's. `labels` is int32, or None for regression."""
-        cdef Py_ssize_t i, n = table.n_rows
+    def __init__(self, encoded, features, labels, int n_classes, bint has_lists):
+        """`encoded` may be a CSC matrix with rising int32 rows and no stored zeros. `features` are the schema's.
+
+        `labels` is int32, or None if entries are to carry none.
+        """
+        cdef bint is_sparse = hasattr(encoded, "indptr")
+        cdef Table table = Table([encoded.data] if is_sparse else encoded)
+        cdef Py_ssize_t i, n = encoded.shape[0] if is_sparse else table.n_rows
         cdef const int32_t* label = <const int32_t*>address(labels)
         cdef int row_bits = bit_length(n - 1), label_bits = bit_length(max(n_classes, 2) - 1)
         if not 0 < n <= MAX_ROWS:
@@ -164,19 +211,28 @@ cdef class SortedColumns:
         self.layout.tag_mask = (0xFFFFFFFFU >> label_bits) & ~self.layout.row_mask
         self.layout.label_shift = 32 - label_bits if label_bits else 0
 
-        self.table = table
-        self.n_features = table.n_features
+        self.table, self.n_table_rows, self.n_features = table, n, len(features)
+        self.n_lists = self.n_features if has_lists and not is_sparse else 0
+        self.source = (encoded.indices, encoded.indptr.astype(np.int64)) if is_sparse else None
+        cdef const int32_t* stored = <const int32_t*>address(self.source[0] if is_sparse else None)
+        cdef const int64_t* starts = <const int64_t*>address(self.source[1] if is_sparse else None)
         self.arena = Arena()
         self.columns = <SortedColumn*>self.arena.take(self.n_features * sizeof(SortedColumn))
         memset(self.columns, 0, self.n_features * sizeof(SortedColumn))
         cdef SortedColumn* column
+        known = {}  # the two properties are slow to ask a wide table for
         for i, (_, kind, levels) in enumerate(features):
+            if kind not in known:
+                known[kind] = features[i].is_categorical, features[i].is_temporal, kind == "float32"
             column = &self.columns[i]
-            column.values, column.layout, column.n_levels = table.columns[i], self.layout, len(levels)
-            column.is_categorical = features[i].is_categorical
-            column.is_float32, column.is_temporal = kind == "float32", features[i].is_temporal
-        self.reserve(n)
-        cdef Entry* rows = self.lists + self.n_features * n
+            column.is_categorical, column.is_temporal, column.is_float32 = known[kind]
+            column.values, column.layout = table.columns[0 if is_sparse else i], self.layout
+            column.n_levels = column.n_distinct = len(levels)
+            if is_sparse:
+                column.values.data += starts[i] * column.values.stride
+                column.stored, column.n_stored = stored + starts[i], <int32_t>(starts[i + 1] - starts[i])
+        self.reserve(n, table.n_rows if is_sparse else 0)
+        cdef Entry* rows = self.lists + self.n_lists * n
         cdef int shift = self.layout.label_shift
         with nogil:
             for i in range(n):
@@ -188,38 +244,45 @@ cdef class SortedColumns:
         with nogil:
             while start < stop:
                 end = min(start + LOAD_BLOCK, stop)
-                for j in range(self.n_features):
+                for j in range(self.n_lists):
                     if load_keys(self.columns[j].values, start, end, self.lists + j * self.n_rows):
                         self.columns[j].keys_round = True
                 start = end
 
     def sort(self, Py_ssize_t start, Py_ssize_t stop, scratch):
-        """Sort a range of columns. `scratch` is a uint64 array of twice the rows."""
+        """Sort a range of columns. `scratch` is a uint64 array of 3 * (rows + 1)."""
         cdef Py_ssize_t j, n = self.n_rows
         cdef Item* items = <Item*>address(scratch)
-        cdef const Entry* rows = self.lists + self.n_features * n
+        cdef const Entry* rows = self.lists + self.n_lists * n
+        cdef SortedColumn* column
         with nogil:
             for j in range(start, min(stop, self.n_features)):
-                sort_column(&self.columns[j], self.lists + j * n, rows, n, items, items + n)
+                column = &self.columns[j]
+                if self.items != NULL:
+                    sort_stored(column, 2 * j, rows, n, self.items + (column.stored - self.columns.stored), items)
+                elif self.n_lists:
+                    sort_column(column, self.lists + j * n, rows, n, items, items + n)
 
     def without(self, rows):
         """A copy that lacks some rows, given once each. The others keep their numbers; at least one remains."""
         cdef SortedColumns copy = SortedColumns.__new__(SortedColumns)
-        copy.table, copy.arena, copy.n_features = self.table, self.arena, self.n_features
+        copy.table, copy.source, copy.arena = self.table, self.source, self.arena
+        copy.n_table_rows, copy.n_features, copy.n_lists = self.n_table_rows, self.n_features, self.n_lists
         copy.layout, copy.columns = self.layout, self.columns
-        copy.reserve(self.n_rows - len(rows))
+        copy.reserve(self.n_rows - len(rows), self.n_items)
 
         rows = np.ascontiguousarray(rows, np.uint32)
-        scratch = np.zeros(self.n_rows + self.table.n_rows // 32 + 1, np.uint32)
+        scratch = np.zeros(self.n_rows + self.n_table_rows // 32 + 1, np.uint32)
         cdef Entry* spill = <Entry*>address(scratch)
         cdef uint32_t* marks = spill + self.n_rows
         cdef const Entry* left_out = <const Entry*>address(rows)
         with nogil:
             mark_all(marks, left_out, self.n_rows - copy.n_rows, self.layout.row_mask)
             filter_lists(
-                self.columns, self.n_features, self.lists, self.n_rows, self.n_rows, marks,
+                self.columns, self.n_lists, self.lists, self.n_rows, self.n_rows, marks,
                 copy.lists, copy.n_rows, spill,
             )
+            copy.n_items = keep_items(self.items, self.n_items, marks, self.layout.row_mask, copy.items)
         return copy
 
     @property

@@ -1,18 +1,36 @@
 cimport cython
+from libc.stdint cimport int32_t
 
+from cdtree._core.entries cimport Entry, SortedColumn
+from cdtree._core.gather cimport Gatherer
 from cdtree._core.memory cimport Arena
 from cdtree._core.problem cimport Cut, Search
+from cdtree._core.sort cimport SortedColumns
 from cdtree._core.subsets cimport Levels
 
 
 @cython.final
 cdef class Splitter:
     cdef Search search  # the caller sets the node's fields
+    cdef Gatherer gatherer  # None if lists are kept; otherwise the caller enters the node
     cdef Levels levels
     cdef Cut* cuts  # one per column
+    cdef int32_t* deck  # the columns in order; shuffled during a search, and put back after it
     cdef Arena arena
 
-    cdef int reserve(self, Py_ssize_t n_rows) except -1
+    # The column last searched, and its list.
+    cdef const SortedColumn* column
+    cdef const Entry* entries
 
-    # Returns the best column, or -1. Its test is then in `cuts`, and for a categorical column in `levels`.
-    cdef Py_ssize_t choose(self) noexcept nogil
+    cdef int reserve(self, SortedColumns columns) except -1
+
+    # The best test, or NULL; on that column alone, if `only` is not -1. A categorical test's sides are in `levels`.
+    cdef const Cut* choose(self, Py_ssize_t only) noexcept nogil
+
+    cdef inline void fetch(self, Py_ssize_t feature) noexcept nogil:
+        if self.search.problem.n_lists:
+            self.column = &self.search.problem.columns[feature]
+            self.entries = self.search.lists + feature * self.search.stride
+        else:
+            self.gatherer.gather(feature)
+            self.column, self.entries = &self.gatherer.column, self.gatherer.entries

@@ -18,6 +18,8 @@ cdef class Levels:
     cdef double* stats
     cdef char* apart  # after `best_subset`: whether each level is on the other side from the first
 
+    cdef const Entry* entries
+    cdef Entry* ranked_entries  # for absolute error
     cdef double parent  # the score of all the levels together, plus the charge
     cdef char* trial
     cdef double* deviations
@@ -29,11 +31,12 @@ cdef class Levels:
         self, Search* search, const SortedColumn* column, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n
     ) noexcept nogil
     cdef void try_multiway(self, Search* search, const double* total, double missing_weight, Cut* cut) noexcept nogil
-    cdef void best_subset(self, Search* search, const double* total, Cut* cut) noexcept nogil
+    cdef void best_subset(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil
 
     cdef double try_side(self, Search* search, const double* total, Py_ssize_t n_left) noexcept nogil
     cdef Py_ssize_t shift(self, Search* search, Py_ssize_t level, bint to_left) noexcept nogil
-    cdef Py_ssize_t best_prefix(self, Search* search, const double* total, int stat, Cut* cut) noexcept nogil
+    cdef void rank(self, Search* search, Py_ssize_t feature, int stat) noexcept nogil
+    cdef Py_ssize_t best_prefix(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil
     cdef double ceiling(self, Search* search) noexcept nogil
     cdef void try_all(self, Search* search, const double* total, Cut* cut) noexcept nogil
     cdef double climb(self, Search* search, const double* total, Py_ssize_t n_first, double gain) noexcept nogil

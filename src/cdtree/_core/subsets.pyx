@@ -1,8 +1,10 @@
 """Tests on a categorical column: a branch per level, or the best division of the levels into two sets.
 
 For regression and for two classes the best division is a prefix of the levels ranked by their mean
-(Breiman, Friedman, Olshen and Stone, 1984). With more classes, up to 12 levels are searched in full. Beyond
-that, each class's ranking gives a start, which is improved one level at a time.
+(Breiman, Friedman, Olshen and Stone, 1984). With more classes or several outputs, up to 12 levels are searched in
+full. Beyond that, each class's or output's ranking gives a start, which is improved one level at a time.
+
+Absolute error has no such shortcut, and no sums to move. It takes the best prefix of the levels ranked by median.
 """
 
 cimport cython
@@ -10,10 +12,12 @@ from libc.math cimport M_LN2, log, sqrt
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
+from cdtree._core.draws cimport draw_below, draw_share, mix
 from cdtree._core.entries cimport Entry, SHORT_LIST, SortedColumn, find_runs
 from cdtree._core.impurity cimport add, clear, score, split_score, subtract, tally, weight_of, xlogx
+from cdtree._core.medians cimport cost_cuts, median_place
 from cdtree._core.memory cimport Arena
-from cdtree._core.problem cimport INFINITY, Cut, Problem, Search, new_cut, offer
+from cdtree._core.problem cimport ABSOLUTE, INFINITY, Cut, Problem, Search, new_cut, offer
 
 cdef enum:
     EXHAUSTIVE_LIMIT = 12
@@ -94,8 +98,9 @@ cdef inline double charge_for(const Search* search, Py_ssize_t n_levels) noexcep
 cdef class Levels:
     """One worker's scratch space for categorical columns."""
 
-    def __cinit__(self, Py_ssize_t capacity, int n_stats):
+    def __cinit__(self, Py_ssize_t capacity, int n_stats, Py_ssize_t n_ranked_entries):
         self.arena = Arena()
+        self.ranked_entries = <Entry*>self.arena.take(n_ranked_entries * sizeof(Entry))
         self.starts = <Py_ssize_t*>self.arena.take((capacity + 1) * sizeof(Py_ssize_t))
         self.stats = <double*>self.arena.take(capacity * n_stats * sizeof(double))
         self.deviations = <double*>self.arena.take((EXHAUSTIVE_LIMIT + 1) * n_stats * sizeof(double))
@@ -110,7 +115,7 @@ cdef class Levels:
         cdef Py_ssize_t* starts = self.starts
         cdef Py_ssize_t i
         self.n = find_runs(column, entries, n_known, starts) + (n_known < n)
-        starts[self.n] = n
+        starts[self.n], self.entries = n, entries
         if problem.n_classes == 2 and problem.weights == NULL and n <= SHORT_LIST:
             count_short(entries, starts, self.n, self.stats)
             return
@@ -133,29 +138,31 @@ cdef class Levels:
         if n_large >= 2 and offer(cut, gain):
             cut.split_info = info
 
-    cdef void best_subset(self, Search* search, const double* total, Cut* cut) noexcept nogil:
+    cdef void best_subset(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil:
         cdef const Problem* problem = &search.problem
         cdef Py_ssize_t i, n_first
         cdef Cut start
-        cdef int k
+        cdef int k, first_stat = problem.n_classes == 0
         if self.n < 2:
             return
         cut.charge = charge_for(search, self.n)
         self.parent = score(problem, total) + cut.charge
-        if problem.n_classes <= 2:
-            n_first = self.best_prefix(search, total, problem.n_classes == 0, cut)
-            if n_first:
-                for i in range(self.n):
+        if problem.random_cuts or problem.loss == ABSOLUTE or (problem.n_outputs == 1 and problem.n_classes <= 2):
+            for k in range(1 if problem.random_cuts else problem.n_outputs):
+                self.rank(search, feature, first_stat + k)
+                n_first = self.best_prefix(search, total, feature, cut)
+                for i in range(self.n if n_first else 0):
                     self.apart[self.ranking[i].level] = i < n_first
-        elif self.ceiling(search) + search.tolerance < cut.floor:
+        elif problem.n_classes and self.ceiling(search) + search.tolerance < cut.floor:
             return
         elif self.n <= EXHAUSTIVE_LIMIT:
             self.try_all(search, total, cut)
         else:
-            for k in range(problem.n_classes):
-                if total[k] > 0:
+            for k in range(problem.n_classes or problem.n_outputs):
+                if first_stat or total[k] > 0:
                     start = new_cut(-INFINITY, False)
-                    n_first = self.best_prefix(search, total, k, &start)
+                    self.rank(search, feature, first_stat + k)
+                    n_first = self.best_prefix(search, total, feature, &start)
                     if n_first and offer(cut, self.climb(search, total, n_first, start.gain)):
                         memcpy(self.apart, self.trial, self.n)
         if cut.found and self.apart[0]:
@@ -172,6 +179,8 @@ cdef class Levels:
             weight = weight_of(problem, search.left)
             if min(weight, weight_of(problem, total) - weight) < problem.min_leaf_weight:
                 return -INFINITY
+        if problem.loss == ABSOLUTE:
+            return search.impurity - search.medians.costs[n_left]
         return split_score(problem, search.left, total, search.right) - self.parent
 
     cdef inline Py_ssize_t shift(self, Search* search, Py_ssize_t level, bint to_left) noexcept nogil:
@@ -183,19 +192,40 @@ cdef class Levels:
         subtract(&search.problem, search.left, stats, search.left)
         return self.starts[level] - self.starts[level + 1]
 
-    cdef Py_ssize_t best_prefix(self, Search* search, const double* total, int stat, Cut* cut) noexcept nogil:
-        """Rank the levels by one stat's share. Return the length of the best prefix, or 0 if none is recorded."""
+    cdef void rank(self, Search* search, Py_ssize_t feature, int stat) noexcept nogil:
+        """Rank the levels by one stat's share, by its output's median, or at random."""
         cdef const Problem* problem = &search.problem
-        cdef Py_ssize_t i, n_left = 0, best = 0
+        cdef const Py_ssize_t* starts = self.starts
+        cdef Py_ssize_t i, level, done = 0
         cdef const double* stats
+        cdef double key
         for i in range(self.n):
             stats = self.stats + i * problem.n_stats
-            self.ranking[i] = Ranked(stats[stat] / weight_of(problem, stats), i)
+            if problem.random_cuts:
+                key = draw_share(mix(search.seed, feature), i)
+            elif problem.loss == ABSOLUTE:
+                key = median_place(search, stat - 1, self.entries + starts[i], starts[i + 1] - starts[i], stats[0])
+            else:
+                key = stats[stat] / weight_of(problem, stats)
+            self.ranking[i] = Ranked(key, i)
         sort_ranking(self.ranking, self.n)
-        clear(problem, search.left)
-        for i in range(self.n - 1):
+        if problem.loss == ABSOLUTE:
+            for i in range(self.n):
+                level = self.ranking[i].level
+                memcpy(self.ranked_entries + done, self.entries + starts[level], (starts[level + 1] - starts[level]) * 4)
+                done += starts[level + 1] - starts[level]
+            cost_cuts(search, self.ranked_entries, 0)
+
+    cdef Py_ssize_t best_prefix(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil:
+        """Return the length of the best prefix of the ranking, or of a random one; 0 if none is recorded."""
+        cdef Py_ssize_t i, n_left = 0, best = 0, first = 0, last = self.n - 1
+        if search.problem.random_cuts:
+            first = draw_below(mix(search.seed, feature), self.n, self.n - 1)
+            last = first + 1
+        clear(&search.problem, search.left)
+        for i in range(last):
             n_left += self.shift(search, self.ranking[i].level, True)
-            if offer(cut, self.try_side(search, total, n_left)):
+            if i >= first and offer(cut, self.try_side(search, total, n_left)):
                 best = i + 1
         return best
 
@@ -242,7 +272,7 @@ cdef class Levels:
             for k in range(n_present):
                 self.deviations[k] = deviation = self.deviations[k] + sign * move[k]
                 squares += deviation * deviation
-            if squares < (cut.floor + margin) * left * (weight - left):
+            if problem.n_classes and squares < (cut.floor + margin) * left * (weight - left):
                 continue
             clear(problem, search.left)
             n_left = 0

@@ -9,8 +9,8 @@ be chosen is skipped, so the result is that of the plain scan.
 """
 
 from cdtree._core.counters cimport (
-    AnyClasses, Counter, Edge, Kind, Squares, SquaresWeighted, TwoGini,
-    bound, gain, may_beat, measure_edge, move, set_floor, start,
+    Absolute, AnyClasses, AnyTargets, Counter, Edge, Kind, Squares, SquaresWeighted, TwoGini,
+    bound, gain, is_monotonic, may_beat, measure_edge, move, set_floor, start,
 )
 from cdtree._core.entries cimport Entry, SortedColumn, differ
 from cdtree._core.hints cimport unlikely
@@ -29,6 +29,7 @@ cdef struct Scan:
     Py_ssize_t first, last  # the range of positions, inclusive; entries[last] exists
     Py_ssize_t block  # entries in a block; 0 if the list is scanned whole
     bint missing_left
+    int direction  # of the column, or 0
 
 
 cdef inline Py_ssize_t block_size(const Problem* problem, Py_ssize_t n) noexcept nogil:
@@ -36,7 +37,7 @@ cdef inline Py_ssize_t block_size(const Problem* problem, Py_ssize_t n) noexcept
     cdef Py_ssize_t block = MIN_BLOCK
     while block < 2 * problem.n_classes or (block < 512 and 8 * block * block < n):
         block *= 2
-    return block if n >= MIN_BLOCKS * block else 0
+    return block if n >= MIN_BLOCKS * block and (problem.n_classes or problem.is_plain_regression) else 0
 
 
 cdef inline void narrow_by_weight(
@@ -82,13 +83,15 @@ cdef inline void scan_entries(
     cdef Entry tags = column.layout.tag_mask
     cdef Entry wraps = column.tags_wrap
     cdef Py_ssize_t i
-    start(kind, &counter, search, left)
+    start(kind, &counter, search, left, begin + (search.n - scan.n if scan.missing_left else 0))
     set_floor(kind, &counter, cut.floor)
     for i in range(begin, end):
         move(kind, &counter, search, entries[i])
         if unlikely(
             may_beat(kind, &counter, search) & (((entries[i] ^ entries[i + 1]) & tags | wraps) != 0)
         ) and i + 1 >= scan.first and differ(column, entries[i], entries[i + 1]):
+            if scan.direction and not is_monotonic(kind, &counter, search, scan.direction):
+                continue
             if offer(cut, gain(kind, &counter, search)):
                 cut.position, cut.left_weight, cut.missing_left = i + 1, counter.left_weight, scan.missing_left
                 set_floor(kind, &counter, cut.floor)
@@ -141,8 +144,8 @@ cdef inline void scan_blocks(
             search.bounds[b] = -INFINITY
             continue
         search.bounds[b] = bound(kind, counter, search, &before, &after, reached)
-        if after.gain > reached and end <= scan.last and differ(scan.column, entries[end - 1], entries[end]):
-            reached = after.gain
+        if after.gain > reached and end <= scan.last and not scan.direction:
+            reached = after.gain if differ(scan.column, entries[end - 1], entries[end]) else reached
     if not cut.first_only:
         cut.floor = max(cut.floor, reached - 2 * search.tolerance)
 
@@ -161,7 +164,21 @@ cdef inline void scan_cuts(
     """Offer every legal cut, by rising position. `sum_blocks` has been called."""
     if scan.first > scan.last:
         return
-    if scan.block:
-        scan_blocks(kind, counter, search, scan, cut)
-    else:
-        scan_entries(kind, counter, search, scan, 0, scan.last, search.prefix, cut)
+    if Kind is not AnyTargets and Kind is not Absolute:
+        if scan.block:
+            scan_blocks(kind, counter, search, scan, cut)
+            return
+    scan_entries(kind, counter, search, scan, 0, scan.last, search.prefix, cut)
+
+
+cdef inline void try_cut(
+    Kind* kind, const Counter* counter, Search* search, const Scan* scan, Py_ssize_t position, Cut* cut
+) noexcept nogil:
+    """Offer one cut, if it is legal."""
+    if scan.first <= position <= scan.last:
+        if Kind is not Absolute:
+            tally(
+                &search.problem, search.mean, scan.entries, position - 1,
+                search.missing if scan.missing_left else search.nothing, search.prefix,
+            )
+        scan_entries(kind, counter, search, scan, position - 1, position, search.prefix, cut)

@@ -1,0 +1,63 @@
+cimport cython
+from libc.stdint cimport int32_t, uint32_t
+
+from cdtree._core.entries cimport Entry, SortedColumn
+from cdtree._core.memory cimport Arena
+from cdtree._core.radix cimport Item
+
+
+cdef struct Span:
+    # Where a column's items are: the negative ones, then the others.
+    const Item* items
+    int32_t n_negative, n
+
+
+@cython.final
+cdef class Gatherer:
+    cdef const SortedColumn* columns
+    cdef uint32_t row_mask
+    cdef bint is_sparse
+    cdef const Entry* rows  # the node's
+    cdef Py_ssize_t n
+
+    # The result of `gather`.
+    cdef SortedColumn column
+    cdef Entry* entries
+
+    # The result of `collect`: the node's entries other than zeros. Each of the two tails starts at the value furthest
+    # from zero, and is followed by the column's `zero`. Gaps come first in the second.
+    cdef Entry* tails[2]
+    cdef Py_ssize_t n_tail[2]
+
+    cdef int32_t* present  # sparse: the rising columns that may have more than zeros at the node
+    cdef Py_ssize_t n_present
+
+    cdef const Item* items  # those that `spans` and `present` describe
+    cdef Py_ssize_t n_items
+    cdef Span* spans
+    cdef uint32_t* visits  # by row: the last visit to a node that held it
+    cdef uint32_t visit
+    cdef Item* scratch
+    cdef Arena arena
+
+    # `items` include those of the rows.
+    cdef void enter(self, const Entry* rows, Py_ssize_t n, const Item* items, Py_ssize_t n_items) noexcept nogil
+    cdef void gather(self, Py_ssize_t feature) noexcept nogil
+
+    cdef inline Py_ssize_t collect(self, Py_ssize_t feature) noexcept nogil:
+        cdef const Span* span = self.spans + feature
+        self.n_tail[0] = self.n_tail[1] = 0
+        if span.n:
+            self.n_tail[0] = self.filter(span.items, span.n_negative, 1, self.tails[0])
+            self.n_tail[1] = self.filter(span.items + span.n - 1, span.n - span.n_negative, -1, self.tails[1])
+        return self.n_tail[0] + self.n_tail[1]
+
+    cdef inline Py_ssize_t filter(self, const Item* items, Py_ssize_t n, Py_ssize_t step, Entry* kept) noexcept nogil:
+        cdef const uint32_t* visits = self.visits
+        cdef uint32_t visit = self.visit, row_mask = self.row_mask
+        cdef Py_ssize_t i, n_kept = 0
+        cdef Entry entry
+        for i in range(n):
+            kept[n_kept] = entry = <Entry>items[i * step]
+            n_kept += visits[entry & row_mask] == visit
+        return n_kept

@@ -1,0 +1,80 @@
+"""Makes a column's sorted list at the node that asks for it, for a table that keeps no lists (see sort.pyx).
+
+A dense column is read and sorted on the spot. A sparse one's stored entries are sorted already, and are only
+picked out; its zeros are listed only for the few searches that cannot do with their sum.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from cdtree._core.entries cimport Entry
+from cdtree._core.memory cimport Arena
+from cdtree._core.radix cimport Item, key_of
+from cdtree._core.sort cimport SortedColumns, sort_rows
+
+
+@cython.final
+cdef class Gatherer:
+    """One worker's scratch space for lists."""
+
+    def __cinit__(self, SortedColumns columns):
+        cdef Py_ssize_t n = columns.n_rows + 1
+        self.columns, self.row_mask, self.is_sparse = columns.columns, columns.layout.row_mask, columns.items != NULL
+        self.arena = Arena()
+        self.entries = <Entry*>self.arena.take(n * sizeof(Entry))
+        self.scratch = <Item*>self.arena.take(2 * n * sizeof(Item))
+        if self.is_sparse:
+            self.tails[0], self.tails[1] = <Entry*>self.scratch, <Entry*>self.scratch + n
+            self.present = <int32_t*>self.arena.take(columns.n_features * sizeof(int32_t))
+            self.spans = <Span*>self.arena.take(columns.n_features * sizeof(Span))
+            self.visits = <uint32_t*>self.arena.take(columns.n_table_rows * sizeof(uint32_t))
+            memset(self.spans, 0, columns.n_features * sizeof(Span))
+            memset(self.visits, 0, columns.n_table_rows * sizeof(uint32_t))
+
+    cdef void enter(self, const Entry* rows, Py_ssize_t n, const Item* items, Py_ssize_t n_items) noexcept nogil:
+        cdef Py_ssize_t i, begin, end = 0
+        cdef uint32_t key
+        self.rows, self.n = rows, n
+        if not self.is_sparse:
+            return
+        self.visit += 1
+        for i in range(n):
+            self.visits[rows[i] & self.row_mask] = self.visit
+        if items == self.items and n_items == self.n_items:
+            return
+
+        for i in range(self.n_present):
+            self.spans[self.present[i]].n = 0
+        self.items, self.n_items, self.n_present = items, n_items, 0
+        while end < n_items:
+            begin, key = end, key_of(items[end]) | 1
+            while end < n_items and key_of(items[end]) < key:
+                end += 1
+            i = end
+            while end < n_items and key_of(items[end]) == key:
+                end += 1
+            self.spans[key >> 1] = Span(items + begin, <int32_t>(i - begin), <int32_t>(end - begin))
+            self.present[self.n_present] = key >> 1
+            self.n_present += 1
+
+    cdef void gather(self, Py_ssize_t feature) noexcept nogil:
+        self.column = self.columns[feature]
+        if not self.is_sparse:
+            sort_rows(&self.column, self.rows, self.n, self.entries, self.scratch)
+            return
+        self.collect(feature)
+        cdef Entry zero = self.column.zero & self.column.layout.tag_mask
+        cdef Py_ssize_t i, side, done = self.n_tail[0]
+        memcpy(self.entries, self.tails[0], done * sizeof(Entry))
+        for side in range(2):
+            for i in range(self.n_tail[side]):
+                self.visits[self.tails[side][i] & self.row_mask] = 0
+        for i in range(self.n):
+            self.entries[done] = self.rows[i] | zero
+            done += self.visits[self.rows[i] & self.row_mask] != 0
+        for i in range(self.n_tail[1]):
+            self.entries[self.n - 1 - i] = self.tails[1][i]
+        for side in range(2):
+            for i in range(self.n_tail[side]):
+                self.visits[self.tails[side][i] & self.row_mask] = self.visit
