@@ -14,16 +14,19 @@ from sklearn.utils import check_random_state
 
 from cdtree import _parameters as parameters
 from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
-from cdtree._estimators.decision_tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from cdtree._estimators.decision_tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor, weigh_classes
 from cdtree._estimators.forest_bagging import Bagging, balance, bootstrap
 from cdtree._estimators.forest_growing import Grower, grow_forest
 from cdtree._estimators.forest_warm_start import conform
 from cdtree._model import Model
 from cdtree._pruning import Risk
-from cdtree._training import Training, fill_gaps, read_training_set
+from cdtree._tables.targets import read_outputs
+from cdtree._training import fill_gaps, read_training_set
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from cdtree._tables.targets import Labels
 
 TREE_PARAMETERS = (
     "criterion",
@@ -54,6 +57,7 @@ class Origin(NamedTuple):
 
 class Forest(TreeEstimator):
     _missing_policies = DecisionTree._missing_policies
+    _takes_any_shape = True
     _tree_class: type[DecisionTree]
     _origins: tuple[Origin, ...]
     n_estimators: int
@@ -69,7 +73,7 @@ class Forest(TreeEstimator):
     def _balances_samples(self) -> bool:
         return False
 
-    def _judge(self, values: NDArray[np.float64], model: Model, truth: Training) -> dict[str, Any]:
+    def _judge(self, values: NDArray[np.float64], model: Model, target: NDArray[Any]) -> dict[str, Any]:
         """The out-of-bag attributes, from each row's mean value."""
         raise NotImplementedError
 
@@ -92,7 +96,11 @@ class Forest(TreeEstimator):
             is_classifier=is_classifier,
             categorical_features=self.categorical_features,
             class_factors=self._class_factors,
+            takes_sparse=True,
+            takes_outputs=True,
         )
+        estimator = self._tree_class(**{name: getattr(self, name) for name in TREE_PARAMETERS})
+        training = estimator._prepare(training)
         if earlier:
             training = conform(training, earlier)
         if self._balances():
@@ -100,7 +108,6 @@ class Forest(TreeEstimator):
         if self.missing == "mode":
             training = fill_gaps(training)
 
-        estimator = self._tree_class(**{name: getattr(self, name) for name in TREE_PARAMETERS})
         bagging = bootstrap(training, self.max_samples) if self.bootstrap else Bagging(training.n_rows, training.kept)
         if self.oob_score and any(origin.bagging.n_user_rows != bagging.n_user_rows for origin in origins):
             raise ValueError("With warm_start, oob_score needs the rows that the earlier trees were grown on.")
@@ -112,10 +119,8 @@ class Forest(TreeEstimator):
 
         attributes = {"model_": model, "_origins": origins, "estimator_": estimator}
         if self.oob_score:
-            if training.kept is not None:  # rows of weight 0 are judged too
-                blank = np.zeros((bagging.n_user_rows, 1))
-                training = read_training_set(blank, y, None, is_classifier=is_classifier, categorical_features=[])
-            attributes |= self._judge(_out_of_bag_values(model, origins, X), model, training)
+            target = read_outputs(y, is_classifier, several=True)[1]  # with the rows of weight 0
+            attributes |= self._judge(_out_of_bag_values(model, origins, X), model, target)
         for name in _FROM_AN_EARLIER_FIT:
             self.__dict__.pop(name, None)
         self.__dict__.update(attributes)
@@ -270,9 +275,9 @@ class RandomForestClassifier(Forest, TreeClassifier):
     ) -> None:
         self._keep(locals())
 
-    def _class_factors(self, labels: Any) -> Any:
+    def _class_factors(self, labels: Labels) -> NDArray[np.float64] | None:
         if not isinstance(self.class_weight, str):
-            return DecisionTreeClassifier(class_weight=self.class_weight)._class_factors(labels)
+            return None if self.class_weight is None else weigh_classes(self.class_weight, labels)
         if self.class_weight not in ("balanced", "balanced_subsample"):
             expected = "a dict, a list of dicts, 'balanced', 'balanced_subsample' or None"
             raise parameters.refuse("class_weight", self.class_weight, expected)
@@ -290,17 +295,16 @@ class RandomForestClassifier(Forest, TreeClassifier):
     def _balances_samples(self) -> bool:
         return self.bootstrap and self.class_weight == "balanced_subsample"
 
-    def _judge(self, values: NDArray[np.float64], model: Model, truth: Training) -> dict[str, Any]:
-        labels = truth.target
+    def _judge(self, values: NDArray[np.float64], model: Model, target: NDArray[Any]) -> dict[str, Any]:
         if model.n_outputs > 1:
             if any(len(classes) != 2 for classes in model.classes_):
                 raise ValueError(
                     "The type of target cannot be used to compute OOB estimates: with several outputs, oob_score "
                     "needs two classes in each."
                 )
-            values, labels = np.stack(model._by_output(values), axis=-1), labels % 2
+            values, target = np.stack(model._by_output(values), axis=-1), target % 2  # positions within each output
         score = self.oob_score if callable(self.oob_score) else accuracy_score
-        return {"oob_decision_function_": values, "oob_score_": score(labels, values.argmax(axis=1))}
+        return {"oob_decision_function_": values, "oob_score_": score(target, values.argmax(axis=1))}
 
 
 class RandomForestRegressor(Forest, TreeRegressor):
@@ -338,7 +342,7 @@ class RandomForestRegressor(Forest, TreeRegressor):
     ) -> None:
         self._keep(locals())
 
-    def _judge(self, values: NDArray[np.float64], model: Model, truth: Training) -> dict[str, Any]:
+    def _judge(self, values: NDArray[np.float64], model: Model, target: NDArray[Any]) -> dict[str, Any]:
         predicted = model._decide(values)
         score = self.oob_score if callable(self.oob_score) else r2_score
-        return {"oob_prediction_": predicted, "oob_score_": score(truth.target * truth.target_unit, predicted)}
+        return {"oob_prediction_": predicted, "oob_score_": score(target, predicted)}

@@ -42,10 +42,8 @@ class Grower:
         return _arrive, (self.estimator, self.training, self.bagging, self.balances)
 
     def __sizeof__(self) -> int:
-        """Dask weighs this before it moves a task to a worker that lacks the table."""
-        encoded = self.training.encoded
-        parts = encoded if isinstance(encoded, list) else [encoded]
-        return sum(getattr(part, "nbytes", 0) for part in parts) + self.training.target.nbytes
+        """A rough size, which Dask weighs before it moves a task to a worker that lacks the table."""
+        return 4 * self.training.n_cells
 
     def sorted_columns(self, threads: Threads) -> SortedColumns:
         with self._sorting:
