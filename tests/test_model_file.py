@@ -100,6 +100,8 @@ def test_every_format_version_has_a_file_that_still_gives_its_answers():
     outputs = cdtree.load(HERE / "models" / "v2-outputs.cdtree")
     assert [classes.tolist() for classes in outputs.classes_] == [["high", "low", "mid"], [False, True]]
     assert outputs.predict([[0], [1], [2]]).tolist() == [["low", False], ["mid", False], ["high", True]]
+    medians = cdtree.load(HERE / "models" / "v2-medians.cdtree")
+    assert medians.predict([[0], [1]]).tolist() == [[2, -20], [60, 5]]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 
 import cdtree
@@ -21,7 +22,7 @@ def classifier():
 
 @pytest.fixture
 def regressor():
-    return zoo.with_two_outputs(cdtree.DecisionTreeRegressor().fit(X, [1, 2, 4, 4]).model_)
+    return cdtree.DecisionTreeRegressor().fit(X, np.outer([1, 2, 4, 4], [1, -1000]))
 
 
 def test_text_and_rules_give_each_outputs_answer(classifier, regressor):
@@ -82,6 +83,13 @@ def test_evaluate_gives_a_report_for_each_output(classifier, regressor):
     assert [report.mae for report in reports] == [1, 3]
     with pytest.raises(ValueError, match="2 outputs, so y needs as many columns"):
         cdtree.evaluate(regressor, X, [1, 2, 3, 4])
+
+
+def test_a_data_frame_of_targets_can_be_fitted_and_scored():
+    y = pd.DataFrame({"word": ["a", "a", "b", "b"], "number": [7, 7, 7, 8]})
+    fitted = cdtree.DecisionTreeClassifier().fit(X, y)
+    assert "[b, 7]" in fitted.to_text()
+    assert [report.accuracy for report in cdtree.evaluate(fitted, X, y)] == [1, 0.75]
 
 
 def test_sql_and_c_are_refused_with_another_way(regressor):

@@ -49,7 +49,8 @@ def test_a_shortened_outline_keeps_to_its_limit_and_accounts_for_every_row_and_l
     assert sum(item.weight for item in ends) == pytest.approx(items[0].weight)
     values = [item.shares or (item.value,) for item in ends]
     mean = np.average(values, axis=0, weights=[item.weight for item in ends])
-    assert name == "costs" or mean == pytest.approx(fitted.model_.trees[0].value[0])  # priors rescale the shares
+    if name not in ("costs", "median"):  # priors rescale the shares, and medians do not average
+        assert mean == pytest.approx(fitted.model_.trees[0].value[0])
     assert all(items[item.parent].depth == item.depth - 1 and item.branch for item in items[1:])
     assert bool(note) == (len(ends) < fitted.get_n_leaves())
     lines = fitted.to_text(max_leaves=max_leaves).partition("\n\n")[0].splitlines()

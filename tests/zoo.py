@@ -117,6 +117,8 @@ RECIPES = {
     ),
     "leaf": (C45Classifier(), lambda signal: ["only"] * len(signal)),
     "leaf-regression": (CARTRegressor(), lambda signal: np.full(len(signal), 1234.567)),
+    "median": (DecisionTreeRegressor(criterion="absolute_error", max_depth=5), np.asarray),
+    "poisson": (DecisionTreeRegressor(criterion="poisson", max_depth=5), np.exp),
 }
 NAMES = [*RECIPES, "deep"]
 
