@@ -1,9 +1,8 @@
-"""Sort once, then grow: the Python side of the builder."""
+"""The Python side of the builder."""
 
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -12,7 +11,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree._core.builder import Builder, Job
-from cdtree._core.sort import SortedColumns
 from cdtree._parameters import NO_LIMIT
 from cdtree._tree import Tree
 
@@ -20,12 +18,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cdtree._core.linked import LinkedTree
+    from cdtree._core.sort import SortedColumns
     from cdtree._threads import Threads
     from cdtree._training import Training
 
-LOAD_CELLS = 1 << 21  # in one task: a few milliseconds
 MIN_SHARED_CELLS = 1 << 16  # a smaller subtree is not worth a task of its own
-MAX_COLUMNS_PER_DRAW = 24  # from here on, sorting the drawn columns at each node costs less than keeping them all
 
 
 class Missing(IntEnum):
@@ -100,31 +97,6 @@ def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) ->
         bar.update(total - bar.n)
 
 
-def sort_columns(training: Training, threads: Threads, settings: Settings) -> SortedColumns:
-    labels = training.target if training.n_classes and training.n_outputs == 1 else None
-    n_rows, n_features = training.n_rows, len(training.schema.features)
-    has_lists = settings.max_features * MAX_COLUMNS_PER_DRAW > n_features
-    columns = SortedColumns(training.encoded, training.schema.features, labels, training.n_classes, has_lists)
-    if not has_lists and not training.is_sparse:
-        return columns
-    rows_per_task = max(256, LOAD_CELLS // n_features)
-    threads.run(
-        lambda row: columns.load(row, row + rows_per_task), range(0, n_rows * bool(columns.n_lists), rows_per_task)
-    )
-
-    scratch: dict[int, NDArray[np.uint64]] = {}
-    columns_per_task = max(1, min(LOAD_CELLS * n_features // training.n_cells, n_features // threads.count))
-
-    def sort(first: int) -> None:
-        thread = threading.get_ident()
-        if thread not in scratch:
-            scratch[thread] = np.empty(3 * (n_rows + 1), np.uint64)
-        columns.sort(first, first + columns_per_task, scratch[thread])
-
-    threads.run(sort, range(0, n_features, columns_per_task))
-    return columns
-
-
 def grow(
     training: Training,
     columns: SortedColumns,
@@ -162,7 +134,7 @@ def grow_linked(
     idle = [builder.new_worker() for _ in range(n_workers)]
     share_from = columns.n_rows + 1
     if n_workers > 1:
-        row_cells = min(-(-training.n_cells // training.n_rows), settings.max_features * MAX_COLUMNS_PER_DRAW)
+        row_cells = columns.n_lists or min(settings.max_features, training.n_cells // training.n_rows)
         share_from = max(columns.n_rows // (16 * n_workers), MIN_SHARED_CELLS // row_cells)
 
     jobs: list[Job | None] = [None]

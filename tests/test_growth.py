@@ -1,6 +1,7 @@
 """scikit-learn's further criteria and options, against brute force and against scikit-learn."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.tree
 from scipy import sparse
@@ -128,8 +129,24 @@ def test_sorting_at_each_node_gives_the_tree_of_one_sort(criterion, seed, monkey
     X, y, weights, categorical = make_table(np.random.default_rng(seed), criterion, 300)
     tree = estimator(criterion, max_features=1 + seed % 2, random_state=seed, categorical_features=categorical)
     kept = sklearn.clone(tree).fit(X, y, weights)
-    monkeypatch.setattr("cdtree._grow.MAX_COLUMNS_PER_DRAW", 0)
+    monkeypatch.setattr("cdtree._sort.MAX_COLUMNS_PER_DRAW", 0)
     reference.assert_same_tree(kept, tree.fit(X, y, weights), exact=False)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize(
+    "options", [{}, {"max_features": 3, "random_state": 0}, {"splitter": "random", "random_state": 0}]
+)
+@pytest.mark.parametrize("form", ["C", "F", "frame"])
+def test_a_table_of_mostly_zeros_gives_the_same_tree_when_compressed(criterion, options, form, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y, weights, categorical = make_table(rng, criterion, 1000)
+    table = pd.get_dummies(pd.Series(rng.zipf(1.3, 1000) % 90), prefix="is")
+    table = table.join(reference.as_frame(X, dict.fromkeys(categorical, 7)))
+    table = table if form == "frame" else np.array(table.select_dtypes(exclude="category"), float, order=form)
+    compressed = estimator(criterion, **options).fit(table, y, weights)
+    monkeypatch.setattr("cdtree._sort.MAX_DENSITY", 0)
+    reference.assert_same_tree(compressed, estimator(criterion, **options).fit(table, y, weights), exact=False)
 
 
 @pytest.mark.parametrize("options", [{"max_features": 2}, {"splitter": "random"}, {"max_leaf_nodes": 300}])

@@ -4,14 +4,12 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from cdtree._core.table import Table
 from cdtree._schema import Feature
 
 MAX_ROWS: int
 
 @final
 class SortedColumns:
-    table: Table
     n_rows: int
     n_table_rows: int
     n_features: int

@@ -46,7 +46,9 @@ def grow_and_reduce_error(
     tree = grow(columns.without(held_out))
     return subtree(
         tree,
-        splits_that_help(tree, Rows(training.schema, columns.table, held_out, training.target, training.weights), risk),
+        splits_that_help(
+            tree, Rows(training.schema, Table(training.encoded), held_out, training.target, training.weights), risk
+        ),
     )
 
 

@@ -12,9 +12,10 @@ from sklearn.utils import Bunch
 
 from cdtree import _parameters as parameters
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
-from cdtree._grow import Loss, Settings, grow, sort_columns
+from cdtree._grow import Loss, Settings, grow
 from cdtree._pruning import IMPURITY, Sequence, random_source
 from cdtree._schema import Feature
+from cdtree._sort import sort_columns
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -12,8 +12,9 @@ from cdtree import _parameters as parameters
 from cdtree._core.midpoints import widen
 from cdtree._core.pessimistic import Pruner, collapse
 from cdtree._estimators.base import Fitted, TreeClassifier, grow_and_reduce_error
-from cdtree._grow import Choice, Midpoint, Missing, Settings, flatten, grow_linked, sort_columns
+from cdtree._grow import Choice, Midpoint, Missing, Settings, flatten, grow_linked
 from cdtree._pruning import Risk
+from cdtree._sort import sort_columns
 
 if TYPE_CHECKING:
     from cdtree._core.sort import SortedColumns

@@ -50,7 +50,7 @@ def read_training(
     _check_shape(n_rows, n_columns)
 
     named = table.named
-    names = table.names() if named else [feature.name for feature in _unnamed("float64", n_columns).features]
+    names = table.names() if named else _default_names(n_columns)
     chosen = _chosen_columns(categorical_features, names)
     if isinstance(X, np.ndarray) and X.dtype.kind == "f" and not chosen and not hasattr(X, "mask"):
         storage = float_storage(X.dtype)
@@ -78,7 +78,7 @@ def read_sparse(X: Any, categorical_features: Any, keep: np.ndarray | None) -> t
         raise ValueError(f"X has {matrix.shape[0]:,} rows; the limit is {MAX_ROWS:,}")
     storage = float_storage(matrix.dtype) if matrix.dtype.kind == "f" else FLOAT64
     schema = _unnamed("float32" if storage == FLOAT32 else "float64", matrix.shape[1])
-    if _chosen_columns(categorical_features, [feature.name for feature in schema.features]):
+    if _chosen_columns(categorical_features, _default_names(matrix.shape[1])):
         raise ValueError("categorical_features names columns of a sparse X, which can hold only numbers.")
     matrix = matrix.tocsc(copy=True)
     matrix.sum_duplicates()
@@ -95,7 +95,12 @@ def _check_shape(n_rows: int, n_columns: int) -> None:
 
 @lru_cache(maxsize=4)
 def _unnamed(kind: Kind, n_columns: int) -> Schema:
-    return Schema(tuple(Feature(f"x{j}", kind) for j in range(n_columns)), named=False)
+    return Schema(tuple(Feature(name, kind) for name in _default_names(n_columns)), named=False)
+
+
+@lru_cache(maxsize=4)
+def _default_names(n_columns: int) -> list[str]:
+    return [f"x{j}" for j in range(n_columns)]
 
 
 def _check_length(n_rows: int, keep: np.ndarray) -> None:

@@ -30,7 +30,8 @@ cdef inline void search_column(
     cdef double missing_weight = 0
     if is_missing(column, entries[0]):
         return
-    cdef Scan scan = Scan(column, entries, count_known(column, entries, n), 0, 0, 0, False, direction_of(problem, feature))
+    cdef Scan scan = Scan(column, entries, 0, 0, 0, 0, False, direction_of(problem, feature))
+    scan.n = count_known(column, entries, n)
     if scan.n < n:
         tally(problem, search.mean, entries + scan.n, n - scan.n, search.nothing, search.missing)
         missing_weight = weight_of(problem, search.missing)
@@ -86,13 +87,21 @@ cdef inline double draw_threshold(Search* search, Py_ssize_t feature, double low
 
 
 cdef inline Py_ssize_t count_up_to(const Scan* scan, double threshold, bint falling) noexcept nogil:
-    """How many of the entries come before the threshold is crossed."""
-    cdef Py_ssize_t half, at = -1, n = scan.n + 1
-    while n > 1:
-        half = n >> 1
-        at += half & -<Py_ssize_t>((value_of(scan.column, scan.entries[at + half]) <= threshold) != falling)
-        n -= half
-    return at + 1
+    """How many of the entries come before the threshold is crossed. Each value is a slow load, so a round of the
+    search asks for several at once. Its loops depend on the length alone, which a node's columns share."""
+    cdef SortedColumn column = scan.column[0]
+    cdef const Entry* entries = scan.entries
+    cdef Py_ssize_t i, step, n_before = 0, n = scan.n
+    while n > 8:
+        step, n_before = n >> 2, 0
+        for i in range(1, 4):
+            n_before += (value_of(&column, entries[i * step]) <= threshold) != falling
+        entries += n_before * step
+        n -= 3 * step
+    n_before = entries - scan.entries
+    for i in range(n):
+        n_before += (value_of(&column, entries[i]) <= threshold) != falling
+    return n_before
 
 
 cdef inline void search_at_random(

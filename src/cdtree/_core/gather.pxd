@@ -2,8 +2,10 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
 from cdtree._core.entries cimport Entry, SortedColumn
+from cdtree._core.hints cimport prefetch
 from cdtree._core.memory cimport Arena
 from cdtree._core.radix cimport Item
+from cdtree._core.table cimport Column
 
 
 cdef struct Span:
@@ -43,6 +45,25 @@ cdef class Gatherer:
     # `items` include those of the rows.
     cdef void enter(self, const Entry* rows, Py_ssize_t n, const Item* items, Py_ssize_t n_items) noexcept nogil
     cdef void gather(self, Py_ssize_t feature) noexcept nogil
+
+    cdef inline void expect(self, Py_ssize_t later, Py_ssize_t sooner) noexcept nogil:
+        """Start loading what two columns will need."""
+        cdef const Column* values = &self.columns[sooner].values
+        cdef const Entry* rows = self.rows
+        cdef Py_ssize_t i
+        if self.is_sparse:
+            prefetch(self.spans + later)
+            for i in range(min(self.spans[sooner].n, 256) + 7 >> 3):
+                prefetch(self.spans[sooner].items + max(self.spans[sooner].n - 1 - 8 * i, 0))
+            prefetch(self.spans[sooner].items)
+        else:
+            prefetch(self.columns + later)
+            for i in range(min(self.n, 1024)):
+                prefetch(values.data + (rows[i] & self.row_mask) * values.stride)
+
+    cdef inline bint looks_up(self, Py_ssize_t feature) noexcept nogil:
+        """Whether finding each row's value costs less than passing over a sparse column's items."""
+        return not self.is_sparse or self.spans[feature].n > 48 * self.n
 
     cdef inline Py_ssize_t collect(self, Py_ssize_t feature) noexcept nogil:
         cdef const Span* span = self.spans + feature

@@ -60,7 +60,7 @@ cdef class Gatherer:
 
     cdef void gather(self, Py_ssize_t feature) noexcept nogil:
         self.column = self.columns[feature]
-        if not self.is_sparse:
+        if self.looks_up(feature):
             sort_rows(&self.column, self.rows, self.n, self.entries, self.scratch)
             return
         self.collect(feature)

@@ -96,7 +96,9 @@ def carve(dtype, **sizes):
     return arrays
 
 
-cdef int copy_nodes(const Node** order, Py_ssize_t n_nodes, LinkedTree tree, const double* fills, dict arrays) except -1:
+cdef int copy_nodes(
+    const Node** order, Py_ssize_t n_nodes, LinkedTree tree, const double* fills, dict arrays
+) except -1:
     cdef const int32_t* first_child = <const int32_t*>address(arrays["first_child"])
     cdef int32_t* n_children = <int32_t*>address(arrays["n_children"])
     cdef int32_t* fallback = <int32_t*>address(arrays["fallback"])

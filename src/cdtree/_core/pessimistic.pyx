@@ -28,7 +28,6 @@ from cdtree._core.table cimport Column, cell
 from statistics import NormalDist
 
 
-
 cdef inline double errors_of(const double* counts, int n_classes, double weight) noexcept nogil:
     cdef double largest = 0
     cdef int k

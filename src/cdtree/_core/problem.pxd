@@ -38,7 +38,7 @@ cdef struct Problem:
     const double* count_weights  # without CART's priors and costs: what surrogates count
 
     # A set of rows is summed up by `n_stats` numbers: each class's weight or, for regression, the weight, then each
-    # output's weighted sum of y - mean, then each one's of |y - mean|. For Poisson, those last count the rows with y > 0.
+    # output's weighted sum of y - mean, then each one's of |y - mean|. For Poisson, those last count the y above 0.
     int n_stats
     const double* means  # of the node at hand, or near them
     bint is_plain_regression  # one output, squared error

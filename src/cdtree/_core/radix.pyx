@@ -8,6 +8,7 @@ cdef enum:
     N_BUCKETS = 1 << MAX_DIGIT
     INSERTION_LIMIT = 24
     CACHE_LIMIT = 1 << 15
+    TWO_PASS_LIMIT = 1 << 13  # up to here, two digits tell nearly all of a column's keys apart
 
 
 cdef inline void insertion_sort(Item* items, Py_ssize_t n) noexcept nogil:
@@ -68,11 +69,32 @@ cdef Item* sort_items(Item* items, Item* spare, Py_ssize_t n) noexcept nogil:
             start = ends[i]
         return spare
 
-    width = min(<int>MAX_DIGIT, bit_length(n))
+    width = min(<int>MAX_DIGIT, max(bit_length(n), 7))
+    cdef bint is_rough = n <= TWO_PASS_LIMIT and high - low > 2 * width
+    if is_rough:
+        low = high - 2 * width
     n_passes = (high - low + width - 1) // width
     width = (high - low + n_passes - 1) // n_passes
-    while low < high:
-        distribute(items, spare, n, low, width, ends)
+    for i in range(n_passes):
+        distribute(items, spare, n, low + <int>i * width, width, ends)
         items, spare = spare, items
-        low += width
+    if is_rough:
+        sort_runs(items, spare, n, low)
     return items
+
+
+cdef void sort_runs(Item* items, Item* spare, Py_ssize_t n, int shift) noexcept nogil:
+    """Finish a list that is in order by its bits from `shift` up."""
+    cdef Py_ssize_t start, end = 1
+    while end < n:
+        if key_of(items[end - 1]) > key_of(items[end]):
+            start = end - 1
+            while start and items[start - 1] >> shift == items[start] >> shift:
+                start -= 1
+            while end < n and items[end] >> shift == items[start] >> shift:
+                end += 1
+            if end - start <= INSERTION_LIMIT:
+                insertion_sort(items + start, end - start)
+            elif sort_items(items + start, spare, end - start) == spare:
+                memcpy(items + start, spare, (end - start) * sizeof(Item))
+        end += 1

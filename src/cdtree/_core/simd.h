@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 #ifdef __GNUC__
-#define CDTREE_PREFETCH(address) __builtin_prefetch(address)
+/* Without the empty asm, GCC deletes a function that does nothing but prefetch. */
+#define CDTREE_PREFETCH(address) do { __builtin_prefetch(address); __asm__ __volatile__(""); } while (0)
 #else
 #define CDTREE_PREFETCH(address) ((void)(address))
 #endif

@@ -8,7 +8,7 @@ from cdtree._core.table cimport Table
 
 @cython.final
 cdef class SortedColumns:
-    cdef readonly Table table  # of a sparse table, only the stored values
+    cdef Table table  # of a sparse table, only the stored values
     cdef readonly Py_ssize_t n_rows  # in the lists; a subset has fewer than the table
     cdef readonly Py_ssize_t n_table_rows, n_features
     cdef readonly Py_ssize_t n_lists  # columns that have a list: all, or none

@@ -146,13 +146,12 @@ cdef void sort_column(
 cdef void sort_rows(
     SortedColumn* column, const Entry* rows, Py_ssize_t n, Entry* entries, Item* scratch
 ) noexcept nogil:
-    cdef Column values = column.values
-    cdef uint32_t row_mask = column.layout.row_mask
+    cdef SortedColumn source = column[0]
     cdef Py_ssize_t i
     cdef double value
     cdef bint rounded = False
     for i in range(n):
-        value = cell(&values, rows[i] & row_mask)
+        value = value_of(&source, rows[i])
         entries[i] = short_key(<float>value)
         rounded |= (<float>value != value) & (value == value)
     column.keys_round, column.tags_wrap = rounded, False
@@ -220,14 +219,18 @@ cdef class SortedColumns:
         self.columns = <SortedColumn*>self.arena.take(self.n_features * sizeof(SortedColumn))
         memset(self.columns, 0, self.n_features * sizeof(SortedColumn))
         cdef SortedColumn* column
-        known = {}  # the two properties are slow to ask a wide table for
-        for i, (_, kind, levels) in enumerate(features):
-            if kind not in known:
-                known[kind] = features[i].is_categorical, features[i].is_temporal, kind == "float32"
+        kind = None
+        cdef SortedColumn* alike = NULL  # an earlier column of the same kind, since a feature is slow to ask
+        for i, feature in enumerate(features):
             column = &self.columns[i]
-            column.is_categorical, column.is_temporal, column.is_float32 = known[kind]
+            if alike != NULL and (<tuple>feature)[1] is kind:
+                column[0] = alike[0]
+            else:
+                alike, kind = column, feature.kind
+                column.is_categorical, column.is_temporal = feature.is_categorical, feature.is_temporal
+                column.is_float32 = kind == "float32"
             column.values, column.layout = table.columns[0 if is_sparse else i], self.layout
-            column.n_levels = column.n_distinct = len(levels)
+            column.n_levels = column.n_distinct = len((<tuple>feature)[2])
             if is_sparse:
                 column.values.data += starts[i] * column.values.stride
                 column.stored, column.n_stored = stored + starts[i], <int32_t>(starts[i + 1] - starts[i])

@@ -18,7 +18,7 @@ from cdtree._core.counters cimport (
     TwoGiniWeighted, prepare,
 )
 from cdtree._core.draws cimport draw_below, order_seed
-from cdtree._core.entries cimport RETIRED, is_missing, is_spent
+from cdtree._core.entries cimport RETIRED, SortedColumn, is_missing, is_spent
 from cdtree._core.gather cimport Gatherer
 from cdtree._core.impurity cimport clear
 from cdtree._core.medians cimport reserve_medians
@@ -43,15 +43,15 @@ cdef inline bint search_gathered(
 ) noexcept nogil:
     """Return whether the column varies at the node."""
     cdef Search* search = &splitter.search
+    cdef const SortedColumn* column = &search.problem.columns[j]
     cdef Py_ssize_t n_stored
-    if splitter.gatherer.is_sparse:
+    if not splitter.gatherer.looks_up(j):
         n_stored = splitter.gatherer.collect(j)
         if n_stored == 0:
             return False
-        if Kind is not Absolute:
-            if n_stored < search.n and not (
-                splitter.gatherer.n_tail[1] and is_missing(&search.problem.columns[j], splitter.gatherer.tails[1][0])
-            ):
+        # Two levels, coded 0 and 1, can be divided in only the way that two numbers can.
+        if Kind is not Absolute and n_stored < search.n and column.n_levels <= 2:
+            if not (splitter.gatherer.n_tail[1] and is_missing(column, splitter.gatherer.tails[1][0])):
                 search_tails(kind, counter, search, splitter.gatherer, j, cut)
                 return True
     search_list(kind, splitter, counter, j, cut)
@@ -88,8 +88,18 @@ cdef const Cut* choose_by_gain(Kind* kind, Splitter splitter, const Counter* cou
     is_small &= problem.loss != ABSOLUTE and not problem.random_cuts and problem.directions == NULL
     cdef Scan scan = Scan(NULL, NULL, search.n, problem.min_leaf, search.n - problem.min_leaf, 0, False, 0)
     cdef Cut* cut = splitter.cuts  # those before it each set a record
+    cdef Py_ssize_t n_drawn = 0, lead = 1  # a gathered column is drawn ahead of its turn, so that it can be loaded
+    if not problem.n_lists:
+        lead = 12 if splitter.gatherer.is_sparse else 3
+    if draws:
+        start = 0
     while i < n and (i < problem.max_features or not varies):
-        j = swap_drawn(splitter.deck, n, seed, i) if draws else turns[i + start - (n if i + start >= n else 0)]
+        while draws and n_drawn < min(i + lead, n):
+            j = swap_drawn(splitter.deck, n, seed, n_drawn)
+            n_drawn += 1
+            if not problem.n_lists:
+                splitter.gatherer.expect(j, turns[max(n_drawn - 1 - lead // 2, 0)])
+        j = turns[i + start - (n if i + start >= n else 0)]
         i += 1
         cut[0] = new_cut(best, False)
         if not problem.n_lists:
@@ -106,8 +116,7 @@ cdef const Cut* choose_by_gain(Kind* kind, Splitter splitter, const Counter* cou
             cut += 1
         if best >= search.impurity - search.tolerance / 2 or problem.cancelled[0]:
             break  # no later column can do better than a perfect split
-    while draws and i:
-        i -= 1
+    for i in range(n_drawn - 1, -1, -1):
         swap_drawn(splitter.deck, n, seed, i)
     if best == least or best + search.tolerance < problem.min_gain:
         return NULL

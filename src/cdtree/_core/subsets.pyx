@@ -196,7 +196,7 @@ cdef class Levels:
         """Rank the levels by one stat's share, by its output's median, or at random."""
         cdef const Problem* problem = &search.problem
         cdef const Py_ssize_t* starts = self.starts
-        cdef Py_ssize_t i, level, done = 0
+        cdef Py_ssize_t i, level, size, done = 0
         cdef const double* stats
         cdef double key
         for i in range(self.n):
@@ -212,8 +212,9 @@ cdef class Levels:
         if problem.loss == ABSOLUTE:
             for i in range(self.n):
                 level = self.ranking[i].level
-                memcpy(self.ranked_entries + done, self.entries + starts[level], (starts[level + 1] - starts[level]) * 4)
-                done += starts[level + 1] - starts[level]
+                size = starts[level + 1] - starts[level]
+                memcpy(self.ranked_entries + done, self.entries + starts[level], size * sizeof(Entry))
+                done += size
             cost_cuts(search, self.ranked_entries, 0)
 
     cdef Py_ssize_t best_prefix(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil:

@@ -175,10 +175,17 @@ cdef inline void try_cut(
     Kind* kind, const Counter* counter, Search* search, const Scan* scan, Py_ssize_t position, Cut* cut
 ) noexcept nogil:
     """Offer one cut, if it is legal."""
-    if scan.first <= position <= scan.last:
-        if Kind is not Absolute:
-            tally(
-                &search.problem, search.mean, scan.entries, position - 1,
-                search.missing if scan.missing_left else search.nothing, search.prefix,
-            )
-        scan_entries(kind, counter, search, scan, position - 1, position, search.prefix, cut)
+    cdef const Problem* problem = &search.problem
+    cdef const double* before = search.missing if scan.missing_left else search.nothing
+    cdef Entry row_mask = problem.layout.row_mask
+    cdef double total = 0
+    cdef Py_ssize_t i
+    if not scan.first <= position <= scan.last:
+        return
+    if Kind is Squares and scan.n <= MIN_BLOCK:  # a loop over them all costs less than one of unforeseen length
+        for i in range(scan.n):
+            total += (problem.targets[scan.entries[i] & row_mask] - search.mean) * <int>(i + 1 < position)
+        search.prefix[0], search.prefix[1] = before[0] + (position - 1), before[1] + total
+    elif Kind is not Absolute:
+        tally(problem, search.mean, scan.entries, position - 1, before, search.prefix)
+    scan_entries(kind, counter, search, scan, position - 1, position, search.prefix, cut)
