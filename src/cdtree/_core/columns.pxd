@@ -81,7 +81,7 @@ cdef inline void limit_cuts(Kind* kind, Search* search, Scan* scan, Py_ssize_t n
 
 
 cdef inline double draw_threshold(Search* search, Py_ssize_t feature, double low, double high) noexcept nogil:
-    cdef double share = draw_share(mix(search.seed, feature), 0), drawn = low * (1 - share) + high * share
+    cdef double share = draw_share(search.seed, feature), drawn = low * (1 - share) + high * share
     search.drawn = drawn if low <= drawn < high else low
     return search.drawn
 

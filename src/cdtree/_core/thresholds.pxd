@@ -14,7 +14,7 @@ from cdtree._core.counters cimport (
 )
 from cdtree._core.entries cimport Entry, SortedColumn, differ
 from cdtree._core.hints cimport unlikely
-from cdtree._core.impurity cimport add, clear, row_weight, tally, tally_targets, tally_two
+from cdtree._core.impurity cimport add, clear, row_weight, subtract, tally, tally_targets, tally_two
 from cdtree._core.problem cimport INFINITY, Cut, Problem, Search, offer
 
 cdef enum:
@@ -186,6 +186,9 @@ cdef inline void try_cut(
         for i in range(scan.n):
             total += (problem.targets[scan.entries[i] & row_mask] - search.mean) * <int>(i + 1 < position)
         search.prefix[0], search.prefix[1] = before[0] + (position - 1), before[1] + total
+    elif Kind is not Absolute and scan.n == search.n and 2 * position > scan.n and problem.weights == NULL:
+        tally(problem, search.mean, scan.entries + position - 1, scan.n - position + 1, before, search.prefix)
+        subtract(problem, search.total, search.prefix, search.prefix)
     elif Kind is not Absolute:
         tally(problem, search.mean, scan.entries, position - 1, before, search.prefix)
     scan_entries(kind, counter, search, scan, position - 1, position, search.prefix, cut)
