@@ -33,8 +33,8 @@ class Tree(NamedTuple):
     fallback: NDArray[np.int32]
     n_rows: NDArray[np.int32]  # training rows, whole or in part
     weight: NDArray[np.float64]  # 0 for a branch that no training row took; its value is its parent's
-    impurity: NDArray[np.float64]  # Gini, entropy in bits, or variance
-    value: NDArray[np.float64]  # a row of class probabilities, or of the mean alone
+    impurity: NDArray[np.float64]  # by the criterion, per unit of weight and output; entropy is in bits
+    value: NDArray[np.float64]  # a row per node: each output's class probabilities, or its number
     test_start: NDArray[np.int32]  # node i has tests test_start[i] to test_start[i + 1] - 1
 
     # One item per test. A node's first test is its split; any others are surrogates.
