@@ -8,7 +8,7 @@ import cdtree
 import reference
 from cdtree import DecisionTreeClassifier, DecisionTreeRegressor
 
-TASKS = [("gini", 2), ("gini", 3), ("gini", 11), ("entropy", 2), ("entropy", 4), ("squared_error", 0)]
+TASKS = [("gini", 2), ("gini", 3), ("gini", 11), ("entropy", 2), ("entropy", 4), ("entropy", 11), ("squared_error", 0)]
 
 
 def estimator(criterion, module=None, **parameters):

@@ -52,11 +52,12 @@ def read_training(
     named = table.named
     names = table.names() if named else _default_names(n_columns)
     chosen = _chosen_columns(categorical_features, names)
-    if isinstance(X, np.ndarray) and X.dtype.kind == "f" and not chosen and not hasattr(X, "mask"):
-        storage = float_storage(X.dtype)
-        cells = np.asarray(X if keep is None else X[keep], storage)
-        schema = _unnamed("float32" if storage == FLOAT32 else "float64", n_columns)
-        return schema, cells if cells.flags.aligned else cells.copy()
+    if isinstance(X, np.ndarray) and X.dtype.kind in "fiub" and not chosen and not hasattr(X, "mask"):
+        cells = np.asarray(X if keep is None else X[keep])
+        kind, storage = _matrix_form(cells)
+        if kind:
+            cells = np.asarray(cells, storage)
+            return _unnamed(kind, n_columns), cells if cells.flags.aligned else cells.copy()
 
     features, columns = [], []
     for j, name in enumerate(names):
@@ -87,6 +88,17 @@ def read_sparse(X: Any, categorical_features: Any, keep: np.ndarray | None) -> t
     return schema, matrix
 
 
+def _matrix_form(cells: np.ndarray) -> tuple[Kind | None, np.dtype]:
+    """The kind that all of an array's columns are, and their storage. None if they must be checked one by one."""
+    if cells.dtype.kind == "f":
+        storage = float_storage(cells.dtype)
+        return "float32" if storage == FLOAT32 else "float64", storage
+    if cells.dtype.kind == "b":
+        return "boolean", FLOAT32
+    largest = 0 if cells.itemsize <= 2 else largest_magnitude(cells)
+    return "integer" if largest <= _FLOAT64_INTEGERS else None, FLOAT32 if largest <= FLOAT32_INTEGERS else FLOAT64
+
+
 def _check_shape(n_rows: int, n_columns: int) -> None:
     if not n_rows or not n_columns:
         what = "no columns: 0 feature(s)" if n_rows else "no rows: 0 sample(s)"
@@ -95,7 +107,8 @@ def _check_shape(n_rows: int, n_columns: int) -> None:
 
 @lru_cache(maxsize=4)
 def _unnamed(kind: Kind, n_columns: int) -> Schema:
-    return Schema(tuple(Feature(name, kind) for name in _default_names(n_columns)), named=False)
+    levels = (False, True) if kind == "boolean" else ()
+    return Schema(tuple(Feature(name, kind, levels) for name in _default_names(n_columns)), named=False)
 
 
 @lru_cache(maxsize=4)

@@ -8,9 +8,10 @@ gain = scale * d^2 / (left weight * right weight). `may_beat` cross-multiplies, 
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memcpy, memset
 
 from cdtree._core.entries cimport Entry
-from cdtree._core.impurity cimport row_weight, score, split_score, subtract, tally_row, weight_of
+from cdtree._core.impurity cimport row_weight, score, split_score, subtract, tally_row, weight_of, xlogx
 from cdtree._core.problem cimport INFINITY, POISSON, Problem, Search
 
 cdef struct TwoGini:
@@ -25,7 +26,9 @@ cdef struct ManyGini:
     char unused
 cdef struct ManyEntropy:
     char unused
-cdef struct AnyClasses:  # weights, several outputs, or labels too wide for an entry
+cdef struct ManyWeighted:  # running sums only screen the cuts, since they gather rounding errors
+    char unused
+cdef struct AnyClasses:  # weights and few classes, several outputs, or labels too wide for an entry
     char unused
 cdef struct AnyTargets:  # Poisson, or several outputs
     char unused
@@ -39,6 +42,7 @@ ctypedef fused Kind:
     SquaresWeighted
     ManyGini
     ManyEntropy
+    ManyWeighted
     AnyClasses
     AnyTargets
     Absolute
@@ -54,6 +58,7 @@ cdef struct Counter:
     int64_t total_squares
     int32_t* class_totals
     double* inverse_shares  # for targets: each output's drift, then the factor on its squared deviation
+    double* total_terms  # weighted: each class's x^2 or x ln x, then their sum
     double* residuals  # of a row of each of two classes
 
     # Set by `start` and `move`.
@@ -63,6 +68,7 @@ cdef struct Counter:
     int64_t left_squares  # sum over classes of left^2
     int64_t cross  # sum over classes of left * total
     double logs  # sum over classes of k ln k, on both sides
+    double squares[2]  # weighted: sum over classes of left^2, and of right^2
 
     double bar  # the gain to beat, in the form that `may_beat` compares
 
@@ -92,7 +98,13 @@ cdef inline void prepare(Kind* kind, Counter* counter, Search* search, const dou
             counter.inverse_shares[problem.n_outputs + k] = counter.weight / mean if mean > 0 else 0
     else:
         counter.parent = score(problem, total)
-        if Kind is AnyClasses:
+        if Kind is ManyWeighted:
+            counter.total_terms = search.total_terms + (problem.n_classes + 1) * (total != search.total)
+            counter.total_terms[problem.n_classes] = 0
+            for k in range(problem.n_classes):
+                counter.total_terms[k] = xlogx(problem, total[k]) if problem.entropy else total[k] * total[k]
+                counter.total_terms[problem.n_classes] += counter.total_terms[k]
+        if Kind is AnyClasses or Kind is ManyWeighted:
             counter.inverse_shares = search.inverse_shares + problem.n_classes * (total != search.total)
             for k in range(problem.n_classes):
                 counter.inverse_shares[k] = counter.weight / total[k] if total[k] > 0 else 0
@@ -108,6 +120,18 @@ cdef inline double deviation_of(Kind* kind, const Counter* counter, const double
         return left[1] - counter.drift * left[0]
     else:
         return left[0] * counter.residuals[0] + left[1] * counter.residuals[1]
+
+
+cdef inline void move_weight(Counter* counter, Search* search, Py_ssize_t label, double weight) noexcept nogil:
+    cdef double term, left = search.left[label], right = counter.total[label] - left
+    search.left[label] = left + weight
+    if search.problem.entropy:
+        term = xlogx(&search.problem, left + weight) + xlogx(&search.problem, right - weight)
+        counter.logs += term - search.terms[label]
+        search.terms[label] = term
+    else:
+        counter.squares[0] += weight * (2 * left + weight)
+        counter.squares[1] -= weight * (2 * right - weight)
 
 
 cdef inline void start(
@@ -126,6 +150,16 @@ cdef inline void start(
         counter.deviation = deviation_of(kind, counter, left)
     elif Kind is Absolute:
         counter.left_weight, counter.n_left = 0, n_left
+    elif Kind is ManyWeighted:
+        memset(search.left, 0, problem.n_classes * sizeof(double))
+        if problem.entropy:
+            memcpy(search.terms, counter.total_terms, problem.n_classes * sizeof(double))
+        counter.left_weight = counter.squares[0] = 0
+        counter.logs = counter.squares[1] = counter.total_terms[problem.n_classes]
+        for k in range(problem.n_classes if n_left else 0):
+            if left[k] > 0:
+                counter.left_weight += left[k]
+                move_weight(counter, search, k, left[k])
     elif Kind is AnyClasses or Kind is AnyTargets:
         counter.left_weight = weight_of(problem, left)
         for k in range(problem.n_stats):
@@ -151,7 +185,7 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
     cdef double weight = 1
     cdef Py_ssize_t label
     cdef int64_t left, right
-    if Kind is TwoGiniWeighted or Kind is SquaresWeighted:
+    if Kind is TwoGiniWeighted or Kind is SquaresWeighted or Kind is ManyWeighted:
         weight = problem.weights[row]
     elif Kind is AnyClasses or Kind is AnyTargets:
         weight = row_weight(problem, entry)
@@ -163,6 +197,8 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
         counter.deviation += weight * counter.residuals[entry >> 31]
     elif Kind is AnyClasses or Kind is AnyTargets:
         tally_row(problem, entry, weight, search.left)
+    elif Kind is ManyWeighted:
+        move_weight(counter, search, entry >> problem.layout.label_shift, weight)
     elif Kind is Absolute:
         counter.n_left += 1
     else:
@@ -183,6 +219,8 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
 cdef inline void set_floor(Kind* kind, Counter* counter, double floor) noexcept nogil:
     if Kind is ManyGini:
         counter.bar = floor + counter.parent
+    elif Kind is ManyWeighted:
+        counter.bar = floor + counter.parent - 1e-9 * counter.weight
     elif Kind is ManyEntropy or Kind is AnyClasses or Kind is AnyTargets or Kind is Absolute:
         counter.bar = floor
     else:
@@ -203,7 +241,7 @@ cdef inline double gain(Kind* kind, const Counter* counter, Search* search) noex
             counter.logs - problem.xlogx[counter.n_left]
             - problem.xlogx[<int64_t>counter.weight - counter.n_left] - counter.parent
         )
-    elif Kind is AnyClasses or Kind is AnyTargets:
+    elif Kind is AnyClasses or Kind is AnyTargets or Kind is ManyWeighted:
         return split_score(problem, search.left, counter.total, search.right) - counter.parent
     elif Kind is Absolute:
         return counter.parent - search.medians.costs[counter.n_left]
@@ -239,6 +277,11 @@ cdef inline bint may_beat(Kind* kind, const Counter* counter, Search* search) no
             deviation = search.left[1 + k] - counter.inverse_shares[k] * left
             squares += deviation * deviation * counter.inverse_shares[m + k]
         return squares >= counter.bar * left * right
+    elif Kind is ManyWeighted:
+        if search.problem.entropy:
+            return counter.logs - xlogx(&search.problem, left) - xlogx(&search.problem, right) >= counter.bar
+        squares = counter.squares[1] + 1e-12 * counter.weight * counter.weight
+        return counter.squares[0] * right + squares * left >= counter.bar * left * right
     elif Kind is AnyClasses:
         return spread(counter, search, search.left, left) >= counter.bar * left * right * counter.weight
     else:
@@ -289,7 +332,7 @@ cdef inline void measure_edge(
 
     if Kind is ManyEntropy:
         edge.gain = split_score(problem, left, counter.total, search.right) - counter.parent
-    elif Kind is ManyGini or Kind is AnyClasses:
+    elif Kind is ManyGini or Kind is AnyClasses or Kind is ManyWeighted:
         edge.factor = counter.weight / product if product > 0 else INFINITY
         edge.gain = spread(counter, search, left, edge.left_weight) / (product * counter.weight) if product > 0 else 0
         if edge.gain > floor:
@@ -312,7 +355,7 @@ cdef inline double bound(
     cdef int k
     if Kind is ManyEntropy:
         return entropy_bound(counter, search, a, b)
-    elif Kind is ManyGini or Kind is AnyClasses:
+    elif Kind is ManyGini or Kind is AnyClasses or Kind is ManyWeighted:
         for k in range(search.problem.n_classes):
             share = counter.total[k] * (1 / counter.weight)
             travel = (b.left[k] - a.left[k]) * (1 - 2 * share) + added * share

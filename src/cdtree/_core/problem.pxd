@@ -97,6 +97,8 @@ cdef struct Search:
     int32_t* counts  # one per class
     int32_t* class_totals  # of the node, then of a column's known rows
     double* inverse_shares  # likewise
+    double* total_terms  # likewise, with one more each
+    double* terms  # one per class
     double residuals[4]  # likewise, two each
     double* prefix  # the stats before each block of a scan
     double* bounds  # one per block

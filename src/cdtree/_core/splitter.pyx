@@ -14,8 +14,8 @@ from libc.stdint cimport int32_t, uint64_t
 
 from cdtree._core.columns cimport search_column, search_tails
 from cdtree._core.counters cimport (
-    Absolute, AnyClasses, AnyTargets, Counter, Kind, ManyEntropy, ManyGini, Squares, SquaresWeighted, TwoGini,
-    TwoGiniWeighted, prepare,
+    Absolute, AnyClasses, AnyTargets, Counter, Kind, ManyEntropy, ManyGini, ManyWeighted, Squares, SquaresWeighted,
+    TwoGini, TwoGiniWeighted, prepare,
 )
 from cdtree._core.draws cimport draw_below, order_seed
 from cdtree._core.entries cimport RETIRED, SortedColumn, is_missing, is_spent
@@ -178,7 +178,7 @@ cdef const Cut* choose_like_c45(Kind* kind, Splitter splitter, const Counter* co
 cdef const Cut* choose(Kind* kind, Splitter splitter, Py_ssize_t only) noexcept nogil:
     cdef Counter counter
     prepare(kind, &counter, &splitter.search, splitter.search.total)
-    if Kind is ManyEntropy or Kind is AnyClasses:
+    if Kind is ManyEntropy or Kind is AnyClasses or Kind is ManyWeighted:
         if splitter.search.problem.choice != BY_GAIN:
             return choose_like_c45(kind, splitter, &counter)
     return choose_by_gain(kind, splitter, &counter, only)
@@ -218,6 +218,8 @@ cdef class Splitter:
         search.prefix = <double*>self.arena.take(n_edges * stats_size)
         search.bounds = <double*>self.arena.take(n_edges * sizeof(double))
         search.inverse_shares = <double*>self.arena.take(2 * stats_size)
+        search.total_terms = <double*>self.arena.take(2 * (stats_size + sizeof(double)))
+        search.terms = <double*>self.arena.take(stats_size)
         search.class_totals = <int32_t*>self.arena.take(2 * problem.n_classes * sizeof(int32_t))
         return 0
 
@@ -236,6 +238,8 @@ cdef class Splitter:
             if weighted:
                 return choose(<TwoGiniWeighted*>NULL, self, only)
             return choose(<TwoGini*>NULL, self, only)
+        if weighted and problem.layout.label_shift and problem.n_classes > (9 if problem.entropy else 3):
+            return choose(<ManyWeighted*>NULL, self, only)
         if weighted or not problem.layout.label_shift:
             return choose(<AnyClasses*>NULL, self, only)
         if problem.entropy:

@@ -9,7 +9,7 @@ be chosen is skipped, so the result is that of the plain scan.
 """
 
 from cdtree._core.counters cimport (
-    Absolute, AnyClasses, AnyTargets, Counter, Edge, Kind, Squares, SquaresWeighted, TwoGini,
+    Absolute, AnyClasses, AnyTargets, Counter, Edge, Kind, ManyWeighted, Squares, SquaresWeighted, TwoGini,
     bound, gain, is_monotonic, may_beat, measure_edge, move, set_floor, start,
 )
 from cdtree._core.entries cimport Entry, SortedColumn, differ
@@ -140,9 +140,10 @@ cdef inline void scan_blocks(
         end = (b + 1) * block
         measure_edge(kind, counter, search, search.prefix + (b + 1) * n_stats, reached, &after)
         # A block of one value has no cut, and needs no bound. That is worth a look only if bounds are costly.
-        if Kind is AnyClasses and not differ(scan.column, entries[b * block], entries[min(end, scan.last)]):
-            search.bounds[b] = -INFINITY
-            continue
+        if Kind is AnyClasses or Kind is ManyWeighted:
+            if not differ(scan.column, entries[b * block], entries[min(end, scan.last)]):
+                search.bounds[b] = -INFINITY
+                continue
         search.bounds[b] = bound(kind, counter, search, &before, &after, reached)
         if after.gain > reached and end <= scan.last and not scan.direction:
             reached = after.gain if differ(scan.column, entries[end - 1], entries[end]) else reached
