@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from cdtree._core.ensemble import Ensemble
 from cdtree._core.labels import best_labels
 from cdtree._core.router import Router
 from cdtree._core.single import RowPredictor
@@ -18,8 +19,14 @@ from cdtree._tree import BLEND
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from cdtree._batches import Batch
+    from cdtree._paths import Paths
     from cdtree._schema import Schema
+    from cdtree._tables.columns import Encoded
+    from cdtree._tables.sparse_rows import SparseInput
     from cdtree._tree import Tree
+
+Call = Literal["predict", "predict_proba", "apply"]
 
 
 class Model(RowPredictor, ModelInterface):
@@ -83,7 +90,7 @@ class Model(RowPredictor, ModelInterface):
 
     @cached_property
     def _routers(self) -> tuple[Router, ...]:
-        return tuple(Router(tree, self.schema.features) for tree in self.trees)
+        return tuple(Router(tree, self.schema.features, lean=True) for tree in self.trees)
 
     @cached_property
     def _answers(self) -> NDArray[Any]:
@@ -91,12 +98,18 @@ class Model(RowPredictor, ModelInterface):
         return self._decide(self._tree.value)
 
     @cached_property
-    def _blends(self) -> tuple[NDArray[np.bool_] | None, ...]:
-        return tuple(blends if (blends := tree.fallback == BLEND).any() else None for tree in self.trees)
+    def _ensemble(self) -> Ensemble:
+        return Ensemble(self._routers)
 
     @cached_property
-    def _is_plain(self) -> bool:
-        return len(self.trees) == 1 and self._blends[0] is None
+    def _blending(self) -> NDArray[np.bool_]:
+        return self._tree.fallback == BLEND
+
+    @cached_property
+    def _paths(self) -> Paths:
+        from cdtree._paths import Paths
+
+        return Paths(self.trees)
 
     def _decide(self, values: NDArray[np.float64]) -> NDArray[Any]:
         """The answer for each row of values, with a column per output if there are several."""
@@ -116,52 +129,75 @@ class Model(RowPredictor, ModelInterface):
         ends = np.cumsum([len(classes) for classes in self._class_lists])
         return [np.ascontiguousarray(block) for block in np.split(values, ends[:-1], axis=-1)]
 
-    def _route(self, table: Table, index: int) -> tuple[NDArray[np.intp], NDArray[np.intp] | None, Any]:
-        """Each row's node in one tree; and, if there are any, the rows that are blended and their values."""
-        router, blends = self._routers[index], self._blends[index]
-        nodes = router.find(table)
-        if blends is None or not len(rows := blends.take(nodes).nonzero()[0]):
-            return nodes, None, None
-        values, nodes[rows] = router.blend(table, rows, nodes[rows])
-        return nodes, rows, values
+    def _run(self, batch: Batch, n_jobs: int | None, *, values: bool) -> NDArray[Any]:
+        """Each row's mean value, or its node in each tree."""
+        if values:
+            totals = np.zeros((batch.n_rows, self.trees[0].value.shape[1]))
+            batch.each(lambda part, rows, signal: self._ensemble.send(part, totals[rows], None, signal), n_jobs)
+            return totals
+        ends = np.empty((batch.n_rows, len(self.trees)), np.intp)
+        batch.each(lambda part, rows, signal: self._ensemble.send(part, None, ends[rows], signal), n_jobs)
+        return ends
 
-    def _values(self, table: Table) -> NDArray[np.float64]:
-        total = None
-        for index, tree in enumerate(self.trees):
-            nodes, blended, blends = self._route(table, index)
-            values = tree.value.take(nodes, axis=0)
-            if blended is not None:
-                values[blended] = blends
-            total = values if total is None else total + values
-        assert total is not None
-        return total if len(self.trees) == 1 else total / len(self.trees)
+    def _batch(self, cells: Encoded | SparseInput) -> Batch:
+        from cdtree._batches import Batch
+
+        return Batch(cells, self._reader, self._routers)
+
+    def _respond(self, X: Any, call: Call, n_jobs: int | None = 1) -> Any:
+        """What `predict`, `predict_proba` or `apply` gives. A large batch uses up to `n_jobs` threads."""
+        if call == "predict_proba" and self.classes_ is None:
+            raise TypeError("A regression model has no class probabilities.")
+        if type(X) is not np.ndarray and hasattr(type(X), "map_partitions"):
+            from cdtree._dask import score_partitions
+
+            return score_partitions(self, X, call)
+        cells = self._reader.read_batch(X)
+        router = self._routers[0]
+        if len(self.trees) > 1 or not isinstance(cells, np.ndarray | list):
+            found = self._run(self._batch(cells), n_jobs, values=call != "apply")
+            if call == "apply":
+                return found if len(self.trees) > 1 else found[:, 0]
+            return self._present(found, call)
+
+        # One tree needs no sums: each node's answer is known, and only blended rows are worked out.
+        table = Table(cells)
+        nodes = router.find(table)
+        rows = self._blending.take(nodes).nonzero()[0] if router.blends else nodes[:0]
+        if len(rows):
+            values, nodes[rows] = router.blend(table, rows, nodes[rows])
+        if call == "apply":
+            return nodes
+        found = (self._answers if call == "predict" else self._tree.value).take(nodes, axis=0)
+        if len(rows):
+            found[rows] = self._decide(values) if call == "predict" else values
+        return found if call == "predict" else self._present(found, call)
+
+    def _present(self, values: NDArray[np.float64], call: Call) -> Any:
+        if call == "predict":
+            return self._decide(values)
+        return self._by_output(values) if isinstance(self.classes_, list) else values
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The node at which each row ends; for a blended row, that with its largest share. A column per tree if
         there are several."""
-        table = Table(self._reader.read(X))
-        nodes = [self._route(table, index)[0] for index in range(len(self.trees))]
-        return nodes[0] if len(nodes) == 1 else np.column_stack(nodes)
+        return self._respond(X, "apply")
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value for a regressor; a column per output if there are several.
 
         A table's columns are matched by name.
         """
-        table = Table(self._reader.read(X))
-        if self._is_plain:
-            return self._answers.take(self._routers[0].find(table), axis=0)
-        if len(self.trees) > 1:
-            return self._decide(self._values(table))
-        nodes, blended, values = self._route(table, 0)
-        answers = self._answers.take(nodes, axis=0)
-        if blended is not None:
-            answers[blended] = self._decide(values)
-        return answers
+        return self._respond(X, "predict")
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's class probabilities, in the order of `classes_`; a list of arrays for several outputs."""
-        if self.classes_ is None:
-            raise TypeError("A regression model has no class probabilities.")
-        values = self._values(Table(self._reader.read(X)))
-        return self._by_output(values) if isinstance(self.classes_, list) else values
+        return self._respond(X, "predict_proba")
+
+    def decision_path(self, X: Any) -> Any:
+        """A CSR matrix of rows by nodes, with 1 at each node that a row visits, in the numbering of `apply`.
+
+        Several trees give `(matrix, starts)`, where tree i has the columns from `starts[i]` up to `starts[i + 1]`.
+        """
+        matrix = self._paths.mark(self, self._batch(self._reader.read_batch(X)))
+        return matrix if len(self.trees) == 1 else (matrix, self._paths.starts.copy())

@@ -1,8 +1,10 @@
 """Encodes tables for a schema that is already known."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +24,9 @@ from cdtree._tables.columns import (
 )
 from cdtree._tables.containers import open_table
 
+if TYPE_CHECKING:
+    from cdtree._tables.sparse_rows import SparseInput
+
 
 class Reader:
     """Reads tables for prediction. Error messages call whoever expects the columns `owner`."""
@@ -37,6 +42,22 @@ class Reader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self.schema, self.owner)
+
+    def read_batch(self, X: Any) -> Encoded | SparseInput:
+        """Like `read`, but a sparse matrix stays sparse."""
+        if type(X) is np.ndarray or not hasattr(type(X), "nnz"):
+            return self.read(X)
+        from cdtree._tables.sparse_rows import read_sparse
+
+        rows = read_sparse(X, is_encoded=self._plain_width >= 0)
+        self._check_width(X.shape[1])
+        return rows
+
+    def _check_width(self, width: int) -> None:
+        if width != len(self.encoders):
+            raise ValueError(
+                f"X has {width} features, but {self.owner} is expecting {len(self.encoders)} features as input."
+            )
 
     def read(self, X: Any) -> Encoded:
         if is_plain_matrix(X, self._plain_width):
@@ -54,7 +75,7 @@ class Reader:
             warnings.warn(
                 "Some categories were not seen in training, and count as missing, though they differ from "
                 f"known ones only by case, spaces or type: {'; '.join(near_misses)}.",
-                stacklevel=3,
+                stacklevel=5,
             )
         return columns
 
@@ -89,10 +110,7 @@ class Reader:
             return [positions[encoder.name] for encoder in self.encoders]
         if self.schema.named and table.named:
             raise ValueError(f"X lacks columns that {self.owner} was fitted on: {absent}.")
-        if len(positions) != n_features:
-            raise ValueError(
-                f"X has {len(positions)} features, but {self.owner} is expecting {n_features} features as input."
-            )
+        self._check_width(len(positions))
         if set(table.labels) == set(range(n_features)):  # pandas' default labels, perhaps reordered
             return sorted(range(n_features), key=table.labels.__getitem__)
         return range(n_features)

@@ -5,6 +5,9 @@ from cdtree._core.memory cimport Arena, Buffer
 from cdtree._core.nodes cimport Node
 from cdtree._core.table cimport Column, Table
 
+cdef enum:
+    BLOCK = 256  # rows that descend together
+
 
 cdef struct Step:
     # All that most rows need of a node: go to `child`, or to the node after it if above the threshold.
@@ -23,11 +26,16 @@ cdef struct Visit:
 
 @cython.final
 cdef class Router:
-    cdef Node* nodes
+    cdef Node* nodes  # NULL in a lean router
+    cdef const double* values
     cdef Step* steps  # one per node, then a leaf for rows that have stopped early
     cdef int32_t* gaps  # for each step, the node that a missing value leads to, or -1 to ask `route`
     # For a node whose split is on a column with few levels: by level, the node that it leads to, or -1 to ask `route`.
-    cdef int32_t** tables
+    cdef int32_t** tables  # NULL in a lean router
+    cdef readonly bint only_compares  # every step has a threshold
+    cdef readonly bint places_gaps  # no gap asks `route`
+    cdef readonly bint blends
+    cdef int32_t depth
     cdef int32_t n_nodes
     cdef int first_round  # levels to descend before looking for rows that have arrived
     cdef Py_ssize_t n_features
@@ -41,7 +49,12 @@ cdef class Router:
     cdef int32_t add_value(
         self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer, double* total
     ) except -1 nogil
+    # `found` has BLOCK + 1 slots. Unless the table is a matrix, `buffer` has room for BLOCK of its rows.
+    cdef void find_block(
+        self, Table table, Py_ssize_t first, Py_ssize_t n, Py_ssize_t* found, double* buffer
+    ) noexcept nogil
     cdef void find_all(self, Table table, Py_ssize_t* found, double* buffer) noexcept nogil
+    cdef int link(self, features) except -1
 
 
 cdef inline int32_t shortcut(Router router, int32_t node, double value) noexcept nogil:

@@ -12,7 +12,7 @@ from libc.stdlib cimport free
 
 from cdtree._core.hints cimport likely, prefetch
 from cdtree._core.memory cimport Arena, Buffer, address, allocate
-from cdtree._core.nodes cimport BLEND, NO_BRANCH, Node, Test, branch_of, branches_of, heavier_child, route
+from cdtree._core.nodes cimport BLEND, NO_BRANCH, Node, Test, branch_of, branches_of, route
 from cdtree._core.problem cimport INFINITY
 from cdtree._core.table cimport Column, Table, cell
 
@@ -24,7 +24,6 @@ cdef extern from "math.h" nogil:
     bint isunordered(double, double)
 
 cdef enum:
-    BLOCK = 256
     UNROLL = 8
     LEVELS_PER_ROUND = 4
 
@@ -58,7 +57,7 @@ cdef inline void detour(
         lane.node = router.steps[lane.node].child + branch
     else:
         found[lane.index] = lane.node
-        lane.node, lane.index = router.n_nodes, BLOCK
+        lane.node, lane.index = router.n_nodes, BLOCK  # the spare slot of `found`
 
 
 cdef void descend(
@@ -128,51 +127,64 @@ cdef inline void set_visit(Visit* visit, int32_t node, int32_t parent, double sh
     visit.node, visit.parent, visit.share, visit.ends = node, parent, share, False
 
 
-cdef int shallow_depth(const Node* root) noexcept nogil:
-    """A depth that most rows reach: that of a path which takes the lighter branch one time in three."""
-    cdef int depth = 0
-    while root.n_children == 2 and depth < 16:
-        root = &root.children[heavier_child(root) ^ (depth % 3 == 2)]
-        depth += 1
-    return max(depth, 1)
-
-
 @cython.final
 cdef class Router:
-    """A `Tree`, laid out for prediction. Nothing here checks an index: tree and cells must be valid for `features`."""
+    """A `Tree`, laid out for prediction. Nothing here checks an index: tree and cells must be valid for `features`.
 
-    def __cinit__(self, tree, features):
+    A `lean` router leaves out the full nodes, four fifths of its memory, if its steps can direct every row.
+    """
+
+    def __cinit__(self, tree, features, bint lean=False):
+        cdef const int32_t[::1] first_child = tree.first_child, n_children = tree.n_children
+        cdef const int32_t[::1] fallback = tree.fallback, test_start = tree.test_start
+        cdef const int32_t[::1] feature = tree.feature, otherwise = tree.otherwise, level_start = tree.level_start
+        cdef const double[::1] threshold = tree.threshold, weight = tree.weight
+        cdef const double[:, ::1] value = tree.value
+        cdef int32_t[::1] depths = np.zeros(len(first_child), np.int32)
+        cdef int32_t i, k, t
+        cdef double mean_depth = 0
+        self.tree, self.n_features, self.n_nodes = tree, len(features), len(first_child)
+        self.values, self.width, self.arena = &value[0, 0], value.shape[1], Arena()
+        self.steps = <Step*>self.arena.take((self.n_nodes + 1) * sizeof(Step))
+        self.gaps = <int32_t*>self.arena.take((self.n_nodes + 1) * sizeof(int32_t))
+        self.only_compares = self.places_gaps = True
+        with nogil:
+            for i in range(self.n_nodes + 1):
+                if i == self.n_nodes or n_children[i] == 0:
+                    self.steps[i] = Step(INFINITY, 0, i)
+                    self.gaps[i] = i
+                    continue
+                t = test_start[i]
+                self.steps[i] = Step(threshold[t], feature[t], first_child[i])
+                if level_start[t + 1] > level_start[t] or otherwise[t] != 1:
+                    self.steps[i].threshold, self.only_compares = NAN, False
+                self.gaps[i] = first_child[i] + fallback[i] if test_start[i + 1] == t + 1 and fallback[i] >= 0 else -1
+                self.places_gaps &= self.gaps[i] >= 0
+                self.blends |= fallback[i] == BLEND
+                for k in range(n_children[i]):
+                    depths[first_child[i] + k] = depths[i] + 1
+                self.depth = max(self.depth, depths[i] + 1)
+                mean_depth += weight[i] / weight[0]
+        self.first_round = min(self.depth, <int>min(16.0, 0.8 * mean_depth + 2)) or 1
+        if not (lean and self.only_compares and self.places_gaps):
+            self.link(features)
+
+    cdef int link(self, features) except -1:
+        """Make the full nodes, and the tables of levels."""
+        tree = self.tree
         cdef const int32_t[::1] first_child = tree.first_child, n_children = tree.n_children
         cdef const int32_t[::1] fallback = tree.fallback, test_start = tree.test_start
         cdef const double[::1] weight = tree.weight
-        cdef const double[:, ::1] value = tree.value
         cdef Py_ssize_t i
         cdef Node* node
-        self.tree, self.n_features, self.n_nodes = tree, len(features), len(first_child)
-        self.width, self.arena = value.shape[1], Arena()
         cdef Test* tests = link_tests(tree, self.arena)
         self.nodes = <Node*>self.arena.take(self.n_nodes * sizeof(Node))
-        self.steps = <Step*>self.arena.take((self.n_nodes + 1) * sizeof(Step))
-        self.gaps = <int32_t*>self.arena.take((self.n_nodes + 1) * sizeof(int32_t))
         with nogil:
-            self.steps[self.n_nodes] = Step(INFINITY, 0, self.n_nodes)
-            self.gaps[self.n_nodes] = self.n_nodes
             for i in range(self.n_nodes):
-                node = &self.nodes[i]
-                node[0] = Node(
-                    weight[i], 0, <double*>&value[i, 0], tests + test_start[i], self.nodes + first_child[i],
-                    0, test_start[i + 1] - test_start[i], n_children[i], fallback[i],
+                self.nodes[i] = Node(
+                    weight[i], 0, <double*>self.values + i * self.width, tests + test_start[i],
+                    self.nodes + first_child[i], 0, test_start[i + 1] - test_start[i], n_children[i], fallback[i],
                 )
-                self.gaps[i] = first_child[i] + node.fallback if node.n_tests == 1 and node.fallback >= 0 else -1
-                if node.n_children == 0:
-                    self.steps[i] = Step(INFINITY, 0, <int32_t>i)
-                    self.gaps[i] = <int32_t>i
-                elif node.tests.n_levels == 0 and node.tests.otherwise == 1:
-                    self.steps[i] = Step(node.tests.threshold, node.tests.feature, first_child[i])
-                else:
-                    self.steps[i] = Step(NAN, node.tests.feature, first_child[i])
-        self.first_round = shallow_depth(self.nodes)
-
         self.tables = <int32_t**>self.arena.take(self.n_nodes * sizeof(int32_t*))
         cdef Py_ssize_t level, n_levels
         cdef int32_t branch
@@ -225,8 +237,13 @@ cdef class Router:
         cdef const Visit* visits = <const Visit*>buffer.data
         cdef const Node* node
         cdef int32_t t
+        cdef double value
         cdef list found = []
         for v in range(n_visits):
+            if self.nodes == NULL:
+                value = cell(&table.columns[self.steps[visits[v].node].feature], 0)
+                found.append((visits[v].node, visits[v].share, -1 if visits[v].ends or value != value else 0))
+                continue
             node = &self.nodes[visits[v].node]
             for t in range(node.n_tests):
                 if branch_of(&node.tests[t], cell(&table.columns[node.tests[t].feature], 0)) != NO_BRANCH:
@@ -246,7 +263,7 @@ cdef class Router:
         for v in range(n_visits):
             if visits[v].ends:
                 for k in range(self.width):
-                    total[k] += visits[v].share * self.nodes[visits[v].node].value[k]
+                    total[k] += visits[v].share * self.values[visits[v].node * self.width + k]
                 if visits[v].share > largest:
                     end, largest = visits[v].node, visits[v].share
         return end
@@ -259,8 +276,8 @@ cdef class Router:
         set_visit(visits, start, -1, 1)
         while i < n:
             at = visits[i].node
-            node, following = &self.nodes[at], shortcut(self, at, cell(&columns[self.steps[at].feature], row))
-            branch = route(node, columns, row) if following < 0 else NO_BRANCH
+            following = shortcut(self, at, cell(&columns[self.steps[at].feature], row))
+            branch = route(&self.nodes[at], columns, row) if following < 0 else NO_BRANCH
             if branch >= 0:
                 following = self.steps[at].child + branch
             if following > at:
@@ -268,6 +285,7 @@ cdef class Router:
                 set_visit(visits + n, following, at, visits[i].share)
                 n += 1
             elif branch == BLEND:
+                node = &self.nodes[at]
                 visits = <Visit*>buffer.reserve((n + node.n_children) * sizeof(Visit))
                 for branch in range(node.n_children):
                     set_visit(
@@ -281,29 +299,34 @@ cdef class Router:
         return n
 
     cdef void find_all(self, Table table, Py_ssize_t* found, double* buffer) noexcept nogil:
-        cdef const Column* columns = table.columns
-        cdef Py_ssize_t block[BLOCK + 1]  # rows that have stopped early write to the spare slot
-        cdef Py_ssize_t i, j, n, first = 0, stride = columns.stride
-        cdef const char* data
+        cdef Py_ssize_t block[BLOCK + 1]
+        cdef Py_ssize_t i, n, first = 0
         while first < table.n_rows:
             n = min(<Py_ssize_t>BLOCK, table.n_rows - first)
-            data = columns.data + first * stride
-            if not table.is_matrix:
-                for j in range(table.n_features):
-                    for i in range(n):
-                        buffer[j * BLOCK + i] = cell(&columns[j], first + i)
-                descend(self, <const double*>buffer, 8, <Py_ssize_t>(BLOCK * 8), columns, first, n, block)
-            elif columns.is_float32 and table.column_stride == 4:
-                descend(self, <const float*>data, stride, <Adjacent>NULL, columns, first, n, block)
-            elif columns.is_float32:
-                descend(self, <const float*>data, stride, table.column_stride, columns, first, n, block)
-            elif table.column_stride == 8:
-                descend(self, <const double*>data, stride, <Adjacent>NULL, columns, first, n, block)
-            else:
-                descend(self, <const double*>data, stride, table.column_stride, columns, first, n, block)
+            self.find_block(table, first, n, block, buffer)
             for i in range(n):
                 found[first + i] = block[i]
             first += n
+
+    cdef void find_block(
+        self, Table table, Py_ssize_t first, Py_ssize_t n, Py_ssize_t* found, double* buffer
+    ) noexcept nogil:
+        cdef const Column* columns = table.columns
+        cdef Py_ssize_t i, j, stride = columns.stride
+        cdef const char* data = columns.data + first * stride
+        if not table.is_matrix:
+            for j in range(table.n_features):
+                for i in range(n):
+                    buffer[j * BLOCK + i] = cell(&columns[j], first + i)
+            descend(self, <const double*>buffer, 8, <Py_ssize_t>(BLOCK * 8), columns, first, n, found)
+        elif columns.is_float32 and table.column_stride == 4:
+            descend(self, <const float*>data, stride, <Adjacent>NULL, columns, first, n, found)
+        elif columns.is_float32:
+            descend(self, <const float*>data, stride, table.column_stride, columns, first, n, found)
+        elif table.column_stride == 8:
+            descend(self, <const double*>data, stride, <Adjacent>NULL, columns, first, n, found)
+        else:
+            descend(self, <const double*>data, stride, table.column_stride, columns, first, n, found)
 
 
 cdef Test* link_tests(tree, Arena arena) except NULL:

@@ -16,9 +16,10 @@ from cpython.tuple cimport PyTuple_GET_ITEM
 from cpython.unicode cimport PyUnicode_CheckExact, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy
 
 from cdtree._core.encode cimport Encoder
+from cdtree._core.ensemble cimport Ensemble
 from cdtree._core.hints cimport likely
 from cdtree._core.labels cimport best_label
 from cdtree._core.memory cimport Buffer, address, allocate
@@ -66,7 +67,8 @@ cdef inline bint is_same_text(PyObject* a, PyObject* b) noexcept:
 
 @cython.final
 cdef class RowRouter:
-    cdef tuple encoders, names, routers
+    cdef tuple encoders, names
+    cdef Ensemble ensemble
     cdef Router first
     cdef Py_ssize_t n_features
     cdef bint is_numeric  # every feature
@@ -77,8 +79,8 @@ cdef class RowRouter:
     cdef const Py_ssize_t* label_of  # by node of the first tree
     cdef object arrange
 
-    def __init__(self, reader, tuple routers, list class_lists, costs):
-        self.encoders, self.routers, self.first = reader.encoders, routers, routers[0]
+    def __init__(self, reader, Ensemble ensemble, list class_lists, costs):
+        self.encoders, self.ensemble, self.first = reader.encoders, ensemble, ensemble.routers[0]
         self.names = tuple([sys.intern(encoder.name) for encoder in self.encoders])
         self.n_features = len(self.encoders)
         self.is_numeric = all([encoder.numeric for encoder in self.encoders])
@@ -91,7 +93,7 @@ cdef class RowRouter:
             self.label_of = <const Py_ssize_t*>address(self.labels)
 
     cdef inline object answer(self, object row, bint wants_shares):
-        cdef int32_t node = self.walk_in_place(row) if self.is_numeric else -1
+        cdef int32_t node = self.walk_in_place(row) if self.is_numeric and self.ensemble.n_trees == 1 else -1
         return self.answer_at(node, wants_shares) if node >= 0 else self.encode_and_answer(row, wants_shares)
 
     cdef object encode_and_answer(self, object row, bint wants_shares):
@@ -163,7 +165,7 @@ cdef class RowRouter:
         Unlike a batch, one row is best served by real branches: a wrong guess costs less than always waiting.
         """
         cdef const Step* steps = self.first.steps
-        cdef int32_t node = 0 if len(self.routers) == 1 else -1
+        cdef int32_t node = 0 if self.ensemble.n_trees == 1 else -1
         cdef double value
         while node >= 0 and steps[node].child != node:
             if Source is Cells:
@@ -204,12 +206,12 @@ cdef class RowRouter:
 
     cdef inline object answer_at(self, int32_t node, bint wants_shares):
         if not self.has_one_output:
-            return self.answer_each_output(self.first.nodes[node].value, wants_shares)
+            return self.answer_each_output(self.first.values + node * self.first.width, wants_shares)
         if self.classes is None:
-            return self.first.nodes[node].value[0]
+            return self.first.values[node]
         if not wants_shares:
             return self.classes[self.label_of[node]]
-        return as_array(self.first.nodes[node].value, self.first.width)
+        return as_array(self.first.values + node * self.first.width, self.first.width)
 
     cdef list answer_each_output(self, const double* value, bint wants_shares):
         cdef list classes, answers = []
@@ -224,7 +226,7 @@ cdef class RowRouter:
 
     cdef object answer_in_full(self, Cell* cells, bint wants_shares):
         cdef cnp.npy_intp width = self.first.width
-        cdef Buffer scratch = Buffer(), visits = Buffer(), parts = Buffer()
+        cdef Buffer scratch = Buffer(), visits = Buffer()
         cdef Column* columns = <Column*>scratch.reserve(self.n_features * sizeof(Column))
         cdef Py_ssize_t j
         for j in range(self.n_features):
@@ -232,14 +234,9 @@ cdef class RowRouter:
             columns[j].data, columns[j].stride, columns[j].is_float32 = <const char*>&cells[j].value, 0, False
         values = cnp.PyArray_ZEROS(1, &width, cnp.NPY_FLOAT64, 0)
         cdef double* total = <double*>cnp.PyArray_DATA(values)
-        cdef double* part = <double*>parts.reserve(width * sizeof(double))
-        for router in self.routers:
-            memset(part, 0, width * sizeof(double))
-            (<Router>router).add_value(columns, 0, 0, visits, part)
-            for j in range(width):
-                total[j] += part[j]
+        self.ensemble.send_row(columns, 0, total, NULL, visits)
         for j in range(width):
-            total[j] /= len(self.routers)
+            total[j] /= self.ensemble.n_trees
         if not self.has_one_output:
             return self.answer_each_output(total, wants_shares)
         if self.classes is None:
@@ -277,7 +274,7 @@ cdef class RowPredictor:
 
     cdef inline RowRouter rows(self):
         if not likely(self._rows is not None):
-            self._rows = RowRouter(self._reader, self._routers, self._class_lists, self.costs)
+            self._rows = RowRouter(self._reader, self._ensemble, self._class_lists, self.costs)
         return self._rows
 
     def predict_one(self, row):

@@ -1,0 +1,21 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdtree._core.cancel import Signal
+from cdtree._core.router import Router
+from cdtree._core.sparse_rows import SparseRows
+from cdtree._core.table import Table
+
+@final
+class Ensemble:
+    def __init__(self, routers: tuple[Router, ...]) -> None: ...
+    def send(
+        self, rows: Table | SparseRows, totals: NDArray[np.float64] | None, ends: NDArray[np.intp] | None, signal: Signal
+    ) -> None: ...
+    def visits(self, table: Table) -> tuple[NDArray[np.intp], NDArray[np.intp]]: ...
+
+def list_ancestors(
+    ends: NDArray[np.intp], parents: NDArray[np.int32], lengths: NDArray[np.int32], nodes: NDArray[np.int32]
+) -> None: ...

@@ -1,0 +1,25 @@
+cimport cython
+from libc.stdint cimport int32_t, uint64_t
+
+from cdtree._core.memory cimport Buffer
+from cdtree._core.router cimport Router
+
+cdef enum:
+    SPARSE_BLOCK = 64  # the bits of a mask
+
+
+@cython.final
+cdef class SparseRows:
+    cdef readonly Py_ssize_t n_rows, n_features
+    cdef const Py_ssize_t[::1] starts
+    cdef const int32_t[::1] columns
+    cdef const double[::1] values
+    # For the block that is loaded, by column: the rows that store a value, and which run of `cells` holds them.
+    cdef uint64_t[::1] stored
+    cdef int32_t[::1] slots
+    cdef Buffer cells
+    cdef Py_ssize_t loaded_start, loaded_stop
+
+    # Loads the block that begins at a row, and returns its number of rows.
+    cdef Py_ssize_t load(self, Py_ssize_t first) except -1 nogil
+    cdef void descend(self, Router router, Py_ssize_t n, Py_ssize_t* found) noexcept nogil

@@ -1,0 +1,120 @@
+"""Sends the rows of a CSR matrix down a tree.
+
+Most cells are zero, so most rows at a node go the same way. The rows of a block that share a node move as one party,
+a mask of bits, and only those that store a value in the node's column are looked at one by one.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, uint64_t
+
+from cdtree._core.hints cimport likely
+from cdtree._core.memory cimport Buffer
+from cdtree._core.router cimport Router, Step, shortcut
+
+import numpy as np
+
+cdef extern from *:
+    """
+    #ifdef _MSC_VER
+    #include <intrin.h>
+    static inline int cdtree_lowest_row(uint64_t x) { unsigned long i; _BitScanForward64(&i, x); return (int)i; }
+    #else
+    #define cdtree_lowest_row __builtin_ctzll
+    #endif
+    """
+    int lowest_row "cdtree_lowest_row"(uint64_t) noexcept nogil
+
+
+cdef struct Party:
+    uint64_t rows
+    int32_t node
+
+
+def has_duplicates(const Py_ssize_t[::1] starts, const int32_t[::1] columns, Py_ssize_t n_features):
+    """Whether a valid CSR matrix stores some cell twice. Its rows need not be sorted."""
+    cdef Py_ssize_t[::1] last_seen = np.zeros(n_features, np.intp)
+    cdef Py_ssize_t row, k
+    cdef bint found = False
+    with nogil:
+        for row in range(1, starts.shape[0]):
+            for k in range(starts[row - 1], starts[row]):
+                found |= last_seen[columns[k]] == row
+                last_seen[columns[k]] = row
+    return found
+
+
+@cython.final
+cdef class SparseRows:
+    """Some rows of a valid CSR matrix without duplicates, for one thread. Nothing here checks an index."""
+
+    def __cinit__(self, starts, columns, values, Py_ssize_t n_features):
+        self.starts, self.columns, self.values = starts, columns, values
+        self.n_rows, self.n_features = len(starts) - 1, n_features
+        self.stored, self.slots = np.zeros(n_features, np.uint64), np.zeros(n_features, np.int32)
+        self.cells = Buffer()
+
+    cdef Py_ssize_t load(self, Py_ssize_t first) except -1 nogil:
+        cdef Py_ssize_t i, k, n = min(<Py_ssize_t>SPARSE_BLOCK, self.n_rows - first)
+        cdef uint64_t* stored = &self.stored[0]
+        cdef int32_t* slots = &self.slots[0]
+        cdef const int32_t* columns = &self.columns[0]
+        cdef int32_t j, is_new, n_slots = 0
+        for k in range(self.loaded_start, self.loaded_stop):
+            stored[columns[k]] = 0
+        self.loaded_start, self.loaded_stop = self.starts[first], self.starts[first + n]
+        cdef double* cells = <double*>self.cells.reserve(
+            min(self.loaded_stop - self.loaded_start, self.n_features) * SPARSE_BLOCK * sizeof(double)
+        )
+        for i in range(n):
+            for k in range(self.starts[first + i], self.starts[first + i + 1]):
+                j = columns[k]
+                is_new = stored[j] == 0
+                slots[j] += (n_slots - slots[j]) & -is_new
+                n_slots += is_new
+                stored[j] |= <uint64_t>1 << i
+                cells[<Py_ssize_t>slots[j] * SPARSE_BLOCK + i] = self.values[k]
+        return n
+
+    cdef void descend(self, Router router, Py_ssize_t n, Py_ssize_t* found) noexcept nogil:
+        cdef Party parties[SPARSE_BLOCK]  # no two share a row
+        cdef const uint64_t* stored = &self.stored[0]
+        cdef const Step* steps = router.steps
+        cdef const Step* step
+        cdef const double* cells
+        cdef Party* party
+        cdef Party* end = parties + 1
+        cdef uint64_t rows, apart
+        cdef int32_t usual
+        cdef int row
+        parties[0] = Party(~(<uint64_t>0) >> (SPARSE_BLOCK - n), 0)
+        while end > parties:
+            party = end  # the parties take a step each in turn, so that their memory loads overlap
+            while party > parties:
+                party -= 1
+                step = steps + party.node
+                if step.child == party.node:
+                    rows = party.rows
+                    while rows:
+                        found[lowest_row(rows)] = party.node
+                        rows &= rows - 1
+                    end -= 1
+                    party[0] = end[0]
+                    continue
+                usual = step.child + (0 > step.threshold)
+                rows = party.rows & stored[step.feature]
+                if likely(rows == 0):
+                    party.node = usual
+                    continue
+                cells = <const double*>self.cells.data + <Py_ssize_t>self.slots[step.feature] * SPARSE_BLOCK
+                apart = 0
+                while rows:
+                    row = lowest_row(rows)
+                    apart |= <uint64_t>(shortcut(router, party.node, cells[row]) != usual) << row
+                    rows &= rows - 1
+                party.node = usual
+                if apart == party.rows:
+                    party.node = 2 * step.child + 1 - usual
+                elif apart:
+                    party.rows ^= apart
+                    end[0] = Party(apart, 2 * step.child + 1 - usual)
+                    end += 1
