@@ -27,7 +27,9 @@ def _score(rows: pd.DataFrame, model: Model, call: Call) -> pd.Series | pd.DataF
     if call == "predict_proba":
         if not isinstance(found, list):
             return pd.DataFrame(found, rows.index, model.classes_)
-        frames = [pd.DataFrame(shares, rows.index, labels) for shares, labels in zip(found, model.classes_, strict=True)]
+        frames = [
+            pd.DataFrame(shares, rows.index, labels) for shares, labels in zip(found, model.classes_, strict=True)
+        ]
         # Dask does not support columns of several levels.
         return pd.concat([frame.add_prefix(f"{output}_") for output, frame in enumerate(frames)], axis=1)
     if found.ndim == 1:

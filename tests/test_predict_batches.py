@@ -138,7 +138,8 @@ def test_a_malformed_sparse_matrix_is_refused(form, field, at, value):
 
 
 @pytest.mark.parametrize(
-    ("X", "message"), [(np.ones((2, 3)), "3 features"), (np.ones(30), "two-dim"), (np.ones((2, 30), complex), "Complex")]
+    ("X", "message"),
+    [(np.ones((2, 3)), "3 features"), (np.ones(30), "two-dim"), (np.ones((2, 30), complex), "Complex")],
 )
 def test_a_sparse_matrix_of_the_wrong_shape_or_type_is_explained(X, message):
     with pytest.raises(ValueError, match=message):

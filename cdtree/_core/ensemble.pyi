@@ -12,7 +12,11 @@ from cdtree._core.table import Table
 class Ensemble:
     def __init__(self, routers: tuple[Router, ...]) -> None: ...
     def send(
-        self, rows: Table | SparseRows, totals: NDArray[np.float64] | None, ends: NDArray[np.intp] | None, signal: Signal
+        self,
+        rows: Table | SparseRows,
+        totals: NDArray[np.float64] | None,
+        ends: NDArray[np.intp] | None,
+        signal: Signal,
     ) -> None: ...
     def visits(self, table: Table) -> tuple[NDArray[np.intp], NDArray[np.intp]]: ...
 

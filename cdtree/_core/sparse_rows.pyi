@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 def has_duplicates(starts: NDArray[np.intp], columns: NDArray[np.int32], n_features: int) -> bool: ...
+
 @final
 class SparseRows:
     def __init__(

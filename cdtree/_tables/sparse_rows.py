@@ -21,13 +21,16 @@ class SparseInput(NamedTuple):
         matrix = self.matrix
         starts = matrix.indptr[rows.start : rows.stop + 1].astype(np.intp)
         cells = slice(starts[0], starts[-1])
-        columns, values = np.require(matrix.indices[cells], np.int32, "CA"), np.require(matrix.data[cells], float, "CA")
+        columns, values = (
+            np.require(matrix.indices[cells], np.int32, ["C", "A"]),
+            np.require(matrix.data[cells], float, ["C", "A"]),
+        )
         return SparseRows(starts - starts[0], columns, values, matrix.shape[1])
 
 
 def read_sparse(X: Any, *, is_encoded: bool) -> SparseInput:
     matrix = checked_csr(X)
-    starts, columns = np.require(matrix.indptr, np.intp, "CA"), np.require(matrix.indices, np.int32, "CA")
+    starts, columns = np.require(matrix.indptr, np.intp, ["C", "A"]), np.require(matrix.indices, np.int32, ["C", "A"])
     if has_duplicates(starts, columns, matrix.shape[1]):
         matrix = matrix.copy()
         matrix.sum_duplicates()
