@@ -47,9 +47,11 @@ def depth_limit(value: Any) -> int:
 
 def row_count(name: str, value: Any, least: int, n_rows: int) -> int:
     """A number of rows, or a share of them."""
-    if isinstance(value, float | np.floating):
-        return max(least, math.ceil(number(name, value, 0, 1, above=True) * n_rows))
-    return whole(name, value, least)
+    if isinstance(value, float | np.floating) and 0 < value <= 1:
+        return max(least, math.ceil(float(value) * n_rows))
+    if is_whole(value) and value >= least:
+        return min(int(value), NO_LIMIT)
+    raise refuse(name, value, f"an int in the range [{least}, inf) or a float in the range (0.0, 1.0]")
 
 
 def job_count(value: Any) -> int | None:

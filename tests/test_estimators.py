@@ -15,19 +15,26 @@ from cdtree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ID3Classifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
 )
 
 ALL = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor]
+FORESTS = [RandomForestClassifier(5, random_state=0), RandomForestRegressor(5, random_state=0)]
+ESTIMATORS = [make() for make in ALL] + FORESTS
 
 
 def checks_that_cannot_hold(estimator):
     if isinstance(estimator, CARTClassifier | CARTRegressor):
         return {"check_sample_weight_equivalence_on_dense_data": "size limits and folds count rows, not weight"}
+    if isinstance(estimator, RandomForestClassifier | RandomForestRegressor):
+        reason = "a bootstrap draws as many times as there are rows"
+        return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
     return {}
 
 
 # Such a check can pass by chance, when both trees are one leaf.
-@parametrize_with_checks([make() for make in ALL], expected_failed_checks=checks_that_cannot_hold, xfail_strict=False)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=checks_that_cannot_hold, xfail_strict=False)
 def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
 
@@ -140,3 +147,17 @@ def test_a_pickled_estimator_predicts_the_same(make):
     fitted = make(categorical_features=categorical).fit(X, y, weights)
     expected = fitted.predict_proba(X)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "y", "cause"),
+    [
+        ("absolute_error", [1, 2], "absolute_error"),
+        ("poisson", [1, 2], "poisson"),
+        ("squared_error", np.eye(2), "one output"),
+    ],
+)
+def test_prune_refuses_a_tree_whose_loss_it_does_not_have(criterion, y, cause):
+    fitted = DecisionTreeRegressor(criterion=criterion).fit([[0], [1]], y)
+    with pytest.raises(ValueError, match=cause):
+        fitted.prune([[0], [1]], y)

@@ -13,6 +13,8 @@ from sklearn.exceptions import NotFittedError
 from cdtree import _parameters as parameters
 from cdtree._core import single
 from cdtree._core.table import Table
+from cdtree._estimators.shap_trees import shap_input, to_shap
+from cdtree._estimators.tree_view import TreeView
 from cdtree._interface import ModelInterface
 from cdtree._model import Model
 from cdtree._pruning import Risk, Rows, deal, splits_that_help, subtree
@@ -108,6 +110,10 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         The loss is squared error, the number of wrong answers, or for `CARTClassifier` its `risk`.
         """
         model = self._model
+        if model.n_outputs > 1:
+            raise ValueError("prune is limited to a tree with one output.")
+        if (criterion := getattr(self, "criterion", None)) in ("absolute_error", "poisson"):
+            raise ValueError(f"prune minimises squared error, which is not this tree's {criterion!r}. Use ccp_alpha.")
         table = Table(model._reader.read(X_val))
         tree = judged = model.trees[0]
         target: NDArray[Any]
@@ -156,6 +162,17 @@ class TreeEstimator(ModelInterface, BaseEstimator):
             raise AttributeError("feature_names_in_ exists only after fitting a table with named columns.")
         return np.array([feature.name for feature in self._model.schema.features], object)
 
+    @property
+    def n_outputs_(self) -> int:
+        return self._model.n_outputs
+
+    @property
+    def tree_(self) -> TreeView:
+        """The tree as scikit-learn's arrays, read-only."""
+        if len(self._model.trees) > 1:
+            raise AttributeError("A forest has no tree_, but each of its estimators_ has.")
+        return TreeView(self._model)
+
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""
         return self._model.predict(X)
@@ -166,30 +183,47 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         """The number of the node at which each row ends."""
         return self._model.apply(X)
 
+    def decision_path(self, X: Any) -> Any:
+        """A sparse matrix with a row for each of X's, and a 1 for each node that it passes."""
+        return self._model.decision_path(X)
+
+    def to_shap(self, *, assume_complete: bool = False) -> dict[str, Any]:
+        """The model for `shap.TreeExplainer`, which then explains `predict_proba`, or a regressor's `predict`.
+
+        SHAP cannot follow surrogates or blend branches. A tree that does is refused, unless `assume_complete` promises
+        that the rows to explain have no gaps and no unseen categories.
+        """
+        return to_shap(self._model, assume_complete)
+
+    def shap_input(self, X: Any) -> NDArray[np.float64]:
+        """A table as the matrix of numbers that SHAP needs, with the columns in their training order."""
+        return shap_input(self._model, X)
+
 
 class TreeClassifier(ClassifierMixin, TreeEstimator):
     @property
-    def classes_(self) -> NDArray[Any]:
-        classes = self._model.classes_
-        assert classes is not None
-        return classes
+    def classes_(self) -> Any:
+        """The labels, sorted. With several outputs, a list of such arrays."""
+        return self._model.classes_
 
     @property
-    def n_classes_(self) -> int:
-        return len(self.classes_)
+    def n_classes_(self) -> int | NDArray[np.intp]:
+        classes = self.classes_
+        return np.array([len(c) for c in classes], np.intp) if isinstance(classes, list) else len(classes)
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Each row's class probabilities, in the order of `classes_`."""
+    def predict_proba(self, X: Any) -> Any:
+        """Each row's class probabilities, in the order of `classes_`. With several outputs, a list of such arrays."""
         return self._model.predict_proba(X)
 
-    def predict_proba_one(self, row: Any) -> NDArray[np.float64]:
+    def predict_proba_one(self, row: Any) -> Any:
         """The class probabilities of one dict, list, tuple or 1-D array of raw values."""
         return self._model.predict_proba_one(row)
 
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`."""
+        shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            return [np.log(output) for output in shares] if isinstance(shares, list) else np.log(shares)
 
 
 class TreeRegressor(RegressorMixin, TreeEstimator):

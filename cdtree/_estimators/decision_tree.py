@@ -11,7 +11,8 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from cdtree import _parameters as parameters
-from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
+from cdtree._estimators.base import Fitted, TreeEstimator
+from cdtree._estimators.drop_in import DropInClassifier, DropInRegressor
 from cdtree._grow import Loss, Settings, grow
 from cdtree._pruning import IMPURITY, Sequence, random_source
 from cdtree._schema import Feature
@@ -26,7 +27,12 @@ if TYPE_CHECKING:
     from cdtree._training import Training
     from cdtree._tree import Tree
 
-LOSSES = {"squared_error": Loss.SQUARED, "poisson": Loss.POISSON, "absolute_error": Loss.ABSOLUTE}
+LOSSES = {
+    "squared_error": Loss.SQUARED,
+    "friedman_mse": Loss.SQUARED,  # its score ranks splits as squared error does
+    "poisson": Loss.POISSON,
+    "absolute_error": Loss.ABSOLUTE,
+}
 
 
 def _as_total(mean: float, training: Training, loss: Loss) -> float:
@@ -145,12 +151,12 @@ class DecisionTree(TreeEstimator):
         if directions.shape != (len(features),):
             shape = len(directions) if directions.ndim == 1 else directions.shape
             raise ValueError(f"monotonic_cst has shape {shape} but the input data X has {len(features)} features.")
+        if wrong := [j for j, direction in enumerate(directions) if direction not in (-1, 0, 1)][:5]:
+            raise ValueError(
+                f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {directions[wrong].tolist()} "
+                f"for the columns {[features[j].name for j in wrong]}."
+            )
         for feature, direction in zip(features, directions, strict=True):
-            if direction not in (-1, 0, 1):
-                raise ValueError(
-                    f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {direction!r} "
-                    f"for column {feature.name!r}."
-                )
             if direction and feature.kind == "category" and feature.levels:
                 raise ValueError(f"monotonic_cst constrains column {feature.name!r}, whose categories have no order.")
         return directions.astype(np.int8) if directions.any() and training.n_classes != 1 else None
@@ -182,7 +188,7 @@ class DecisionTree(TreeEstimator):
         return Bunch(ccp_alphas=alphas, impurities=sequence.table(alphas)["rel_error"] * sequence.root_risk)
 
 
-class DecisionTreeClassifier(DecisionTree, TreeClassifier):
+class DecisionTreeClassifier(DecisionTree, DropInClassifier):
     """A binary classification tree with exact splits, for numbers, categories, dates and gaps.
 
     Parameters
@@ -255,7 +261,7 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
         return None if self.class_weight is None else weigh_classes(self.class_weight, labels)
 
 
-class DecisionTreeRegressor(DecisionTree, TreeRegressor):
+class DecisionTreeRegressor(DecisionTree, DropInRegressor):
     """A binary regression tree with exact splits, for numbers, categories, dates and gaps.
 
     `criterion` is "squared_error"; "absolute_error", whose leaves hold medians; or "poisson", for counts. The other
