@@ -17,9 +17,13 @@ from test_forest import assert_same_forest, both_forests, numbers, shop
 @both_forests
 def test_threads_give_the_same_forest(make):
     X, y = numbers(make, 5000)
+    batch = numbers(make, 100_000, seed=1)[0]
     one = make(7, n_jobs=1, random_state=0).fit(X, y)
     for n_jobs in (2, 9):
-        assert_same_forest(make(7, n_jobs=n_jobs, random_state=0).fit(X, y), one)
+        forest = make(7, n_jobs=n_jobs, random_state=0).fit(X, y)
+        assert_same_forest(forest, one)
+        np.testing.assert_array_equal(forest.predict(batch), one.predict(batch))
+        np.testing.assert_array_equal(forest.apply(batch), one.apply(batch))
 
 
 @pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading", "sequential"])
@@ -72,6 +76,15 @@ def test_dask_workers_get_and_sort_the_table_once_and_share_the_trees(client):
     assert [(calls.count("arrival"), calls.count("sort")) for calls in workers] == [(1, 1), (1, 1)]
     trees = [calls.count("tree") for calls in workers]
     assert sum(trees) == 40 and min(trees) > 0
+
+
+@pytest.mark.parametrize("n_trees", [1, 3])
+def test_a_forest_scores_a_dask_frame(client, n_trees):
+    X, y = shop()
+    forest = RandomForestClassifier(n_trees, random_state=0).fit(X, y)
+    frame = pytest.importorskip("dask.dataframe").from_pandas(X, npartitions=3)
+    for call in (forest.predict, forest.predict_proba, forest.apply):
+        np.testing.assert_array_equal(call(frame).compute().to_numpy(), call(X))
 
 
 def test_a_forest_fits_inside_a_dask_task(client):

@@ -26,6 +26,7 @@ from cdtree._training import fill_gaps, read_training_set
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from cdtree._model import Call
     from cdtree._tables.targets import Labels
 
 TREE_PARAMETERS = (
@@ -120,7 +121,7 @@ class Forest(TreeEstimator):
         attributes = {"model_": model, "_origins": origins, "estimator_": estimator}
         if self.oob_score:
             target = read_outputs(y, is_classifier, several=True)[1]  # with the rows of weight 0
-            attributes |= self._judge(_out_of_bag_values(model, origins, X), model, target)
+            attributes |= self._judge(_out_of_bag_values(model, origins, X, n_jobs), model, target)
         for name in _FROM_AN_EARLIER_FIT:
             self.__dict__.pop(name, None)
         self.__dict__.update(attributes)
@@ -189,22 +190,41 @@ class Forest(TreeEstimator):
     def __iter__(self) -> Iterator[DecisionTree]:
         return iter(self.estimators_)
 
+    def _respond(self, X: Any, call: Call) -> Any:
+        return self._model._respond(X, call, parameters.job_count(self.n_jobs))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's likeliest class, or its mean value for a regressor. A table's columns are matched by name."""
+        return self._respond(X, "predict")
+
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of the node at which each row ends, with a column per tree."""
-        return super().apply(X).reshape(-1, len(self))
+        nodes = self._respond(X, "apply")
+        if len(self) > 1:
+            return nodes
+        return nodes[:, None] if isinstance(nodes, np.ndarray) else nodes.to_frame(0)
+
+    def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
+        """The trees' sparse matrices of rows by nodes, side by side, and the column at which each starts."""
+        paths = self._model.decision_path(X)
+        return paths if len(self) > 1 else (paths, np.array([0, paths.shape[1]]))
 
     def prune(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> NoReturn:
         """Not for forests: a subtree that is best alone is not the best to average."""
         raise TypeError("A forest cannot be pruned on held-out rows. Set ccp_alpha or min_samples_leaf instead.")
 
 
-def _out_of_bag_values(model: Model, origins: tuple[Origin, ...], X: Any) -> NDArray[np.float64]:
+def _out_of_bag_values(model: Model, origins: tuple[Origin, ...], X: Any, n_jobs: int | None) -> NDArray[np.float64]:
     """Each row's mean value over the trees that did not draw it, or 0 if all did."""
     n_rows = origins[0].bagging.n_user_rows
     totals, n_votes = np.zeros((n_rows, model.trees[0].value.shape[1])), np.zeros(n_rows)
     for start in range(0, len(origins), TREES_PER_PASS):
         trees = model.trees[start : start + TREES_PER_PASS]
-        leaves = Model(model.schema, trees, model.classes_, None, model._owner).apply(X).reshape(n_rows, -1)
+        leaves = (
+            Model(model.schema, trees, model.classes_, None, model._owner)
+            ._respond(X, "apply", n_jobs)
+            .reshape(n_rows, -1)
+        )
         for tree, origin, nodes in zip(trees, origins[start:], leaves.T, strict=False):
             unseen = origin.bagging.user_counts(origin.seed) == 0
             totals += tree.value.take(nodes, axis=0) * unseen[:, None]
@@ -274,6 +294,10 @@ class RandomForestClassifier(Forest, TreeClassifier):
         missing: str = "learn",
     ) -> None:
         self._keep(locals())
+
+    def predict_proba(self, X: Any) -> Any:
+        """The mean of the trees' class probabilities, in the order of `classes_`; a list for several outputs."""
+        return self._respond(X, "predict_proba")
 
     def _class_factors(self, labels: Labels) -> NDArray[np.float64] | None:
         if not isinstance(self.class_weight, str):
