@@ -65,6 +65,20 @@ def test_a_forests_paths_lie_side_by_side(names):
     assert starts.tolist() == [0, *np.cumsum([each.shape[1] for each in alone])]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("gap", [0.0, np.nan])
+def test_a_forest_tells_apart_numbers_that_float32_does_not(dtype, gap):
+    rng = np.random.default_rng(0)
+    numbers = [-np.inf, -1e300, -1e-300, -0.0, 0.0, 1e-300, 1e300, 1.1e300, np.inf, -2, 2, *(1 + np.arange(9) * 1e-12)]
+    X = rng.choice(numbers, (1000, 3))
+    fitted = [DecisionTreeRegressor().fit(X[k : k + 100], rng.normal(size=100)) for k in range(0, 600, 100)]
+    X[-1, 0] = gap
+    with np.errstate(over="ignore"):
+        X = X.astype(dtype)
+    for rows in (X, np.asfortranarray(X)):
+        np.testing.assert_array_equal(join(fitted).apply(rows), np.column_stack([each.apply(X) for each in fitted]))
+
+
 def counts(seed, n_rows=200, gaps=0.0):
     rng = np.random.default_rng(seed)
     X = rng.integers(-3, 4, (n_rows, 30)) * (rng.random((n_rows, 30)) < 0.2) * 1.0

@@ -8,7 +8,7 @@ def has_duplicates(starts: NDArray[np.intp], columns: NDArray[np.int32], n_featu
 @final
 class SparseRows:
     def __init__(
-        self, starts: NDArray[np.intp], columns: NDArray[np.int32], values: NDArray[np.float64], n_features: int
+        self, starts: NDArray[np.intp], columns: NDArray[np.int32], values: NDArray[np.floating], n_features: int
     ) -> None: ...
     @property
     def n_rows(self) -> int: ...

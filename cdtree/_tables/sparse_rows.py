@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from cdtree._core.sparse_rows import SparseRows, has_duplicates
+from cdtree._tables.columns import Typed, from_array
 
 
 class SparseInput(NamedTuple):
@@ -21,11 +22,10 @@ class SparseInput(NamedTuple):
         matrix = self.matrix
         starts = matrix.indptr[rows.start : rows.stop + 1].astype(np.intp)
         cells = slice(starts[0], starts[-1])
-        columns, values = (
-            np.require(matrix.indices[cells], np.int32, ["C", "A"]),
-            np.require(matrix.data[cells], float, ["C", "A"]),
-        )
-        return SparseRows(starts - starts[0], columns, values, matrix.shape[1])
+        columns = np.require(matrix.indices[cells], np.int32, ["C", "A"])
+        values = from_array(matrix.data[cells], "X")
+        assert isinstance(values, Typed)
+        return SparseRows(starts - starts[0], columns, values.floats(), matrix.shape[1])
 
 
 def read_sparse(X: Any, *, is_encoded: bool) -> SparseInput:

@@ -7,12 +7,13 @@ their memory loads overlap. Either way a row's values are added in the order of 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from cdtree._core.cancel cimport Signal
 from cdtree._core.hints cimport likely
+from cdtree._core.keys cimport KeyStep, descend_keys, key_rows, key_steps
 from cdtree._core.memory cimport Buffer, address, allocate
 from cdtree._core.nodes cimport BLEND, route
 from cdtree._core.router cimport BLOCK, Router, Step, Visit, shortcut
@@ -27,6 +28,7 @@ cdef extern from "math.h" nogil:
 cdef enum:
     TREES_IN_STEP = 128
     FEW_ROWS = 8
+    KEYS_PER_TREE = 4  # a path saves about as much time as this many of a row's keys cost
     STEPS_PER_CHECK = 100_000_000  # for Ctrl-C
 
 
@@ -95,6 +97,10 @@ cdef inline int record(
     for i in range(n if ends else 0):
         ends[i * n_trees] = nodes[i]
     return 0
+
+
+cdef inline bint gains_from_keys(Router router, Table table) noexcept nogil:
+    return router.only_compares and router.n_nodes <= 2 * table.n_rows
 
 
 cdef int32_t step_in_full(Router router, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil:
@@ -190,8 +196,10 @@ cdef class Ensemble:
 
     cdef int send_dense(self, Table table, double* totals, Py_ssize_t* ends, Signal signal) except -1:
         cdef Py_ssize_t found[BLOCK + 1]
-        cdef Py_ssize_t t, n, first, steps = 0
-        cdef Buffer buffer = Buffer()
+        cdef Py_ssize_t t, n, first, steps = 0, n_gaining = 0
+        cdef Buffer buffer = Buffer(), row_keys = Buffer(), tree_keys = Buffer()
+        cdef uint32_t* keys = NULL
+        cdef KeyStep* keyed
         if not table.is_matrix:
             raise ValueError("expected one matrix")
         with nogil:
@@ -203,10 +211,22 @@ cdef class Ensemble:
                     )
                 return 0
             for t in range(self.n_trees):
-                first = 0
+                n_gaining += gains_from_keys(<Router>self.trees[t], table)
+            if table.n_features < KEYS_PER_TREE * n_gaining:
+                keys = <uint32_t*>row_keys.reserve(table.n_rows * (table.n_features + 1) * sizeof(uint32_t))
+                if not key_rows(table, keys):
+                    keys = NULL
+            for t in range(self.n_trees):
+                first, keyed = 0, NULL
+                if keys and gains_from_keys(<Router>self.trees[t], table):
+                    keyed = <KeyStep*>tree_keys.reserve(((<Router>self.trees[t]).n_nodes + 1) * sizeof(KeyStep))
+                    key_steps(<Router>self.trees[t], keyed)
                 while first < table.n_rows:
                     n = min(<Py_ssize_t>BLOCK, table.n_rows - first)
-                    (<Router>self.trees[t]).find_block(table, first, n, found, NULL)
+                    if keyed:
+                        descend_keys(<Router>self.trees[t], keyed, keys, table, first, n, found)
+                    else:
+                        (<Router>self.trees[t]).find_block(table, first, n, found, NULL)
                     record(
                         <Router>self.trees[t], table.columns, first, found, n,
                         totals + first * self.width if totals else NULL,

@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from cdtree._core.memory cimport Buffer
 from cdtree._core.router cimport Router
+from cdtree._core.table cimport Table
 
 cdef enum:
     SPARSE_BLOCK = 64  # the bits of a mask
@@ -13,7 +14,7 @@ cdef class SparseRows:
     cdef readonly Py_ssize_t n_rows, n_features
     cdef const Py_ssize_t[::1] starts
     cdef const int32_t[::1] columns
-    cdef const double[::1] values
+    cdef Table values  # one column
     # For the block that is loaded, by column: the rows that store a value, and which run of `cells` holds them.
     cdef uint64_t[::1] stored
     cdef int32_t[::1] slots

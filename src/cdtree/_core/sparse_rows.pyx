@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t, uint64_t
 from cdtree._core.hints cimport likely
 from cdtree._core.memory cimport Buffer
 from cdtree._core.router cimport Router, Step, shortcut
+from cdtree._core.table cimport Column, Table, cell
 
 import numpy as np
 
@@ -23,6 +24,9 @@ cdef extern from *:
     #endif
     """
     int lowest_row "cdtree_lowest_row"(uint64_t) noexcept nogil
+
+cdef enum:
+    RUN = SPARSE_BLOCK + 8  # cells kept for a column; a power of two would crowd a few sets of the cache
 
 
 cdef struct Party:
@@ -48,7 +52,7 @@ cdef class SparseRows:
     """Some rows of a valid CSR matrix without duplicates, for one thread. Nothing here checks an index."""
 
     def __cinit__(self, starts, columns, values, Py_ssize_t n_features):
-        self.starts, self.columns, self.values = starts, columns, values
+        self.starts, self.columns, self.values = starts, columns, Table([values])
         self.n_rows, self.n_features = len(starts) - 1, n_features
         self.stored, self.slots = np.zeros(n_features, np.uint64), np.zeros(n_features, np.int32)
         self.cells = Buffer()
@@ -58,21 +62,23 @@ cdef class SparseRows:
         cdef uint64_t* stored = &self.stored[0]
         cdef int32_t* slots = &self.slots[0]
         cdef const int32_t* columns = &self.columns[0]
-        cdef int32_t j, is_new, n_slots = 0
+        cdef Column values = self.values.columns[0]
+        cdef uint64_t before
+        cdef int32_t j, slot, n_slots = 0
         for k in range(self.loaded_start, self.loaded_stop):
             stored[columns[k]] = 0
         self.loaded_start, self.loaded_stop = self.starts[first], self.starts[first + n]
         cdef double* cells = <double*>self.cells.reserve(
-            min(self.loaded_stop - self.loaded_start, self.n_features) * SPARSE_BLOCK * sizeof(double)
+            min(self.loaded_stop - self.loaded_start, self.n_features) * RUN * sizeof(double)
         )
         for i in range(n):
             for k in range(self.starts[first + i], self.starts[first + i + 1]):
                 j = columns[k]
-                is_new = stored[j] == 0
-                slots[j] += (n_slots - slots[j]) & -is_new
-                n_slots += is_new
-                stored[j] |= <uint64_t>1 << i
-                cells[<Py_ssize_t>slots[j] * SPARSE_BLOCK + i] = self.values[k]
+                before, slot = stored[j], slots[j]
+                slot += (n_slots - slot) & -<int32_t>(before == 0)
+                n_slots += before == 0
+                stored[j], slots[j] = before | <uint64_t>1 << i, slot
+                cells[<Py_ssize_t>slot * RUN + i] = cell(&values, k)
         return n
 
     cdef void descend(self, Router router, Py_ssize_t n, Py_ssize_t* found) noexcept nogil:
@@ -105,7 +111,7 @@ cdef class SparseRows:
                 if likely(rows == 0):
                     party.node = usual
                     continue
-                cells = <const double*>self.cells.data + <Py_ssize_t>self.slots[step.feature] * SPARSE_BLOCK
+                cells = <const double*>self.cells.data + <Py_ssize_t>self.slots[step.feature] * RUN
                 apart = 0
                 while rows:
                     row = lowest_row(rows)
