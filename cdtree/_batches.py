@@ -12,9 +12,8 @@ from cdtree._core.table import Table
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from cdtree._core.router import Router
+    from cdtree._model import Model
     from cdtree._tables.columns import Encoded
-    from cdtree._tables.reader import Reader
     from cdtree._tables.sparse_rows import SparseInput
 
 # Each tree is fetched from memory once per part, so a part is as large as the last-level cache allows.
@@ -23,10 +22,11 @@ MIN_THREADED_PATHS = 200_000  # rows times trees
 
 
 class Batch:
-    def __init__(self, cells: Encoded | SparseInput, reader: Reader, routers: tuple[Router, ...]) -> None:
-        self._cells, self._reader, self._n_trees = cells, reader, len(routers)
+    def __init__(self, cells: Encoded | SparseInput, model: Model) -> None:
+        routers = model._routers
+        self._cells, self._model, self._n_trees = cells, model, len(routers)
         self.is_sparse = False
-        width = len(reader.encoders)
+        width = len(model.schema.features)
         if isinstance(cells, np.ndarray | list):
             self.n_rows = len(cells[0] if isinstance(cells, list) else cells)
         else:
@@ -48,8 +48,8 @@ class Batch:
         if isinstance(cells, list):
             return Table(np.stack([column[rows] for column in cells], axis=1))
         if self.is_sparse:
-            return cells.rows(rows)
-        dense = self._reader.read(cells.matrix[rows].toarray())
+            return cells.rows(rows, self._model._is_used)
+        dense = self._model._reader.read(cells.matrix[rows].toarray())
         return Table(np.stack(dense, axis=1) if isinstance(dense, list) else dense)
 
     def each(self, task: Callable[[Any, slice, Signal], None], n_jobs: int | None = 1) -> None:

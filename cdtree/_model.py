@@ -106,6 +106,14 @@ class Model(RowPredictor, ModelInterface):
         return self._tree.fallback == BLEND
 
     @cached_property
+    def _is_used(self) -> NDArray[np.bool_]:
+        """Whether some test reads each column."""
+        is_used = np.zeros(len(self.schema.features), bool)
+        for tree in self.trees:
+            is_used[tree.feature] = True
+        return is_used
+
+    @cached_property
     def _paths(self) -> Paths:
         from cdtree._paths import Paths
 
@@ -139,10 +147,17 @@ class Model(RowPredictor, ModelInterface):
         batch.each(lambda part, rows, signal: self._ensemble.send(part, None, ends[rows], signal), n_jobs)
         return ends
 
+    def _table(self, X: Any) -> Table:
+        """All rows at once, as pruning needs them. Of a sparse matrix, only the columns that tests read are filled."""
+        cells = self._reader.read_batch(X)
+        if isinstance(cells, np.ndarray | list):
+            return Table(cells)
+        return Table(self._reader.read_columns(cells, self._is_used))
+
     def _batch(self, cells: Encoded | SparseInput) -> Batch:
         from cdtree._batches import Batch
 
-        return Batch(cells, self._reader, self._routers)
+        return Batch(cells, self)
 
     def _respond(self, X: Any, call: Call, n_jobs: int | None = 1) -> Any:
         """What `predict`, `predict_proba` or `apply` gives. A large batch uses up to `n_jobs` threads."""

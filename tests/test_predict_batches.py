@@ -1,5 +1,6 @@
 """Forests, paths and sparse rows give the plain rule's answers, however a batch is cut."""
 
+import _thread
 import functools
 import threading
 
@@ -39,6 +40,18 @@ def test_threads_and_parts_change_nothing_and_no_thread_stays(call, monkeypatch)
     monkeypatch.setattr(_batches, "CELLS_PER_PART", 100)
     np.testing.assert_array_equal(model._respond(rows * 2, call, 3), expected)
     assert threading.active_count() == before
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_a_batch_that_would_take_minutes(n_jobs):
+    deep = zoo.case("deep")[0].model_
+    model, X = Model(deep.schema, deep.trees * 2000, deep.classes_), np.tile(np.arange(1500.0), 100)[:, None]
+    model.predict(X[:1])
+    timer = threading.Timer(0.1, _thread.interrupt_main)
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        model._respond(X, "predict", n_jobs)
+    timer.join()
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)
@@ -108,6 +121,8 @@ def test_sparse_rows_get_the_dense_answers(name, gaps, monkeypatch):
     for rows in (X, X[:1], X[:0], np.zeros_like(X[:70])):
         np.testing.assert_array_equal(model.predict(sp.csr_array(rows)), model.predict(rows))
         np.testing.assert_array_equal(model.apply(sp.csr_array(rows)), model.apply(rows))
+    router = model._routers[0]
+    np.testing.assert_array_equal(router.find(model._table(sp.csr_array(X))), router.find(model._table(X)))
     paths = [model.decision_path(rows) for rows in (sp.csr_array(X), X)]
     sparse, dense = [path[0] if name == "forest" else path for path in paths]
     assert (sparse != dense).nnz == 0
@@ -123,11 +138,13 @@ def test_any_sparse_format_and_type(form, dtype):
         np.testing.assert_array_equal(model.predict_proba(sparse), model.predict_proba(X))
 
 
+@pytest.mark.parametrize("dtype", [float, np.float32, int, bool])
 @pytest.mark.parametrize("index_type", [np.int32, np.int64])
 @pytest.mark.parametrize("form", [sp.csr_array, sp.csc_array])
-def test_unsorted_and_repeated_cells_are_summed_and_left_as_they_were(form, index_type):
+def test_unsorted_and_repeated_cells_are_summed_and_left_as_they_were(form, index_type, dtype):
     rng = np.random.default_rng(3)
-    arrays = rng.normal(size=300), rng.integers(0, 30, 300, index_type), np.arange(0, 301, 10, index_type)
+    values = rng.normal(0, 2, 300).astype(dtype)
+    arrays = values, rng.integers(0, 30, 300, index_type), np.arange(0, 301, 10, index_type)
     X = form(tuple(array.copy() for array in arrays), shape=(30, 30))
     np.testing.assert_array_equal(numeric_model("forest").predict(X), numeric_model("forest").predict(X.toarray()))
     np.testing.assert_equal((X.data, X.indices, X.indptr), arrays)

@@ -20,6 +20,7 @@ from cdtree._tables.columns import (
     Typed,
     as_levels,
     code_storage,
+    from_array,
     from_values,
 )
 from cdtree._tables.containers import open_table
@@ -52,6 +53,14 @@ class Reader:
         rows = read_sparse(X, is_encoded=self._plain_width >= 0)
         self._check_width(X.shape[1])
         return rows
+
+    def read_columns(self, rows: SparseInput, wanted: np.ndarray) -> Encoded:
+        """The wanted columns of a sparse matrix, encoded. The others share one column of gaps."""
+        columns = [np.full(rows.matrix.shape[0], np.nan)] * len(wanted)
+        positions = np.flatnonzero(wanted)
+        for j, values in zip(positions.tolist(), rows.matrix[:, positions].toarray("F").T, strict=True):
+            columns[j] = self._encode(j, from_array(values, self.encoders[j].name), [])
+        return columns
 
     def _check_width(self, width: int) -> None:
         if width != len(self.encoders):

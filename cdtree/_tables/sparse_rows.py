@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from cdtree._core.sparse_rows import SparseRows, has_duplicates
-from cdtree._tables.columns import Typed, from_array
+from cdtree._core.sparse_rows import SparseRows
 
 
 class SparseInput(NamedTuple):
-    """A valid CSR array without duplicates. It may share memory with the caller's."""
+    """A valid CSR array. It may share memory with the caller's."""
 
     matrix: Any
     is_encoded: bool  # the schema takes numbers as they are
@@ -18,20 +17,19 @@ class SparseInput(NamedTuple):
     def has_gaps(self) -> bool:
         return bool(np.isnan(self.matrix.data).any())
 
-    def rows(self, rows: slice) -> SparseRows:
+    def rows(self, rows: slice, is_used: np.ndarray) -> SparseRows:
         matrix = self.matrix
         starts = matrix.indptr[rows.start : rows.stop + 1].astype(np.intp)
         cells = slice(starts[0], starts[-1])
         columns = np.require(matrix.indices[cells], np.int32, ["C", "A"])
-        values = from_array(matrix.data[cells], "X")
-        assert isinstance(values, Typed)
-        return SparseRows(starts - starts[0], columns, values.floats(), matrix.shape[1])
+        values = np.require(matrix.data[cells], np.float32 if matrix.dtype == np.float32 else float, ["C", "A"])
+        return SparseRows(starts - starts[0], columns, values, is_used)
 
 
 def read_sparse(X: Any, *, is_encoded: bool) -> SparseInput:
     matrix = checked_csr(X)
-    starts, columns = np.require(matrix.indptr, np.intp, ["C", "A"]), np.require(matrix.indices, np.int32, ["C", "A"])
-    if has_duplicates(starts, columns, matrix.shape[1]):
+    # The kernel sums repeated cells as floats, which is not how booleans and narrow integers add.
+    if matrix.dtype.kind != "f" and matrix.dtype.itemsize < 8 and not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     return SparseInput(matrix, is_encoded)

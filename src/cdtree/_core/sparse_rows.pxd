@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from cdtree._core.memory cimport Buffer
 from cdtree._core.router cimport Router
@@ -15,11 +15,13 @@ cdef class SparseRows:
     cdef const Py_ssize_t[::1] starts
     cdef const int32_t[::1] columns
     cdef Table values  # one column
+    cdef const uint8_t[::1] is_used
     # For the block that is loaded, by column: the rows that store a value, and which run of `cells` holds them.
     cdef uint64_t[::1] stored
     cdef int32_t[::1] slots
     cdef Buffer cells
-    cdef Py_ssize_t loaded_start, loaded_stop
+    cdef Buffer kept  # where in `columns` and `values` the loaded cells are
+    cdef Py_ssize_t n_kept
 
     # Loads the block that begins at a row, and returns its number of rows.
     cdef Py_ssize_t load(self, Py_ssize_t first) except -1 nogil

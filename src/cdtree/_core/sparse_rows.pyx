@@ -5,9 +5,9 @@ a mask of bits, and only those that store a value in the node's column are looke
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
-from cdtree._core.hints cimport likely
+from cdtree._core.hints cimport likely, unlikely
 from cdtree._core.memory cimport Buffer
 from cdtree._core.router cimport Router, Step, shortcut
 from cdtree._core.table cimport Column, Table, cell
@@ -34,51 +34,53 @@ cdef struct Party:
     int32_t node
 
 
-def has_duplicates(const Py_ssize_t[::1] starts, const int32_t[::1] columns, Py_ssize_t n_features):
-    """Whether a valid CSR matrix stores some cell twice. Its rows need not be sorted."""
-    cdef Py_ssize_t[::1] last_seen = np.zeros(n_features, np.intp)
-    cdef Py_ssize_t row, k
-    cdef bint found = False
-    with nogil:
-        for row in range(1, starts.shape[0]):
-            for k in range(starts[row - 1], starts[row]):
-                found |= last_seen[columns[k]] == row
-                last_seen[columns[k]] = row
-    return found
-
-
 @cython.final
 cdef class SparseRows:
-    """Some rows of a valid CSR matrix without duplicates, for one thread. Nothing here checks an index."""
+    """Some rows of a valid CSR matrix, for one thread. Nothing here checks an index.
 
-    def __cinit__(self, starts, columns, values, Py_ssize_t n_features):
+    Repeated cells are summed. Cells count only in the columns that `is_used` marks.
+    """
+
+    def __cinit__(self, starts, columns, values, is_used):
         self.starts, self.columns, self.values = starts, columns, Table([values])
-        self.n_rows, self.n_features = len(starts) - 1, n_features
-        self.stored, self.slots = np.zeros(n_features, np.uint64), np.zeros(n_features, np.int32)
-        self.cells = Buffer()
+        self.n_rows, self.n_features, self.is_used = len(starts) - 1, len(is_used), is_used.view(np.uint8)
+        self.stored, self.slots = np.zeros(len(is_used), np.uint64), np.zeros(len(is_used), np.int32)
+        self.cells, self.kept = Buffer(), Buffer()
 
     cdef Py_ssize_t load(self, Py_ssize_t first) except -1 nogil:
-        cdef Py_ssize_t i, k, n = min(<Py_ssize_t>SPARSE_BLOCK, self.n_rows - first)
+        cdef Py_ssize_t i, k, n_kept = 0, n = min(<Py_ssize_t>SPARSE_BLOCK, self.n_rows - first)
+        cdef Py_ssize_t ends[SPARSE_BLOCK + 1]
         cdef uint64_t* stored = &self.stored[0]
         cdef int32_t* slots = &self.slots[0]
         cdef const int32_t* columns = &self.columns[0]
+        cdef const uint8_t* is_used = &self.is_used[0]
         cdef Column values = self.values.columns[0]
+        cdef Py_ssize_t* kept = <Py_ssize_t*>self.kept.data
         cdef uint64_t before
         cdef int32_t j, slot, n_slots = 0
-        for k in range(self.loaded_start, self.loaded_stop):
-            stored[columns[k]] = 0
-        self.loaded_start, self.loaded_stop = self.starts[first], self.starts[first + n]
-        cdef double* cells = <double*>self.cells.reserve(
-            min(self.loaded_stop - self.loaded_start, self.n_features) * RUN * sizeof(double)
-        )
+        cdef double value
+        for k in range(self.n_kept):
+            stored[columns[kept[k]]] = 0
+        kept = <Py_ssize_t*>self.kept.reserve((self.starts[first + n] - self.starts[first]) * sizeof(Py_ssize_t))
+        ends[0] = 0
         for i in range(n):
             for k in range(self.starts[first + i], self.starts[first + i + 1]):
-                j = columns[k]
+                kept[n_kept] = k
+                n_kept += is_used[columns[k]]
+            ends[i + 1] = n_kept
+        self.n_kept = n_kept
+        cdef double* cells = <double*>self.cells.reserve(min(n_kept, self.n_features) * RUN * sizeof(double))
+        for i in range(n):
+            for k in range(ends[i], ends[i + 1]):
+                j, value = columns[kept[k]], cell(&values, kept[k])
                 before, slot = stored[j], slots[j]
                 slot += (n_slots - slot) & -<int32_t>(before == 0)
                 n_slots += before == 0
                 stored[j], slots[j] = before | <uint64_t>1 << i, slot
-                cells[<Py_ssize_t>slot * RUN + i] = cell(&values, k)
+                if unlikely(before >> i != 0):
+                    value += cells[<Py_ssize_t>slot * RUN + i]
+                    value = <float>value if values.is_float32 else value
+                cells[<Py_ssize_t>slot * RUN + i] = value
         return n
 
     cdef void descend(self, Router router, Py_ssize_t n, Py_ssize_t* found) noexcept nogil:
