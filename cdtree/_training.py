@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree._tables.targets import Labels, read_outputs, read_weights
-from cdtree._tables.training import read_sparse, read_training
+from cdtree._tables.training import read_sparse_training, read_training
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -24,7 +24,7 @@ class Training(NamedTuple):
     """Rows of weight 0 are left out, and so are classes that then have no row."""
 
     schema: Schema
-    encoded: Any  # `Encoded`, or a CSC matrix from `read_sparse`
+    encoded: Any  # `Encoded`, or a CSC matrix from `read_sparse_training`
     # int32 positions in `classes[present]`, or float64 in `target_unit`s. Several outputs have a column each; their
     # classes are then a list of arrays, and positions, `present` and `n_classes` run through all of them.
     target: NDArray[Any]
@@ -112,7 +112,7 @@ def read_training_set(
 
     keep = None if weights is None or weights.all() else weights > 0
     if takes_sparse and hasattr(type(X), "nnz"):
-        schema, encoded = read_sparse(X, categorical_features, keep)
+        schema, encoded = read_sparse_training(X, categorical_features, keep)
     else:
         schema, encoded = read_training(X, categorical_features, keep=keep, declared_levels=declared_levels)
     if keep is not None and weights is not None:

@@ -80,11 +80,9 @@ class TreeEstimator(ModelInterface, BaseEstimator):
     def _class_factors(self, labels: Labels) -> NDArray[np.float64] | None:
         return None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree. If this fails or is interrupted, the estimator stays as it was."""
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         parameters.choice("missing", self.missing, *self._missing_policies)
-        n_jobs = parameters.job_count(self.n_jobs)
-        training = read_training_set(
+        return read_training_set(
             X,
             y,
             sample_weight,
@@ -95,6 +93,11 @@ class TreeEstimator(ModelInterface, BaseEstimator):
             takes_sparse=self._takes_any_shape,
             takes_outputs=self._takes_any_shape,
         )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree. If this fails or is interrupted, the estimator stays as it was."""
+        n_jobs = parameters.job_count(self.n_jobs)
+        training = self._read(X, y, sample_weight)
         training = self._prepare(fill_gaps(training) if self.missing == "mode" else training)
         with Threads(n_jobs, training.n_cells) as threads:
             tree, risk, attributes = self._grow(training, threads)

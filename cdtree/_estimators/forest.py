@@ -21,7 +21,7 @@ from cdtree._estimators.forest_warm_start import conform
 from cdtree._model import Model
 from cdtree._pruning import Risk
 from cdtree._tables.targets import read_outputs
-from cdtree._training import fill_gaps, read_training_set
+from cdtree._training import fill_gaps
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -80,7 +80,6 @@ class Forest(TreeEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees. If this fails or is interrupted, the estimator stays as it was."""
-        parameters.choice("missing", self.missing, *self._missing_policies)
         n_jobs = parameters.job_count(self.n_jobs)
         earlier = (
             getattr(self, "model_", None) if parameters.choice("warm_start", self.warm_start, True, False) else None
@@ -89,19 +88,8 @@ class Forest(TreeEstimator):
         seeds = self._new_seeds(len(trees))
         self._check_sampling()
 
-        is_classifier = isinstance(self, TreeClassifier)
-        training = read_training_set(
-            X,
-            y,
-            sample_weight,
-            is_classifier=is_classifier,
-            categorical_features=self.categorical_features,
-            class_factors=self._class_factors,
-            takes_sparse=True,
-            takes_outputs=True,
-        )
         estimator = self._tree_class(**{name: getattr(self, name) for name in TREE_PARAMETERS})
-        training = estimator._prepare(training)
+        training = estimator._prepare(self._read(X, y, sample_weight))
         if earlier:
             training = conform(training, earlier)
         if self._balances():
@@ -120,7 +108,7 @@ class Forest(TreeEstimator):
 
         attributes = {"model_": model, "_origins": origins, "estimator_": estimator}
         if self.oob_score:
-            target = read_outputs(y, is_classifier, several=True)[1]  # with the rows of weight 0
+            target = read_outputs(y, model.classes_ is not None, several=True)[1]  # with the rows of weight 0
             attributes |= self._judge(_out_of_bag_values(model, origins, X, n_jobs), model, target)
         for name in _FROM_AN_EARLIER_FIT:
             self.__dict__.pop(name, None)

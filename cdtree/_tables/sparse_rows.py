@@ -1,4 +1,4 @@
-"""Reads a SciPy sparse matrix for prediction. This module is imported when the first one arrives."""
+"""Checks a SciPy sparse matrix, and reads its rows. A service imports this module when the first one arrives."""
 
 from typing import Any, NamedTuple
 

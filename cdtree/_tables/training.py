@@ -23,6 +23,7 @@ from cdtree._tables.columns import (
     largest_magnitude,
 )
 from cdtree._tables.containers import open_table
+from cdtree._tables.sparse_rows import checked_csr
 
 _FLOAT64_INTEGERS = 2**53
 
@@ -68,9 +69,9 @@ def read_training(
     return Schema(tuple(features), named), columns
 
 
-def read_sparse(X: Any, categorical_features: Any, keep: np.ndarray | None) -> tuple[Schema, Any]:
+def read_sparse_training(X: Any, categorical_features: Any, keep: np.ndarray | None) -> tuple[Schema, Any]:
     """The schema of a SciPy matrix, and a CSC copy: floats, rising int32 rows, and no stored zeros."""
-    matrix = X if keep is None else X.tocsr()
+    matrix = checked_csr(X)
     if keep is not None:
         _check_length(matrix.shape[0], keep)
         matrix = matrix[keep]
@@ -81,7 +82,7 @@ def read_sparse(X: Any, categorical_features: Any, keep: np.ndarray | None) -> t
     schema = _unnamed("float32" if storage == FLOAT32 else "float64", matrix.shape[1])
     if _chosen_columns(categorical_features, _default_names(matrix.shape[1])):
         raise ValueError("categorical_features names columns of a sparse X, which can hold only numbers.")
-    matrix = matrix.tocsc(copy=True)
+    matrix = matrix.tocsc()
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     matrix.data, matrix.indices = matrix.data.astype(storage, copy=False), matrix.indices.astype(np.int32, copy=False)
