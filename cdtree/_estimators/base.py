@@ -117,7 +117,7 @@ class TreeEstimator(ModelInterface, BaseEstimator):
             raise ValueError("prune is limited to a tree with one output.")
         if (criterion := getattr(self, "criterion", None)) in ("absolute_error", "poisson"):
             raise ValueError(f"prune minimises squared error, which is not this tree's {criterion!r}. Use ccp_alpha.")
-        table = Table(model._reader.read(X_val))
+        table = model._table(X_val)
         tree = judged = model.trees[0]
         target: NDArray[Any]
         if model.classes_ is None:

@@ -23,7 +23,6 @@ from cdtree._tables.columns import (
     largest_magnitude,
 )
 from cdtree._tables.containers import open_table
-from cdtree._tables.sparse_rows import checked_csr
 
 _FLOAT64_INTEGERS = 2**53
 
@@ -71,6 +70,8 @@ def read_training(
 
 def read_sparse_training(X: Any, categorical_features: Any, keep: np.ndarray | None) -> tuple[Schema, Any]:
     """The schema of a SciPy matrix, and a CSC copy: floats, rising int32 rows, and no stored zeros."""
+    from cdtree._tables.sparse_rows import checked_csr
+
     matrix = checked_csr(X)
     if keep is not None:
         _check_length(matrix.shape[0], keep)
