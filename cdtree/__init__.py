@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cdtree._estimators.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
     from cdtree._estimators.forest import RandomForestClassifier as RandomForestClassifier
     from cdtree._estimators.forest import RandomForestRegressor as RandomForestRegressor
+    from cdtree._estimators.fringe import FringeFeatures as FringeFeatures
     from cdtree._estimators.quinlan import C45Classifier as C45Classifier
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
     from cdtree._evaluate import evaluate as evaluate
@@ -31,6 +32,7 @@ _HOMES = {
     "C45Classifier": "_estimators.quinlan",
     "CARTClassifier": "_estimators.cart",
     "CARTRegressor": "_estimators.cart",
+    "FringeFeatures": "_estimators.fringe",
     "split_scores": "_scores",
     "evaluate": "_evaluate",
     "Model": "_model",
