@@ -104,12 +104,16 @@ cdef inline Py_ssize_t count_up_to(const Scan* scan, double threshold, bint fall
     return n_before
 
 
+cdef inline Py_ssize_t draw_cut(Search* search, const Scan* scan, Py_ssize_t feature) noexcept nogil:
+    cdef double low = value_of(scan.column, scan.entries[0]), high = value_of(scan.column, scan.entries[scan.n - 1])
+    return count_up_to(scan, draw_threshold(search, feature, low, high), False)
+
+
 cdef inline void search_at_random(
     Kind* kind, const Counter* counter, Search* search, Scan* scan, Py_ssize_t feature, double missing_weight, Cut* cut
 ) noexcept nogil:
     """One threshold, uniform between the least and the greatest value, with the gaps on a random side."""
-    cdef double low = value_of(scan.column, scan.entries[0]), high = value_of(scan.column, scan.entries[scan.n - 1])
-    cdef Py_ssize_t position = count_up_to(scan, draw_threshold(search, feature, low, high), False)
+    cdef Py_ssize_t position = draw_cut(search, scan, feature)
     scan.missing_left = position < scan.n < search.n and draw_below(mix(search.seed, feature), 1, 2)
     limit_cuts(kind, search, scan, search.n, missing_weight)
     try_cut(kind, counter, search, scan, position, cut)

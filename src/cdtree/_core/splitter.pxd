@@ -16,6 +16,7 @@ cdef class Splitter:
     cdef Levels levels
     cdef Cut* cuts  # one per column
     cdef int32_t* deck  # the columns in order; shuffled during a search, and put back after it
+    cdef Py_ssize_t* positions  # of each column's random cut
     cdef Arena arena
 
     # The column last searched, and its list.

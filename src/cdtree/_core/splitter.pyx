@@ -12,7 +12,7 @@ cimport cython
 from libc.math cimport M_LN2
 from libc.stdint cimport int32_t, uint64_t
 
-from cdtree._core.columns cimport search_column, search_tails
+from cdtree._core.columns cimport draw_cut, search_column, search_tails
 from cdtree._core.counters cimport (
     Absolute, AnyClasses, AnyTargets, Counter, Kind, ManyEntropy, ManyGini, ManyWeighted, Squares, SquaresWeighted,
     TwoGini, TwoGiniWeighted, prepare,
@@ -27,7 +27,7 @@ from cdtree._core.midpoints cimport below
 from cdtree._core.problem cimport ABSOLUTE, BY_GAIN, C45_MARGIN, C45_RATIO, Cut, Problem, Search, new_cut
 from cdtree._core.sort cimport SortedColumns
 from cdtree._core.subsets cimport Levels
-from cdtree._core.thresholds cimport MIN_BLOCK, Scan, block_size, scan_entries
+from cdtree._core.thresholds cimport MIN_BLOCK, Scan, block_size, scan_entries, try_cut
 
 cdef double TIE_TOLERANCE = 1e-10  # relative to the node's impurity
 cdef double ROUNDING = 4e-15  # of a gain between classes, relative to the node's weight
@@ -75,7 +75,8 @@ cdef const Cut* choose_by_gain(Kind* kind, Splitter splitter, const Counter* cou
     cdef bint draws = problem.max_features < problem.n_features and only < 0, varies = not draws
     cdef uint64_t seed = order_seed(search.seed)
     cdef const int32_t* turns = splitter.deck
-    cdef Py_ssize_t j, i = 0, n = problem.n_features, start = draw_below(seed, 0, n) if problem.shuffles else 0
+    cdef Py_ssize_t j, position, i = 0, n = problem.n_features
+    cdef Py_ssize_t start = draw_below(seed, 0, n) if problem.shuffles else 0
     if only >= 0:
         turns, n, start = splitter.deck + only, 1, 0
     elif not draws and not problem.n_lists and splitter.gatherer.is_sparse:
@@ -84,9 +85,14 @@ cdef const Cut* choose_by_gain(Kind* kind, Splitter splitter, const Counter* cou
             start += 1
 
     # Most nodes are small, and there the set-up of a column would cost more than its scan.
-    cdef bint is_small = block_size(problem, search.n) == 0 and problem.min_leaf_weight == 0
-    is_small &= problem.loss != ABSOLUTE and not problem.random_cuts and problem.directions == NULL
+    cdef bint is_small = block_size(problem, search.n) == 0 or problem.random_cuts
+    is_small &= problem.min_leaf_weight == 0 and problem.loss != ABSOLUTE and problem.directions == NULL
+    # Random cuts wait on loads. Drawing them all first lets those overlap.
+    cdef bint are_drawn = is_small and problem.random_cuts and not draws and n == problem.n_lists and search.n > 2
     cdef Scan scan = Scan(NULL, NULL, search.n, problem.min_leaf, search.n - problem.min_leaf, 0, False, 0)
+    for j in range(n if are_drawn else 0):
+        scan.column, scan.entries = &problem.columns[j], search.lists + j * search.stride
+        splitter.positions[j] = 0 if scan.entries[0] == RETIRED else draw_cut(search, &scan, j)
     cdef Cut* cut = splitter.cuts  # those before it each set a record
     cdef Py_ssize_t n_drawn = 0, lead = 1  # a gathered column is drawn ahead of its turn, so that it can be loaded
     if not problem.n_lists:
@@ -109,7 +115,12 @@ cdef const Cut* choose_by_gain(Kind* kind, Splitter splitter, const Counter* cou
             varies = varies or not is_spent(scan.column, scan.entries, search.n)
             if not is_small or scan.column.is_categorical or scan.column.has_missing:
                 search_list(kind, splitter, counter, j, cut)
-            elif scan.entries[0] != RETIRED:
+            elif scan.entries[0] == RETIRED:
+                continue
+            elif problem.random_cuts:
+                position = splitter.positions[j] if are_drawn else draw_cut(search, &scan, j)
+                try_cut(kind, counter, search, &scan, position, cut)
+            else:
                 scan_entries(kind, counter, search, &scan, 0, scan.last, search.nothing, cut)
         if cut.found:
             best, cut.feature = cut.gain, <int32_t>j
@@ -203,6 +214,7 @@ cdef class Splitter:
         self.arena = Arena()
         if problem.loss == ABSOLUTE:
             reserve_medians(search, columns.n_rows, columns.n_table_rows, self.arena)
+        self.positions = <Py_ssize_t*>self.arena.take(problem.n_features * sizeof(Py_ssize_t))
         self.deck = <int32_t*>self.arena.take(problem.n_features * sizeof(int32_t))
         for j in range(problem.n_features):
             self.deck[j] = <int32_t>j

@@ -173,23 +173,27 @@ cdef inline void scan_cuts(
 
 
 cdef inline void try_cut(
-    Kind* kind, const Counter* counter, Search* search, const Scan* scan, Py_ssize_t position, Cut* cut
+    Kind* kind, const Counter* prepared, Search* search, const Scan* scan, Py_ssize_t position, Cut* cut
 ) noexcept nogil:
-    """Offer one cut, if it is legal."""
+    """Offer one cut between different values, if the limits allow it."""
     cdef const Problem* problem = &search.problem
     cdef const double* before = search.missing if scan.missing_left else search.nothing
     cdef Entry row_mask = problem.layout.row_mask
+    cdef Counter counter = prepared[0]
     cdef double total = 0
     cdef Py_ssize_t i
     if not scan.first <= position <= scan.last:
         return
     if Kind is Squares and scan.n <= MIN_BLOCK:  # a loop over them all costs less than one of unforeseen length
         for i in range(scan.n):
-            total += (problem.targets[scan.entries[i] & row_mask] - search.mean) * <int>(i + 1 < position)
-        search.prefix[0], search.prefix[1] = before[0] + (position - 1), before[1] + total
+            total += (problem.targets[scan.entries[i] & row_mask] - search.mean) * <int>(i < position)
+        search.prefix[0], search.prefix[1] = before[0] + position, before[1] + total
     elif Kind is not Absolute and scan.n == search.n and 2 * position > scan.n and problem.weights == NULL:
-        tally(problem, search.mean, scan.entries + position - 1, scan.n - position + 1, before, search.prefix)
+        tally(problem, search.mean, scan.entries + position, scan.n - position, before, search.prefix)
         subtract(problem, search.total, search.prefix, search.prefix)
     elif Kind is not Absolute:
-        tally(problem, search.mean, scan.entries, position - 1, before, search.prefix)
-    scan_entries(kind, counter, search, scan, position - 1, position, search.prefix, cut)
+        tally(problem, search.mean, scan.entries, position, before, search.prefix)
+    start(kind, &counter, search, search.prefix, position + (search.n - scan.n if scan.missing_left else 0))
+    if not scan.direction or is_monotonic(kind, &counter, search, scan.direction):
+        if offer(cut, gain(kind, &counter, search)):
+            cut.position, cut.missing_left = position, scan.missing_left
