@@ -152,7 +152,9 @@ cdef class Worker:
         self.splitter.reserve(columns)
         self.problem, self.whole = &self.splitter.search.problem, builder.whole
         self.divider.problem, self.sample_weights = self.problem, self.problem.weights
-        self.arena, self.scratch, self.buffer = Arena(), Arena(), Buffer()
+        n_leaves = min(columns.n_rows // self.problem.min_leaf, 2.0 ** min(self.problem.max_depth, 30))
+        self.arena = Arena(int(n_leaves) * (2 * sizeof(Node) + sizeof(Test) + 16))
+        self.scratch, self.buffer = Arena(), Buffer()
         if self.whole.weights != NULL:
             self.fractions = <double*>self.scratch.take(n_rows * sizeof(double))
         if self.problem.missing == SURROGATE:

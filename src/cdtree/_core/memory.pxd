@@ -9,6 +9,7 @@ cdef class Arena:
     cdef char* top
     cdef size_t room
     cdef size_t next_size
+    cdef object first  # the array that is its first chunk, if it has one
 
     # Uninitialised and 8-byte aligned. The GIL is taken only to raise MemoryError.
     cdef void* take(self, size_t n_bytes) except NULL nogil

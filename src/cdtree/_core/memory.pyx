@@ -4,11 +4,14 @@ cimport cython
 cimport numpy as cnp
 from libc.stdlib cimport free, realloc
 
+import numpy as np
+
 cnp.import_array()
 
 cdef enum:
     FIRST_CHUNK = 1 << 14
     LARGEST_CHUNK = 1 << 20
+    HUGE_CHUNK = 1 << 22
 
 
 cdef void* reallocate(void* block, size_t n_bytes) except NULL nogil:
@@ -35,8 +38,12 @@ cdef void* address(object array) except? NULL:
 
 @cython.final
 cdef class Arena:
-    def __cinit__(self):
+    def __cinit__(self, size_t likely_size=0):
         self.next_size = FIRST_CHUNK
+        if likely_size >= HUGE_CHUNK:  # NumPy asks for huge pages, and pages that are never used cost nothing
+            self.room = min(likely_size, <size_t>(16 * HUGE_CHUNK))
+            self.first = np.empty(self.room, np.uint8)
+            self.top = <char*>address(self.first)
 
     def __dealloc__(self):
         cdef void* chunk
