@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from cdtree._estimators.forest import RandomForestClassifier as RandomForestClassifier
     from cdtree._estimators.forest import RandomForestRegressor as RandomForestRegressor
     from cdtree._estimators.fringe import FringeFeatures as FringeFeatures
+    from cdtree._estimators.id4 import ID4Classifier as ID4Classifier
     from cdtree._estimators.quinlan import C45Classifier as C45Classifier
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
     from cdtree._evaluate import evaluate as evaluate
@@ -29,6 +30,7 @@ _HOMES = {
     "RandomForestClassifier": "_estimators.forest",
     "RandomForestRegressor": "_estimators.forest",
     "ID3Classifier": "_estimators.quinlan",
+    "ID4Classifier": "_estimators.id4",
     "C45Classifier": "_estimators.quinlan",
     "CARTClassifier": "_estimators.cart",
     "CARTRegressor": "_estimators.cart",

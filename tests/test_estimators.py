@@ -15,13 +15,14 @@ from cdtree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ID3Classifier,
+    ID4Classifier,
     RandomForestClassifier,
     RandomForestRegressor,
 )
 
 ALL = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor]
 FORESTS = [RandomForestClassifier(5, random_state=0), RandomForestRegressor(5, random_state=0)]
-ESTIMATORS = [make() for make in ALL] + FORESTS
+ESTIMATORS = [make() for make in ALL] + FORESTS + [ID4Classifier()]
 
 
 def checks_that_cannot_hold(estimator):
@@ -30,6 +31,8 @@ def checks_that_cannot_hold(estimator):
     if isinstance(estimator, RandomForestClassifier | RandomForestRegressor):
         reason = "a bootstrap draws as many times as there are rows"
         return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
+    if isinstance(estimator, ID4Classifier):
+        return {"check_sample_weight_equivalence_on_dense_data": "it shuffles the rows, and a stream's order matters"}
     return {}
 
 

@@ -78,7 +78,7 @@ class Reader:
             return np.empty((0, len(self.encoders)))
         near_misses: list[str] = []
         columns = [
-            self._encode(j, table.column(position), near_misses) for j, position in enumerate(self._positions(table))
+            self._encode(j, table.column(position), near_misses) for j, position in enumerate(self.positions(table))
         ]
         if near_misses:
             warnings.warn(
@@ -110,7 +110,7 @@ class Reader:
             raise ValueError(f"The row has {len(row)} values, but {self.owner} is expecting {len(names)}.")
         return list(row)
 
-    def _positions(self, table: Table) -> Sequence[int]:
+    def positions(self, table: Table) -> Sequence[int]:
         """Where each feature is in the table."""
         n_features = len(self.encoders)
         positions = {name: position for position, name in enumerate(table.names())}
@@ -134,14 +134,7 @@ class Reader:
             if np.isnan(codes).any():
                 near_misses += self._near_miss(j, coded, codes)
             return coded.spread(codes, code_storage(len(feature.levels)))
-        if isinstance(column, Objects):
-            return encoder.encode_all(column.values)
-        if isinstance(column, Typed):
-            temporal = column.kind in TEMPORAL_KINDS or feature.kind in TEMPORAL_KINDS
-            if not temporal or is_compatible(column.kind, feature.kind):
-                return column.floats()
-            column = column.coded(feature.name)  # the encoder refuses it, unless it holds gaps alone
-        return column.spread(encoder.encode_all(from_values(column.observed()).values), FLOAT64)
+        return encode_numbers(encoder, column)
 
     def _near_miss(self, j: int, column: Coded, codes: np.ndarray) -> list[str]:
         """Describes the first unseen value that resembles a level, if there is one."""
@@ -154,6 +147,18 @@ class Reader:
             if value is not None and _fold(value) in folded:
                 return [f"{value!r} is not {folded[_fold(value)]!r} in column {name!r}"]
         return []
+
+
+def encode_numbers(encoder: Encoder, column: Column) -> np.ndarray:
+    """The cells of a feature that is not categorical."""
+    if isinstance(column, Objects):
+        return encoder.encode_all(column.values)
+    if isinstance(column, Typed):
+        temporal = column.kind in TEMPORAL_KINDS or encoder.kind in TEMPORAL_KINDS
+        if not temporal or is_compatible(column.kind, encoder.kind):
+            return column.floats()
+        column = column.coded(encoder.name)  # the encoder refuses it, unless it holds gaps alone
+    return column.spread(encoder.encode_all(from_values(column.observed()).values), FLOAT64)
 
 
 def _field_names(row: Any) -> tuple[str, ...] | None:

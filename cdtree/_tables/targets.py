@@ -99,7 +99,7 @@ def _numbers(column: Column) -> np.ndarray:
     return values
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def read_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) -> np.ndarray | None:
     """A new array of weights, or None if there are none. A single number is every row's weight."""
     if sample_weight is None:
         return None
@@ -117,7 +117,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         raise ValueError(f"sample_weight should be finite and at least 0, but it is {cause} in row {row}.")
     with np.errstate(over="ignore"):
         total = weights.sum()
-    if n_rows and total == 0:
+    if n_rows and total == 0 and not may_be_zero:
         raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
     if total == np.inf:
         raise ValueError("The sum of sample_weight is infinite. Scale the weights down.")

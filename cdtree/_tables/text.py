@@ -35,7 +35,7 @@ _GAP_MARKS = frozenset(
     ]
 )
 # Up to this many distinct values can be meant as categories, whatever they look like.
-_FEW = 10
+FEW = 10
 
 
 def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
@@ -48,14 +48,14 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
     keep = "If they are categories, name the column in categorical_features or give it a categorical dtype."
 
     dates, _ = _match_most(_DATE, values)
-    if len(dates) > _FEW or 2 * len(dates) > n_rows:
+    if len(dates) > FEW or 2 * len(dates) > n_rows:
         raise ValueError(
             f"Column {name!r} holds dates or times as text, such as {dates[0]!r}. Parse them, for example "
             f"with pandas.to_datetime or polars' str.to_datetime. {keep}"
         )
 
     amounts, _ = _match_most(_AMOUNT, values)
-    if len(amounts) > _FEW and len({text.lstrip("+-0123456789., ") for text in amounts}) == 1:
+    if len(amounts) > FEW and len({text.lstrip("+-0123456789., ") for text in amounts}) == 1:
         raise ValueError(
             f"Column {name!r} holds numbers as text, such as {amounts[0]!r}. Remove the unit and convert it to "
             f"numbers. {keep}"
@@ -63,7 +63,7 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
 
     numbers, others = _match_most(_NUMBER, values)
     fractions = [text for text in numbers if not text.lstrip("+-").isdigit()]
-    if len(numbers) > _FEW or (numbers and marks) or fractions:
+    if len(numbers) > FEW or (numbers and marks) or fractions:
         commas = [text for text in fractions if "," in text]
         if marks or others:
             cell = (marks + others)[0]

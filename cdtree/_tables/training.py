@@ -1,5 +1,6 @@
 """Decides what each column of a training table is, and encodes it."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import compress
 from typing import Any
@@ -17,6 +18,7 @@ from cdtree._tables.columns import (
     Column,
     Encoded,
     Objects,
+    Table,
     as_levels,
     code_storage,
     float_storage,
@@ -47,11 +49,11 @@ def read_training(
         _check_length(n_rows, keep)
         n_rows = int(np.count_nonzero(keep))
         keep = keep if n_rows < table.n_rows else None
-    _check_shape(n_rows, n_columns)
+    check_shape(n_rows, n_columns)
 
     named = table.named
-    names = table.names() if named else _default_names(n_columns)
-    chosen = _chosen_columns(categorical_features, names)
+    names = column_names(table)
+    chosen = chosen_columns(categorical_features, names)
     if isinstance(X, np.ndarray) and X.dtype.kind in "fiub" and not chosen and not hasattr(X, "mask"):
         cells = np.asarray(X if keep is None else X[keep])
         kind, storage = _matrix_form(cells)
@@ -76,12 +78,12 @@ def read_sparse_training(X: Any, categorical_features: Any, keep: np.ndarray | N
     if keep is not None:
         _check_length(matrix.shape[0], keep)
         matrix = matrix[keep]
-    _check_shape(*matrix.shape)
+    check_shape(*matrix.shape)
     if matrix.shape[0] > MAX_ROWS:
         raise ValueError(f"X has {matrix.shape[0]:,} rows; the limit is {MAX_ROWS:,}")
     storage = float_storage(matrix.dtype) if matrix.dtype.kind == "f" else FLOAT64
     schema = _unnamed("float32" if storage == FLOAT32 else "float64", matrix.shape[1])
-    if _chosen_columns(categorical_features, _default_names(matrix.shape[1])):
+    if chosen_columns(categorical_features, _default_names(matrix.shape[1])):
         raise ValueError("categorical_features names columns of a sparse X, which can hold only numbers.")
     matrix = matrix.tocsc()
     matrix.sum_duplicates()
@@ -101,7 +103,7 @@ def _matrix_form(cells: np.ndarray) -> tuple[Kind | None, np.dtype]:
     return "integer" if largest <= _FLOAT64_INTEGERS else None, FLOAT32 if largest <= FLOAT32_INTEGERS else FLOAT64
 
 
-def _check_shape(n_rows: int, n_columns: int) -> None:
+def check_shape(n_rows: int, n_columns: int) -> None:
     if not n_rows or not n_columns:
         what = "no columns: 0 feature(s)" if n_rows else "no rows: 0 sample(s)"
         raise ValueError(f"X has {what} (shape={(n_rows, n_columns)}) while a minimum of 1 is required.")
@@ -118,12 +120,23 @@ def _default_names(n_columns: int) -> list[str]:
     return [f"x{j}" for j in range(n_columns)]
 
 
+def column_names(table: Table) -> list[str]:
+    return table.names() if table.named else _default_names(len(table.labels))
+
+
+def sort_levels(levels: Sequence[Any]) -> list[Any]:
+    """Numbers, then text."""
+    return sorted(level for level in levels if type(level) is not str) + sorted(
+        level for level in levels if type(level) is str
+    )
+
+
 def _check_length(n_rows: int, keep: np.ndarray) -> None:
     if len(keep) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but there are {len(keep)} sample weights.")
 
 
-def _chosen_columns(choice: Any, names: list[str]) -> set[int]:
+def chosen_columns(choice: Any, names: list[str]) -> set[int]:
     """The positions of the columns that `categorical_features` names."""
     if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
         return set()
@@ -219,9 +232,7 @@ def _read_categories(name: str, column: Coded, chosen: bool, declared_levels: bo
     if levels and all(type(level) is bool for level in levels):
         kind, levels = "boolean", [False, True]
     elif not declared:
-        levels = sorted(level for level in levels if type(level) is not str) + sorted(
-            level for level in levels if type(level) is str
-        )
+        levels = sort_levels(levels)
         if column.origin == "text" and not chosen:
             from cdtree._tables.text import check_text
 

@@ -1,0 +1,20 @@
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdtree._core.encode import Encoder
+from cdtree._core.stream import Learner
+
+@final
+class RowLearner:
+    def __init__(
+        self,
+        learner: Learner,
+        encoders: tuple[Encoder, ...],
+        has_room: list[bool],
+        classes: list[Any],
+        positions: NDArray[np.int32],
+    ) -> None: ...
+    def learn(self, row: Any, label: int) -> bool: ...
+    def answer(self, row: Any, wants_shares: bool, is_strict: bool = False) -> Any: ...

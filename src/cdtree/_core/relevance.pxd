@@ -1,0 +1,115 @@
+"""How much a test tells about the class, from a table of class counts with a row for each branch."""
+
+from libc.math cimport cbrt, erfc, sqrt
+from libc.string cimport memset
+
+from cdtree._core.impurity cimport add, clear, score, split_score, weight_of
+from cdtree._core.intervals cimport total_of
+from cdtree._core.problem cimport Problem
+
+
+cdef struct Relevance:
+    double weight
+    double gain  # nats per unit of weight, less what a table of this size gains by chance
+    double p_value
+    int n_branches  # that have any weight
+
+
+cdef struct Cut:
+    int n_left  # intervals; 0 if there is no cut
+    int gap_side
+    int n_tried
+
+
+cdef inline bint exceeds(double a, double b) noexcept nogil:
+    """By more than rounding."""
+    return a > b * (1 + 1e-9)
+
+
+cdef inline Problem class_problem(int n_classes, bint entropy) noexcept nogil:
+    cdef Problem problem
+    memset(&problem, 0, sizeof(Problem))
+    problem.n_classes = problem.n_first_classes = problem.n_stats = n_classes
+    problem.n_outputs, problem.entropy = 1, entropy
+    return problem
+
+
+cdef inline double chi_squared_tail(double statistic, double freedom) noexcept nogil:
+    """Exact for one degree of freedom, and otherwise Wilson and Hilferty's approximation."""
+    cdef double variance = 2 / (9 * freedom)
+    if freedom == 1:
+        return erfc(sqrt(statistic / 2))
+    return erfc((cbrt(statistic / freedom) - 1 + variance) / sqrt(2 * variance)) / 2
+
+
+cdef inline Relevance measure(const double* table, int n_rows, int n_classes, double* total) noexcept nogil:
+    """`total` is scratch space.
+
+    The statistic is the lesser of Pearson's, which one rare row can inflate, and the likelihood ratio's, which many
+    small branches inflate.
+    """
+    cdef Problem problem = class_problem(n_classes, True)
+    cdef Relevance found = Relevance(0, 0, 1, 0)
+    cdef double weight, gain = 0, pearson = 0, freedom
+    cdef const double* row
+    cdef int i, k, n_present = 0
+    clear(&problem, total)
+    for i in range(n_rows):
+        add(&problem, total, table + i * n_classes, total)
+    for k in range(n_classes):
+        n_present += total[k] > 0
+    found.weight = weight_of(&problem, total)
+    if n_present < 2:
+        return found
+    for i in range(n_rows):
+        row = table + i * n_classes
+        weight = weight_of(&problem, row)
+        if weight > 0:
+            found.n_branches += 1
+            gain += score(&problem, row)
+            for k in range(n_classes):
+                if row[k] > 0:
+                    pearson += row[k] / weight * (row[k] / total[k])
+    if found.n_branches > 1:
+        gain -= score(&problem, total)
+        freedom = (found.n_branches - 1.0) * (n_present - 1)
+        found.gain = max(gain - freedom / 2, 0.0) / found.weight
+        found.p_value = chi_squared_tail(max(min(2 * gain, (pearson - 1) * found.weight), 0.0), freedom)
+    return found
+
+
+cdef inline Cut best_cut(
+    const double* table, int n_intervals, int n_classes, double* sides, double* scratch
+) noexcept nogil:
+    """The cut with the least Gini impurity, which needs no logarithms. `sides` gets its two rows of counts.
+
+    The table's first row is the gaps, which are tried on each side and alone. `scratch` has room for four rows.
+    """
+    cdef Problem problem = class_problem(n_classes, False)
+    cdef double* total = scratch
+    cdef double* left = scratch + n_classes
+    cdef double* with_gaps = scratch + 2 * n_classes
+    cdef double* right = scratch + 3 * n_classes
+    cdef bint has_gaps = total_of(table, n_classes) > 0
+    cdef Cut cut = Cut(0, 0, 0)
+    cdef double found, best = 0
+    cdef int i, side
+    clear(&problem, total)
+    clear(&problem, left)
+    for i in range(n_intervals + 1):
+        add(&problem, total, table + i * n_classes, total)
+    for i in range(1, n_intervals + has_gaps):
+        add(&problem, left, table + i * n_classes, left)
+        add(&problem, left, table, with_gaps)
+        for side in range(0 if has_gaps and i < n_intervals else 1, 2):
+            cut.n_tried += 1
+            found = split_score(&problem, left if side else with_gaps, total, right)
+            if exceeds(found, best):
+                best, cut.n_left, cut.gap_side = found, i, side
+    memset(sides, 0, 2 * n_classes * sizeof(double))
+    for i in range(n_intervals + 1):
+        side = i > cut.n_left if i else cut.gap_side
+        add(&problem, sides + side * n_classes, table + i * n_classes, sides + side * n_classes)
+    if not has_gaps:
+        cut.gap_side = total_of(sides + n_classes, n_classes) > total_of(sides, n_classes)
+    return cut
