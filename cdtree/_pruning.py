@@ -10,13 +10,14 @@ from sklearn.utils import check_random_state
 from cdtree._core.labels import best_labels
 from cdtree._core.pruning import held_out_savings, least_on_path, merge_close, weakest_links, worth_keeping
 from cdtree._core.router import Router
+from cdtree._core.table import Table
 from cdtree._tree import NO_BRANCH, Tree
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._core.table import Table
     from cdtree._schema import Schema
+    from cdtree._training import Training
 
     Floats = NDArray[np.float64]
 
@@ -63,18 +64,23 @@ IMPURITY = Risk("impurity")
 
 
 class Rows(NamedTuple):
-    """Some rows of an encoded table. The target and the weights cover the whole table."""
+    """Held-out rows, encoded."""
 
     schema: Schema
     table: Table
-    numbers: NDArray[np.intp]
     target: NDArray[Any]
     weights: Floats | None
 
+    @classmethod
+    def of(cls, training: Training, rows: NDArray[np.intp]) -> Rows:
+        cells, weights = training.encoded, training.weights
+        table = Table([column[rows] for column in cells] if isinstance(cells, list) else cells[rows])
+        return cls(training.schema, table, training.target[rows], None if weights is None else weights[rows])
+
     def savings(self, tree: Tree, risk: Risk) -> tuple[Floats, Floats]:
         """Per split, the fall in the sums of these rows' losses and squared losses; and those sums at the root."""
-        router = Router(tree, self.schema.features)
-        savings = held_out_savings(router, self.table, self.numbers, self.target, self.weights, risk.losses(tree))
+        router = Router(tree, self.schema.features, lean=True)
+        savings = held_out_savings(router, self.table, tree.parents(), self.target, self.weights, risk.losses(tree))
         return savings[:-1], savings[-1]
 
 

@@ -9,7 +9,7 @@ from cdtree._core.table import Table
 def held_out_savings(
     router: Router,
     table: Table,
-    rows: NDArray[np.intp],
+    parents: NDArray[np.intp],
     target: NDArray[Any],
     weights: NDArray[np.float64] | None,
     losses: NDArray[np.float64] | None,

@@ -12,7 +12,6 @@ from sklearn.exceptions import NotFittedError
 
 from cdtree import _parameters as parameters
 from cdtree._core import single
-from cdtree._core.table import Table
 from cdtree._estimators.shap_trees import shap_input, to_shap
 from cdtree._estimators.tree_view import TreeView
 from cdtree._interface import ModelInterface
@@ -46,12 +45,7 @@ def grow_and_reduce_error(
     n_held_out = min(max(round(fraction * len(order)), 1), len(order) - 1)
     held_out = np.sort(order[((np.arange(n_held_out) + 0.5) * len(order) / max(n_held_out, 1)).astype(np.intp)])
     tree = grow(columns.without(held_out))
-    return subtree(
-        tree,
-        splits_that_help(
-            tree, Rows(training.schema, Table(training.encoded), held_out, training.target, training.weights), risk
-        ),
-    )
+    return subtree(tree, splits_that_help(tree, Rows.of(training, held_out), risk))
 
 
 class TreeEstimator(ModelInterface, BaseEstimator):
@@ -132,9 +126,8 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         if not known.any():
             raise ValueError("y_val has no rows, or none with a class that the tree was fitted on.")
         weights = read_weights(sample_weight, len(target))
-        rows = Rows(
-            model.schema, table, np.flatnonzero(known), target, None if weights is None else rescale(weights)[0]
-        )
+        weights = known * (1.0 if weights is None else rescale(weights)[0])
+        rows = Rows(model.schema, table, np.where(known, target, 0), weights)
         pruned = copy.copy(self)
         trees = (subtree(tree, splits_that_help(judged, rows, self._risk)),)
         pruned.model_ = Model(model.schema, trees, model.classes_, model.costs, type(self).__name__)

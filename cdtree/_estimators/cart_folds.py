@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cdtree._core.table import Table
 from cdtree._grow import Settings, grow, progress_bar
 from cdtree._pruning import TOLERANCE, Risk, Rows, Sequence
 
@@ -83,7 +82,7 @@ class Grower:
 
         def score_fold(index: int) -> None:
             left_out, scored = folds[index]
-            rows = Rows(training.schema, Table(training.encoded), scored, training.target, training.weights)
+            rows = Rows.of(training, scored)
             sums[index] = grown[index].held_out(rows, between * (1 - len(left_out) / training.n_rows))
 
         threads.run(score_fold, range(len(folds)))

@@ -119,8 +119,10 @@ cdef inline double split_score(
 
 cdef inline void tally_two(const Entry* entries, Py_ssize_t n, const double* before, double* after) noexcept nogil:
     cdef uint32_t ones = 0
-    cdef Py_ssize_t i
-    for i in range(n):
+    cdef Py_ssize_t i, q = n >> 4 << 2
+    for i in range(q):  # four at once, so that the vector additions need not wait for each other
+        ones += (entries[i] >> 31) + (entries[q + i] >> 31) + (entries[2 * q + i] >> 31) + (entries[3 * q + i] >> 31)
+    for i in range(4 * q, n):
         ones += entries[i] >> 31
     after[0] = before[0] + (n - ones)
     after[1] = before[1] + ones

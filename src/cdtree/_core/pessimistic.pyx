@@ -258,7 +258,7 @@ cdef class Pruner:
     cdef int sort_in_two(self, Frame* frame) except -1 nogil:
         """`sort_by_key` for the commonest test, a threshold on a column without gaps, in one pass."""
         cdef Column column = self.columns.table.columns[frame.node.tests.feature]
-        cdef double threshold = frame.node.tests.threshold, low = 0, high = 0
+        cdef double threshold = frame.node.tests.threshold, share, low = 0, high = 0
         cdef Case* cases = self.cases + frame.begin
         cdef Case* spare = self.spare
         cdef Py_ssize_t i, n_low = 0
@@ -269,8 +269,9 @@ cdef class Pruner:
             is_low = cell(&column, case.row) <= threshold
             cases[n_low] = spare[i - n_low] = case
             n_low += is_low
-            low += case.weight * is_low
-            high += case.weight * (not is_low)
+            share = case.weight * <int>is_low
+            low += share
+            high += case.weight - share
         memcpy(cases + n_low, spare, (frame.n - n_low) * sizeof(Case))
         self.groups = <Group*>self.group_buffer.reserve((self.n_groups + 2) * sizeof(Group))
         self.groups[self.n_groups] = Group(0, frame.begin, n_low, low)

@@ -14,8 +14,8 @@ from cdtree._core.table cimport Table
 import numpy as np
 
 
-def held_out_savings(Router router, Table table, const Py_ssize_t[::1] rows, target, weights, losses):
-    """Savings on some rows of a table: of the sum of their weighted losses, and of the sum of their squares.
+def held_out_savings(Router router, Table table, const Py_ssize_t[::1] parents, target, weights, losses):
+    """Savings on the rows of a table: of the sum of their weighted losses, and of the sum of their squares.
 
     `losses[node, label]` is the loss of a row that ends at a node; None means squared error. A last row of the
     result has the two sums at the root. A blended row is judged share by share.
@@ -24,34 +24,39 @@ def held_out_savings(Router router, Table table, const Py_ssize_t[::1] rows, tar
     cdef const double* loss_of = <const double*>address(losses)
     cdef const double* weight_of = <const double*>address(weights)
     cdef const void* targets = address(target)
-    cdef Py_ssize_t i, v, row, n_visits, n_classes = 0 if losses is None else losses.shape[1]
+    cdef const Py_ssize_t[::1] ends = router.find(table)
+    cdef Py_ssize_t v, row, node, n_classes = 0 if losses is None else losses.shape[1]
     cdef Buffer buffer = Buffer()
     cdef const Visit* visit
     cdef double weight, before, after
     with nogil:
-        for i in range(rows.shape[0]):
-            row = rows[i]
-            weight = 1 if weight_of == NULL else weight_of[row]
-            n_visits = router.visit(table.columns, row, 0, buffer)
-            for v in range(n_visits):
+        for row in range(table.n_rows):
+            weight, node = 1 if weight_of == NULL else weight_of[row], ends[row]
+            for v in range(1, router.visit(table.columns, row, <int32_t>node, buffer) if router.blends else 0):
                 visit = <const Visit*>buffer.data + v
+                before = weight * loss(router, loss_of, n_classes, targets, visit.parent, row)
                 after = weight * loss(router, loss_of, n_classes, targets, visit.node, row)
-                if v == 0:
-                    savings[router.n_nodes, 0] += after
-                    savings[router.n_nodes, 1] += after * after
-                else:
-                    before = weight * loss(router, loss_of, n_classes, targets, visit.parent, row)
-                    savings[visit.parent, 0] += visit.share * (before - after)
-                    savings[visit.parent, 1] += visit.share * (before * before - after * after)
+                save(&savings[visit.parent, 0], visit.share, before, after)
+            before = weight * loss(router, loss_of, n_classes, targets, node, row)
+            while node:
+                node, after = parents[node], before
+                before = weight * loss(router, loss_of, n_classes, targets, node, row)
+                save(&savings[node, 0], 1, before, after)
+            save(&savings[router.n_nodes, 0], 1, before, 0)
     return savings.base
 
 
+cdef inline void save(double* savings, double share, double before, double after) noexcept nogil:
+    savings[0] += share * (before - after)
+    savings[1] += share * (before * before - after * after)
+
+
 cdef inline double loss(
-    Router router, const double* losses, Py_ssize_t n_classes, const void* targets, int32_t node, Py_ssize_t row
+    Router router, const double* losses, Py_ssize_t n_classes, const void* targets, Py_ssize_t node, Py_ssize_t row
 ) noexcept nogil:
     if n_classes:
         return losses[node * n_classes + (<const int32_t*>targets)[row]]
-    cdef double error = (<const double*>targets)[row] - router.nodes[node].value[0]
+    cdef double error = (<const double*>targets)[row] - router.values[node]
     return error * error
 
 

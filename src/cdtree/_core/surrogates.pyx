@@ -10,11 +10,12 @@ from libc.stdint cimport int8_t, int32_t, uint32_t
 from libc.string cimport memcpy
 
 from cdtree._core.entries cimport Entry, SortedColumn, count_known, differ, is_missing, run_end, value_of
-from cdtree._core.hints cimport unlikely
+from cdtree._core.hints cimport prefetch, unlikely
 from cdtree._core.memory cimport Arena
 from cdtree._core.midpoints cimport threshold_between
 from cdtree._core.nodes cimport NO_BRANCH, Node, Test, branch_of, branches_of, route
 from cdtree._core.problem cimport Problem, count_weight
+from cdtree._core.table cimport Column
 
 cdef double TIE_TOLERANCE = 1e-10  # relative to the weight in question
 
@@ -148,14 +149,27 @@ cdef class Surrogates:
 
         cdef double balance = 0
         cdef double high = floor + self.tolerance - known.weights[1], low = known.weights[0] - floor - self.tolerance
-        for i in range(last):
-            balance += pulls[entries[i] & row_mask] * count_weight(problem, entries[i])
-            if unlikely(balance > high or balance < low) and i + 1 >= first:
-                if differ(column, entries[i], entries[i + 1]):
-                    best.position, best.flipped = i + 1, known.weights[0] - balance > known.weights[1] + balance
-                    best.agreement = max(known.weights[0] - balance, known.weights[1] + balance)
-                    floor = best.agreement + self.tolerance
-                    high, low = floor - known.weights[1], known.weights[0] - floor
+        cdef Py_ssize_t k, pull, n_safe
+        i = 0
+        while i < last:
+            # Without weights, the balance moves by 1 a row at most. Until it could reach a bound, it is only summed.
+            n_safe = <Py_ssize_t>min(high - balance, balance - low, last - i) if problem.count_weights == NULL else 0
+            if n_safe >= 8:
+                pull = 0
+                for k in range(i, i + n_safe):
+                    pull += pulls[entries[k] & row_mask]
+                balance += pull
+                i += n_safe
+                continue
+            for k in range(i, min(i + 32, last)):
+                balance += pulls[entries[k] & row_mask] * count_weight(problem, entries[k])
+                if unlikely(balance > high or balance < low) and k + 1 >= first:
+                    if differ(column, entries[k], entries[k + 1]):
+                        best.position, best.flipped = k + 1, known.weights[0] - balance > known.weights[1] + balance
+                        best.agreement = max(known.weights[0] - balance, known.weights[1] + balance)
+                        floor = best.agreement + self.tolerance
+                        high, low = floor - known.weights[1], known.weights[0] - floor
+            i += 32
         return best
 
     cdef Candidate try_levels(self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, Test* test) noexcept nogil:
@@ -224,7 +238,9 @@ cdef class Surrogates:
         # A row that stops here is sent right. At worst, it asks for surrogates that it will not use.
         cdef Py_ssize_t i, n_left = 0
         cdef Entry row
+        cdef Column column = self.columns[node.tests.feature]
         for i in range(n):
+            prefetch(column.data + rows[min(i + 16, n - 1)] * column.stride)
             row = rows[i]
             spill[i - n_left] = rows[n_left] = row
             n_left += route(node, self.columns, row) == 0
