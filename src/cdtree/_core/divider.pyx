@@ -33,11 +33,20 @@ cdef inline void name_sides(const Pending* pending, Pending* sides) noexcept nog
     sides[0].high = sides[1].low = pending.middle
 
 
-cdef inline void keep_weights(const Problem* problem, const Pending* side) noexcept nogil:
+cdef inline void keep_weights(const Problem* problem, Pending* side) noexcept nogil:
     cdef const Entry* rows = rows_of(problem, side)
     cdef Py_ssize_t i
     for i in range(side.n if side.has_weights else 0):
         side.weights[i] = row_weight(problem, rows[i])
+
+
+cdef inline void drop_unit_weights(const Problem* problem, Pending* side) noexcept nogil:
+    """Rows that are all whole again can be counted, which is quicker than weighing them."""
+    cdef Py_ssize_t i = 0
+    if side.has_weights and problem.count_weights == NULL:
+        while i < side.n and side.weights[i] == 1:
+            i += 1
+        side.has_weights = i < side.n
 
 
 @cython.final
@@ -73,8 +82,9 @@ cdef class Divider:
             sides[1].guests += pending.n_left_guests
         if pending.weights != NULL:
             sides[1].weights += n_left
-            keep_weights(problem, &sides[0])
-            keep_weights(problem, &sides[1])
+            for i in range(2):
+                keep_weights(problem, &sides[i])
+                drop_unit_weights(problem, &sides[i])
         return small
 
     cdef int finish(self, const Pending* pending, Pending* sides, int small, bint is_needed) except -1 nogil:

@@ -16,7 +16,9 @@ cdef extern from *:
     static const uint64_t BYTE_ONES[8] = {
         1, 1ULL << 8, 1ULL << 16, 1ULL << 24, 1ULL << 32, 1ULL << 40, 1ULL << 48, 1ULL << 56,
     };
+    static const double ONE_HOT[4] = {1, 0, 0, 1};
     """
+    const double ONE_HOT[4]
     const uint64_t BYTE_ONES[8]
 
 
@@ -177,13 +179,20 @@ cdef inline void tally_targets(
 cdef inline void tally_two_weighted(
     const Problem* problem, const Entry* entries, Py_ssize_t n, const double* before, double* after
 ) noexcept nogil:
-    cdef double weight, share, zeros = 0, ones = 0
+    cdef const double* weights = problem.weights
+    cdef uint32_t row_mask = problem.layout.row_mask
+    cdef double a, b, zeros = 0, ones = 0
+    cdef const double* first
+    cdef const double* second
     cdef Py_ssize_t i
-    for i in range(n):
-        weight = problem.weights[entries[i] & problem.layout.row_mask]
-        share = weight * <int32_t>(entries[i] >> 31)
-        ones += share
-        zeros += weight - share
+    for i in range(0, n, 2):  # in pairs, to halve the chain of dependent additions
+        a, first = weights[entries[i] & row_mask], ONE_HOT + 2 * (entries[i] >> 31)
+        if i + 1 == n:
+            zeros, ones = zeros + a * first[0], ones + a * first[1]
+            break
+        b, second = weights[entries[i + 1] & row_mask], ONE_HOT + 2 * (entries[i + 1] >> 31)
+        zeros += a * first[0] + b * second[0]
+        ones += a * first[1] + b * second[1]
     after[0] = before[0] + zeros
     after[1] = before[1] + ones
 
