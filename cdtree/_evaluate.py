@@ -112,6 +112,8 @@ def evaluate(
     With two classes, `positive_class` is the one that the headline scores are for: by default, the second.
     A model with several outputs gives a list, with a report for each.
     """
+    if not hasattr(model, "predict"):
+        raise TypeError(f"model should be a fitted estimator, or a Model from cdtree.load, not {type(model).__name__}.")
     predicted = model.predict(X)
     classes = getattr(model, "classes_", None)
     probabilities = None if classes is None else model.predict_proba(X)

@@ -27,10 +27,12 @@ class Feature(NamedTuple):
 
     @property
     def is_categorical(self) -> bool:
+        """Whether a cell is a position in `levels`."""
         return self.kind in ("category", "boolean")
 
     @property
     def is_temporal(self) -> bool:
+        """Whether a cell is in microseconds."""
         return self.kind in TEMPORAL_KINDS
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 
 from cdtree import _parameters as parameters
 from cdtree._core import single
@@ -214,6 +215,17 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
     def predict_proba_one(self, row: Any) -> Any:
         """The class probabilities of one dict, list, tuple or 1-D array of raw values."""
         return self._model.predict_proba_one(row)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted rightly, by weight."""
+        predicted = self.predict(X)
+        if isinstance(predicted, np.ndarray) and predicted.dtype.kind in "OU" and predicted.shape == (len(y),):
+            # scikit-learn would sort the text, which takes several times as long as predicting it.
+            positions = label_positions(self.classes_, y)
+            if (positions >= 0).all():
+                weights = read_weights(sample_weight, len(positions))
+                return float(np.average(predicted == self.classes_[positions], weights=weights))
+        return accuracy_score(y, predicted, sample_weight=sample_weight)
 
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`."""

@@ -32,7 +32,8 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        error.filename, error.filename2 = os.fspath(path), None
+        error.filename = os.fspath(path)
+        del error.filename2
         raise
     finally:
         draft.unlink(missing_ok=True)

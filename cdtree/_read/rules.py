@@ -49,6 +49,7 @@ class Condition:
 
     @property
     def column(self) -> str:
+        """The column's name."""
         return self._feature.name
 
     def __repr__(self) -> str:

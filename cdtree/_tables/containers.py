@@ -11,6 +11,7 @@ from cdtree._tables.columns import Column, Objects, Table, from_array, from_valu
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
 _RESHAPE = (
     "Reshape your data with X.reshape(-1, 1) if it is a single feature, or X.reshape(1, -1) if it is a single row."
+    " For one row there is also predict_one."
 )
 
 

@@ -90,6 +90,11 @@ class Reader:
 
     def arrange_row(self, row: Any) -> list[Any]:
         """One row's raw values, in the order of the features."""
+        if len(getattr(row, "shape", ())) == 2:
+            raise TypeError(
+                f"A row should be a dict, a list, a tuple or a 1-D array, not an array of shape {row.shape}. "
+                "Take one row of it, as with X.iloc[0]."
+            )
         names = [feature.name for feature in self.schema.features]
         by_name = None
         if hasattr(row, "keys"):  # a mapping, a pandas Series or a database row

@@ -92,7 +92,11 @@ def read_numbers(y: Any) -> np.ndarray:
 
 
 def _numbers(column: Column) -> np.ndarray:
-    values = _as_float64(column, "y")
+    try:
+        values = _as_float64(column, "y")
+    except ValueError as error:
+        error.add_note("To predict labels, use a classifier.")
+        raise
     if not np.isfinite(values).all():
         _refuse_gaps(np.isnan(values))
         raise ValueError(f"y contains infinity, first in row {np.isinf(values).argmax()}.")
@@ -127,6 +131,8 @@ def read_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) 
 def _open_targets(y: Any, several: bool = False) -> list[Column]:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
+    if np.isscalar(y):
+        raise ValueError(f"y should be one-dimensional, not the one value {y!r}. Pass the column, or a list.")
     if hasattr(type(y), "nnz"):
         raise TypeError("A sparse y is not supported. Convert it with y.toarray().")
     if isinstance(y, list | tuple):

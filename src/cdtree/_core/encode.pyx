@@ -222,7 +222,8 @@ cdef class Encoder:
     cdef object refusal(self, object value):
         expected = EXPECTED.get(self.kind, "numbers")
         found = f"the text {value!r}" if isinstance(value, str) else repr(value)
-        return ValueError(f"Column {self.name!r} should hold {expected}, but it holds {found}.")
+        advice = " Text must be in ISO 8601 form." if isinstance(value, str) and expected != "numbers" else ""
+        return ValueError(f"Column {self.name!r} should hold {expected}, but it holds {found}.{advice}")
 
 
 cpdef bint is_compatible(str found, str expected) noexcept:
