@@ -160,18 +160,21 @@ def fill_gaps(training: Training) -> Training:
         return _fill_sparse_gaps(training)
     columns, fills = [], []
     for feature, column in zip(training.schema.features, training.columns(), strict=True):
-        known = ~np.isnan(column)
-        weights = None if training.weights is None else training.weights[known]
-        if not known.any():
+        gaps = np.isnan(column)
+        n_gaps = np.count_nonzero(gaps)
+        known, weights = column, training.weights
+        if n_gaps:
+            known, weights = column[~gaps], None if weights is None else weights[~gaps]
+        if not len(known):
             fill = np.nan
         elif feature.is_categorical:
-            fill = float(np.bincount(column[known].astype(np.intp), weights).argmax())
+            fill = float(np.bincount(known.astype(np.intp), weights).argmax())
         else:
-            fill = _median(column[known].astype(np.float64), weights)
+            fill = _median(known, weights)
         if feature.kind == "float32":
             fill = float(np.float32(fill))
         fills.append(fill)
-        columns.append(column if known.all() else np.where(known, column, np.float64(fill)))
+        columns.append(np.where(gaps, np.float64(fill), column) if n_gaps else column)
     return training._replace(encoded=columns, fills=np.array(fills, np.float64))
 
 
@@ -189,8 +192,21 @@ def _fill_sparse_gaps(training: Training) -> Training:
     return training._replace(encoded=matrix, fills=fills)
 
 
-def _median(values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> float:
+def _median(values: NDArray[Any], weights: NDArray[np.float64] | None) -> float:
     """The median that repeating each value by its weight would give."""
-    low = float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
-    high = -float(np.quantile(-values, 0.5, weights=weights, method="inverted_cdf"))
+    if weights is None:
+        middle = len(values) // 2
+        values = values.copy()
+        values.partition(middle)
+        high = float(values[middle])
+        low = high if len(values) % 2 else float(values[:middle].max())
+    else:
+        order = values.argsort()
+        # Each end sums its own weights, so that rounding favours neither.
+        low, high = (float(values[rows[_halfway(weights[rows])]]) for rows in (order, order[::-1]))
     return low / 2 + high / 2 if math.isfinite(high - low) and low != high else low
+
+
+def _halfway(weights: NDArray[np.float64]) -> int:
+    totals = weights.cumsum()
+    return int((totals / totals[-1]).searchsorted(0.5))

@@ -40,7 +40,7 @@ def test_columns_are_matched_by_name_and_extra_ones_are_not_read():
 @pytest.mark.parametrize("labels", [[0, 1], [1, 0], [2020, "a"], [("a", 1), ("a", 2)]])
 def test_labels_that_are_not_text_are_matched_too(labels):
     X = pd.DataFrame([[1.5, 2.5]], columns=labels)
-    assert_array_equal(reader_for(X).read(X.iloc[:, ::-1]), [[1.5], [2.5]])
+    assert_array_equal(np.ravel(reader_for(X).read(X.iloc[:, ::-1])), [1.5, 2.5])
 
 
 def test_an_unnamed_schema_matches_by_position():

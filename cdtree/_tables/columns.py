@@ -112,13 +112,14 @@ class Table(NamedTuple):
     labels: Sequence[Any]
     n_rows: int
     column: Callable[[int], Column]
+    matrix: np.ndarray | None = None  # all the cells, if they are numbers of one dtype and at hand
 
     @property
     def named(self) -> bool:
         return list(self.labels) != list(range(len(self.labels)))
 
     def names(self) -> list[str]:
-        names = [str(label) for label in self.labels]
+        names = list(map(str, self.labels))
         if len(set(names)) < len(names):
             repeated = [name for name, count in Counter(names).items() if count > 1]
             raise ValueError(f"X has duplicate column names: {repeated}.")
@@ -129,6 +130,8 @@ def from_array(array: np.ndarray, name: Any) -> Column:
     """The column that a 1-D array, perhaps a masked one, holds."""
     if array.ndim != 1:
         raise ValueError(f"Column {name!r} should be one-dimensional, but its shape is {array.shape}.")
+    if type(array) is np.ndarray and array.dtype in _PLAIN_KINDS and array.flags.aligned:
+        return Typed(_PLAIN_KINDS[array.dtype], array)
     mask = getattr(array, "mask", None)
     gaps = np.asarray(mask) if mask is not None and mask.any() else None
     values = np.asarray(array)
@@ -192,3 +195,7 @@ def _kind_of(dtype: np.dtype) -> Kind:
     if dtype.kind == "m":
         return "duration"
     return "boolean" if dtype.kind == "b" else "integer"
+
+
+# The commonest dtypes, which need no conversion.
+_PLAIN_KINDS = {dtype: _kind_of(dtype) for dtype in map(np.dtype, ["f4", "f8", "i4", "i8", "u1", "?", "M8[us]"])}

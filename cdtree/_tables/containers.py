@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cdtree._core.encode import transpose_records
 from cdtree._tables.columns import Column, Objects, Table, from_array, from_values
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
@@ -68,7 +69,8 @@ def _open_array(X: np.ndarray) -> Table:
         raise ValueError(f"X should be two-dimensional, but its shape is {X.shape}. {advice}")
     if isinstance(X, np.matrix):
         X = np.asarray(X)
-    return Table(range(X.shape[1]), len(X), lambda j: from_array(X[:, j], f"x{j}"))
+    matrix = np.asarray(X) if X.dtype.kind in "fiub" and not hasattr(X, "mask") else None
+    return Table(range(X.shape[1]), len(X), lambda j: from_array(X[:, j], f"x{j}"), matrix)
 
 
 def _open_columns(X: Mapping[Any, Any]) -> Table:
@@ -87,6 +89,8 @@ def _open_columns(X: Mapping[Any, Any]) -> Table:
 
 
 def _open_records(rows: Sequence[Any]) -> Table:
+    if (cells := transpose_records(rows)) is not None:
+        return Table(list(rows[0]), len(rows), lambda j: Objects(cells[j]))
     for kind in set(map(type, rows)):
         if not issubclass(kind, Mapping):
             raise ValueError(f"X mixes dicts with rows of type {kind.__name__}.")

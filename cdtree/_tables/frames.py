@@ -1,49 +1,128 @@
 """Columns of pandas, polars and PyArrow tables. This module is imported when the first one arrives."""
 
+from collections import defaultdict
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals import dependencies as libraries
 
-from cdtree._tables.columns import Coded, Column, Table, Typed, from_array, from_values
+from cdtree._core.encode import factorize_objects
+from cdtree._tables.columns import Coded, Column, Objects, Table, Typed, from_array, from_values
+
+# Handing out one column takes as long as copying several thousand cells, so a short frame's are copied together.
+MAX_COPIED_ROWS = 5000
+MIN_COPIED_COLUMNS = 12
+MAX_LISTED_ROWS = 500  # up to here, polars lists its text sooner than it sets up a hash table
 
 
 def open_frame(X: Any) -> Table:
+    """The common types of column are read natively: on a short frame, narwhals' wrappers cost more than the cells."""
+    if libraries.is_pandas_dataframe(X):
+        return _open_pandas(X)
+    if libraries.is_polars_dataframe(X):
+        return _open_polars(X)
+    if libraries.is_pyarrow_table(X):
+        names = X.column_names
+        return Table(names, len(X), lambda j: _from_arrow(X.column(j), names[j]))
     if hasattr(type(X), "collect"):
         raise TypeError(f"X is a {type(X).__name__}. Call its collect() first.")
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
-        frame = nw.from_arrow(X, backend="pyarrow")
+        return open_frame(nw.from_arrow(X, backend="pyarrow").to_native())
     labels = frame.columns
-    return Table(labels, len(frame), lambda j: _convert(frame.get_column(labels[j]), labels[j]))
+    return Table(labels, len(frame), lambda j: from_series(frame.get_column(labels[j]).to_native(), labels[j]))
 
 
 def from_series(values: Any, name: Any) -> Column:
+    if libraries.is_pandas_series(values):
+        return _from_pandas(values, name)
     series = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         if type(values).__module__.startswith("pyarrow"):
-            values = nw.dependencies.get_pyarrow().chunked_array([values])
-        else:  # an Index, a Categorical or another pandas array
-            values = nw.dependencies.get_pandas().Series(values)
-        series = nw.from_native(values, series_only=True)
-    return _convert(series, name)
+            return _from_arrow(libraries.get_pyarrow().chunked_array([values]), name)
+        return _from_pandas(libraries.get_pandas().Series(values), name)  # an Index, a Categorical or another array
+    if series.implementation.is_pandas():
+        return _from_pandas(series.to_native(), name)
+    if series.implementation.is_polars():
+        return _from_polars(series.to_native(), name)
+    return _from_arrow(series.to_native(), name) if series.implementation.is_pyarrow() else _convert(series, name)
+
+
+def _open_pandas(X: Any) -> Table:
+    labels, is_unique = X.columns.tolist(), X.columns.is_unique
+    copied: dict[int, np.ndarray] = {}
+    matrix = None
+    if len(X) <= MAX_COPIED_ROWS:
+        groups = defaultdict(list)
+        for j, dtype in enumerate(X.dtypes.tolist()):
+            if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+                groups[dtype].append(j)
+        for positions in groups.values():
+            if len(positions) == len(labels):
+                matrix = X.to_numpy()
+            elif len(positions) >= MIN_COPIED_COLUMNS:
+                copied.update(zip(positions, X.take(positions, axis=1).to_numpy().T, strict=True))
+
+    def column(j: int) -> Column:
+        if matrix is not None or j in copied:
+            return from_array(copied[j] if matrix is None else matrix[:, j], labels[j])
+        return _from_pandas(X[labels[j]] if is_unique else X.iloc[:, j], labels[j])
+
+    return Table(labels, len(X), column, matrix)
+
+
+def _from_pandas(series: Any, name: Any) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return from_array(np.asarray(series.values), name)
+    if dtype.name == "category":
+        return Coded(dtype.categories.tolist(), series.array.codes, "declared")
+    if hasattr(dtype, "pyarrow_dtype"):
+        return from_series(series.array.__arrow_array__(), name)
+    if isinstance(dtype, libraries.get_pandas().StringDtype):
+        if dtype.storage == "python":
+            return Objects(np.asarray(series.array)).coded(str(name))
+        return Coded(*_factorize_arrow(series.array.__arrow_array__()), "text")
+    return _convert(nw.from_native(series, series_only=True), name)
+
+
+def _open_polars(X: Any) -> Table:
+    pl, labels, dtypes = libraries.get_polars(), X.columns, X.dtypes
+    matrix = None
+    if labels and len(X) <= MAX_COPIED_ROWS and len(set(map(type, dtypes))) == 1:
+        is_whole = dtypes[0] in (pl.Boolean, pl.UInt8, pl.Int32, pl.Int64) and not any(X.null_count().row(0))
+        matrix = X.to_numpy() if is_whole or dtypes[0].is_float() else None
+    return Table(labels, len(X), lambda j: _from_polars(X.to_series(j), labels[j]), matrix)
+
+
+def _from_polars(series: Any, name: Any) -> Column:
+    pl, dtype = libraries.get_polars(), series.dtype
+    kind = type(dtype)
+    is_plain = kind in (pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt8, pl.Boolean)
+    if dtype.is_float() or (is_plain and not series.null_count()) or (kind is pl.Datetime and not dtype.time_zone):
+        return from_array(series.to_numpy(), name)
+    if kind is pl.Enum:
+        return Coded(dtype.categories.to_list(), _polars_codes(series), "declared")
+    if kind is pl.String or kind is pl.Categorical:
+        return Coded(*_factorize_polars(series, name), "text" if kind is pl.String else "categorical")
+    return _convert(nw.from_native(series, series_only=True), name)
+
+
+def _from_arrow(array: Any, name: Any) -> Column:
+    types, dtype = libraries.get_pyarrow().types, array.type
+    if types.is_floating(dtype) or ((types.is_integer(dtype) or types.is_boolean(dtype)) and not array.null_count):
+        return from_array(array.to_numpy(), name)
+    if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
+        return Coded(*_factorize_arrow(array), "text")
+    if types.is_dictionary(dtype):
+        return Coded(*_factorize_arrow(array), "categorical")
+    return _convert(nw.from_native(array, series_only=True), name)
 
 
 def _convert(series: nw.Series[Any], name: Any) -> Column:
-    native = series.to_native()
-    if series.implementation.is_pandas():
-        if isinstance(native.dtype, np.dtype):
-            return from_array(native.to_numpy(), name)
-        if native.dtype.name == "category":
-            return Coded(native.dtype.categories.tolist(), native.array.codes, "declared")
-        if hasattr(native.dtype, "pyarrow_dtype"):
-            return from_series(native.array.__arrow_array__(), name)
-
+    """The types that every library handles alike."""
     dtype = series.dtype
-    if dtype == nw.Enum:
-        return Coded(native.dtype.categories.to_list(), _polars_codes(native), "declared")
-    if dtype == nw.String or dtype == nw.Categorical:
-        return Coded(*_factorize(series), "text" if dtype == nw.String else "categorical")
     if dtype.is_float() or dtype == nw.Date or dtype == nw.Duration:
         return from_array(series.to_numpy(), name)
     if isinstance(dtype, nw.Datetime):
@@ -58,23 +137,28 @@ def _convert(series: nw.Series[Any], name: Any) -> Column:
     return from_values(series.to_list())
 
 
-def _factorize(series: nw.Series[Any]) -> tuple[list[Any], np.ndarray]:
+def _factorize_arrow(array: Any) -> tuple[list[Any], np.ndarray]:
     """The distinct values and each cell's code, from the library's own hash table."""
-    native = series.to_native()
-    if series.implementation.is_polars():
-        pl = nw.get_native_namespace(series)
-        # Categories of its own keep the column out of polars' process-wide dictionary.
-        categories = pl.Categories.random()
-        coded = native.cast(pl.String).cast(pl.Categorical(categories))
-        codes = _polars_codes(coded)
-        # By index, because in polars 1.x iterating over the categories never ends.
-        return [categories[code] for code in range(codes.max(initial=-1) + 1)], codes
-    if series.implementation.is_pyarrow():
-        coded = native.dictionary_encode().combine_chunks()
-        return coded.dictionary.to_pylist(), coded.indices.cast("int32").fill_null(-1).to_numpy()
-    codes, values = native.array.factorize()
-    return values.tolist(), codes
+    coded = array.dictionary_encode()
+    coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
+    codes = coded.indices
+    if codes.null_count or codes.type != libraries.get_pyarrow().int32():
+        codes = codes.cast("int32").fill_null(-1)
+    return coded.dictionary.to_pylist(), codes.to_numpy()
 
 
-def _polars_codes(native: Any) -> np.ndarray:
-    return native.to_physical().cast(nw.dependencies.get_polars().Int32).fill_null(-1).to_numpy()
+def _factorize_polars(series: Any, name: Any) -> tuple[list[Any], np.ndarray]:
+    if len(series) <= MAX_LISTED_ROWS:
+        return factorize_objects(from_values(series.to_list()).values, str(name))
+    pl = libraries.get_polars()
+    # Categories of its own keep the column out of polars' process-wide dictionary.
+    categories = pl.Categories.random()
+    coded = series.cast(pl.String).cast(pl.Categorical(categories))
+    codes = _polars_codes(coded)
+    # By index, because in polars 1.x iterating over the categories never ends.
+    return [categories[code] for code in range(codes.max(initial=-1) + 1)], codes
+
+
+def _polars_codes(series: Any) -> np.ndarray:
+    codes = series.to_physical().cast(libraries.get_polars().Int32)
+    return (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()

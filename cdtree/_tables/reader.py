@@ -11,6 +11,7 @@ import numpy as np
 from cdtree._core.encode import Encoder, is_compatible, is_plain_matrix
 from cdtree._schema import TEMPORAL_KINDS, Schema
 from cdtree._tables.columns import (
+    FLOAT32,
     FLOAT64,
     Coded,
     Column,
@@ -39,6 +40,8 @@ class Reader:
         numeric = not any(f.is_categorical or f.kind in TEMPORAL_KINDS for f in schema.features)
         # The width of a float array that needs no encoding; no array has -1 columns.
         self._plain_width = len(schema.features) if numeric else -1
+        self._names = [feature.name for feature in schema.features]
+        self._takes_booleans = all(f.kind in ("boolean", "integer", "float32", "float64") for f in schema.features)
         self._folded_levels: dict[int, dict[str, Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -76,10 +79,14 @@ class Reader:
         table = open_table(X)
         if not table.n_rows and not table.labels:
             return np.empty((0, len(self.encoders)))
+        positions, matrix = self.positions(table), table.matrix
+        if matrix is not None and (self._takes_booleans if matrix.dtype == bool else self._plain_width >= 0):
+            matrix = matrix if positions == range(matrix.shape[1]) else matrix[:, positions]
+            if is_plain_matrix(matrix, len(positions)):
+                return matrix
+            return matrix.astype(FLOAT32 if matrix.itemsize <= 2 else FLOAT64)
         near_misses: list[str] = []
-        columns = [
-            self._encode(j, table.column(position), near_misses) for j, position in enumerate(self.positions(table))
-        ]
+        columns = [self._encode(j, table.column(position), near_misses) for j, position in enumerate(positions)]
         if near_misses:
             warnings.warn(
                 "Some categories were not seen in training, and count as missing, though they differ from "
@@ -95,7 +102,7 @@ class Reader:
                 f"A row should be a dict, a list, a tuple or a 1-D array, not an array of shape {row.shape}. "
                 "Take one row of it, as with X.iloc[0]."
             )
-        names = [feature.name for feature in self.schema.features]
+        names = self._names
         by_name = None
         if hasattr(row, "keys"):  # a mapping, a pandas Series or a database row
             by_name = {str(key): row[key] for key in row.keys()}  # noqa: SIM118 (not all of them iterate over keys)
@@ -118,6 +125,8 @@ class Reader:
     def positions(self, table: Table) -> Sequence[int]:
         """Where each feature is in the table."""
         n_features = len(self.encoders)
+        if table.labels == (self._names if self.schema.named else range(n_features)):
+            return range(n_features)
         positions = {name: position for position, name in enumerate(table.names())}
         absent = [encoder.name for encoder in self.encoders if encoder.name not in positions]
         if not absent:

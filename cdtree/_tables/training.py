@@ -1,5 +1,6 @@
 """Decides what each column of a training table is, and encodes it."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import compress
@@ -54,12 +55,14 @@ def read_training(
     named = table.named
     names = column_names(table)
     chosen = chosen_columns(categorical_features, names)
-    if isinstance(X, np.ndarray) and X.dtype.kind in "fiub" and not chosen and not hasattr(X, "mask"):
-        cells = np.asarray(X if keep is None else X[keep])
+    if table.matrix is not None and not chosen:
+        cells = table.matrix if keep is None else table.matrix[keep]
         kind, storage = _matrix_form(cells)
-        if kind:
+        # In a frame, gaps have a say in each column's kind.
+        if kind and (isinstance(X, np.ndarray) or not np.isnan(cells).any()):
             cells = np.asarray(cells, storage)
-            return _unnamed(kind, n_columns), cells if cells.flags.aligned else cells.copy()
+            schema = Schema(_alike(names, kind), named=True) if named else _unnamed(kind, n_columns)
+            return schema, cells if cells.flags.aligned else cells.copy()
 
     features, columns = [], []
     for j, name in enumerate(names):
@@ -111,8 +114,12 @@ def check_shape(n_rows: int, n_columns: int) -> None:
 
 @lru_cache(maxsize=4)
 def _unnamed(kind: Kind, n_columns: int) -> Schema:
+    return Schema(_alike(_default_names(n_columns), kind), named=False)
+
+
+def _alike(names: list[str], kind: Kind) -> tuple[Feature, ...]:
     levels = (False, True) if kind == "boolean" else ()
-    return Schema(tuple(Feature(name, kind, levels) for name in _default_names(n_columns)), named=False)
+    return tuple(Feature(name, kind, levels) for name in names)
 
 
 @lru_cache(maxsize=4)
@@ -206,7 +213,7 @@ def _read_objects(name: str, column: Objects) -> tuple[Feature, np.ndarray]:
 
 def _describe(name: str, kind: Kind, cells: np.ndarray) -> tuple[Feature, np.ndarray]:
     """The feature for an encoded column, the same whichever dtype its container gave it."""
-    content = survey_floats(cells if kind == "float64" or np.isnan(cells[0]) else cells[:1])
+    content = survey_floats(cells) if kind == "float64" or math.isnan(cells[0]) else "real"
     if content == "empty":
         return Feature(name, "category"), cells  # with no levels it accepts any value later
     if content == "whole with gaps" and kind == "float64":

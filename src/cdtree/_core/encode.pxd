@@ -7,6 +7,7 @@ cdef class Encoder:
     cdef readonly str name
     cdef readonly str kind
     cdef readonly bint numeric
+    cdef int sorts  # a bit for each sort of value that a temporal feature takes
     cdef dict codes  # level -> its position as a float; None unless the feature is categorical
 
     cdef inline double encode(self, object value) except? -1:

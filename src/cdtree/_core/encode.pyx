@@ -7,9 +7,14 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsDouble
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.unicode cimport PyUnicode_CheckExact
 from libc.math cimport NAN, fabs, isnan
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 from libc.string cimport memset
+
+from cdtree._core.hints cimport prefetch
+from cdtree._core.text cimport hash_of_text, is_same_text
 
 import datetime
 
@@ -34,6 +39,7 @@ cdef enum Sort:
 
 cdef enum:
     CACHE_SLOTS = 1024
+    AHEAD = 24
 
 cdef tuple SORT_NAMES = (
     "missing", "boolean", "integer", "float32", "float64", "text",
@@ -49,7 +55,6 @@ cdef dict EXPECTED = {
     "duration": "durations",
 }
 cdef int64_t DAY = 86_400_000_000
-cdef int64_t EPOCH_ORDINAL = datetime.date(1970, 1, 1).toordinal()
 cdef double EXACT_INTEGERS = 2.0 ** 53
 cdef object Integer = np.integer, Bool = np.bool_, Complex = np.complexfloating
 cdef object Float32 = np.float32, Float16 = np.float16
@@ -68,6 +73,13 @@ cdef inline object cell(cnp.ndarray values, Py_ssize_t i):
     return None if address == NULL else <object>address
 
 
+cdef inline void fetch_ahead(cnp.ndarray values, Py_ssize_t i) noexcept:
+    """A column's objects lie anywhere in memory, and a short text spans two cache lines."""
+    cdef const char* coming = (<const char**>cnp.PyArray_GETPTR1(values, min(i + AHEAD, values.shape[0] - 1)))[0]
+    prefetch(coming)
+    prefetch(coming + 63)
+
+
 cdef int sort_of(object value) except -1:
     if isinstance(value, float):
         return MISSING if isnan(PyFloat_AS_DOUBLE(value)) else FLOAT64
@@ -77,6 +89,10 @@ cdef int sort_of(object value) except -1:
         return MISSING
     if isinstance(value, int):
         return BOOLEAN if isinstance(value, bool) else INTEGER
+    if dt.PyDateTime_CheckExact(value) and dt.datetime_tzinfo(value) is None:
+        return DATETIME
+    if dt.PyDate_CheckExact(value):
+        return DATE
     if isinstance(value, cnp.generic):
         if isinstance(value, Timedelta64):  # NumPy counts it among the integers
             return MISSING if value != value else DURATION
@@ -114,13 +130,19 @@ cdef double microseconds(object value, int sort) except? -1:
     if sort == TIME:
         return clock(dt.time_hour(value), dt.time_minute(value), dt.time_second(value),
                      dt.time_microsecond(value))
-    total = (<int64_t>value.toordinal() - EPOCH_ORDINAL) * DAY
+    total = days_since_1970(dt.date_year(value), dt.date_month(value), dt.date_day(value)) * DAY
     if sort != DATE:
         total += clock(dt.datetime_hour(value), dt.datetime_minute(value), dt.datetime_second(value),
                        dt.datetime_microsecond(value))
     if sort == DATETIME_UTC:
         total -= <int64_t>microseconds(value.utcoffset(), DURATION)
     return total
+
+
+cdef inline int64_t days_since_1970(int year, int month, int day) noexcept:
+    if month < 3:  # years that start in March end with their leap day
+        year, month = year - 1, month + 12
+    return 365 * year + year // 4 - year // 100 + year // 400 + (153 * (month - 3) + 2) // 5 + day - 719_469
 
 
 cdef inline int64_t clock(int64_t hour, int64_t minute, int64_t second, int64_t microsecond) noexcept:
@@ -172,6 +194,9 @@ cdef class Encoder:
             self.codes = {level: float(code) for code, level in enumerate(feature.levels)}
         else:
             self.numeric = self.kind not in EXPECTED
+        if self.kind in EXPECTED:
+            for sort, name in enumerate(SORT_NAMES):
+                self.sorts |= is_compatible(name, self.kind) << sort
 
     def encode_all(self, cnp.ndarray values not None):
         """A float64 array with the number of each value in an array of objects."""
@@ -179,6 +204,7 @@ cdef class Encoder:
         cdef double[::1] out = result
         cdef Py_ssize_t i
         for i in range(out.shape[0]):
+            fetch_ahead(values, i)
             out[i] = self.encode(cell(values, i))
         return result
 
@@ -215,7 +241,7 @@ cdef class Encoder:
         sort = sort_of(parsed)
         if sort == MISSING:
             return NAN
-        if not is_compatible(SORT_NAMES[sort], self.kind):
+        if not self.sorts & (1 << sort):
             raise self.refusal(value)
         return microseconds(parsed, sort)
 
@@ -270,6 +296,7 @@ def survey_objects(cnp.ndarray values not None):
     cdef int sort, seen = 1 << MISSING
     cdef Py_ssize_t i
     for i in range(count_cells(values)):
+        fetch_ahead(values, i)
         value = cell(values, i)
         sort = TEXT if type(value) is str else sort_of(value)
         if not seen & (1 << sort):
@@ -301,21 +328,51 @@ def factorize_objects(cnp.ndarray values not None, str name):
     result = np.empty(count_cells(values), np.int32)
     cdef int32_t[::1] out = result
     cdef dict codes = {}
-    # Parsers share one object between equal cells, so most cells are known by their address.
-    cdef PyObject* addresses[CACHE_SLOTS]
+    # Most cells are known without the dict: text by its characters, and anything else by its address.
+    cdef PyObject* known[CACHE_SLOTS]
     cdef int32_t cached[CACHE_SLOTS]
+    cdef list held = [None] * CACHE_SLOTS  # keeps them alive, should converting a cell change the array
+    cdef PyObject* address
     cdef size_t slot
+    cdef bint is_text
     cdef Py_ssize_t i
-    memset(addresses, 0, sizeof(addresses))
+    memset(known, 0, sizeof(known))
     for i in range(out.shape[0]):
-        value = cell(values, i)
-        slot = ((<size_t><PyObject*>value >> 4) ^ (<size_t><PyObject*>value >> 14)) % CACHE_SLOTS
-        if addresses[slot] != <PyObject*>value:
-            addresses[slot] = <PyObject*>value
-            level = value if type(value) is str else as_level(value, name)
-            cached[slot] = -1 if level is None else codes.setdefault(level, len(codes))
+        fetch_ahead(values, i)
+        address = (<PyObject**>cnp.PyArray_GETPTR1(values, i))[0]
+        if address == NULL:
+            address = <PyObject*>None
+        is_text = PyUnicode_CheckExact(<object>address)
+        slot = (hash_of_text(address) if is_text else (<size_t>address >> 4) ^ (<size_t>address >> 14)) % CACHE_SLOTS
+        if known[slot] != address and not (is_text and known[slot] != NULL and is_same_text(known[slot], address)):
+            value = <object>address
+            level = value if is_text else as_level(value, name)
+            known[slot], cached[slot] = address, -1 if level is None else codes.setdefault(level, len(codes))
+            held[slot] = value
         out[i] = cached[slot]
     return list(codes), result
+
+
+def transpose_records(rows):
+    """An array of objects with a row for each key, or None unless all rows are dicts with equal keys in one order."""
+    cdef list keys = list(rows[0])
+    cdef Py_ssize_t i = 0, j, width = len(keys), n_rows = len(rows)
+    cdef cnp.ndarray cells = np.empty((width, n_rows), object)
+    cdef PyObject** slot
+    for row in rows:
+        if type(row) is not dict or len(<dict>row) != width or i == n_rows:
+            return None
+        j = 0
+        for key, value in (<dict>row).items():
+            if j == width or (key is not keys[j] and (type(key) is not type(keys[j]) or key != keys[j])):
+                return None
+            slot = <PyObject**>cnp.PyArray_GETPTR2(cells, j, i)
+            Py_INCREF(value)
+            Py_XDECREF(slot[0])
+            slot[0] = <PyObject*>value
+            j += 1
+        i += 1
+    return cells
 
 
 def find_used(const code_t[:] codes, Py_ssize_t n_levels):

@@ -13,10 +13,10 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_GET_ITEM
-from cpython.unicode cimport PyUnicode_CheckExact, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
+from cpython.unicode cimport PyUnicode_CheckExact
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from cdtree._core.encode cimport Encoder
 from cdtree._core.ensemble cimport Ensemble
@@ -25,6 +25,7 @@ from cdtree._core.labels cimport best_label
 from cdtree._core.memory cimport Buffer, address, allocate
 from cdtree._core.router cimport Router, Step, shortcut
 from cdtree._core.table cimport Column, cell
+from cdtree._core.text cimport is_same_text
 
 import sys
 
@@ -51,18 +52,6 @@ ctypedef fused Source:
     Cells
     Floats
     Array
-
-
-cdef inline bint is_same_text(PyObject* a, PyObject* b) noexcept:
-    if a == b:
-        return True
-    if not PyUnicode_CheckExact(<object>a):
-        return False
-    cdef Py_ssize_t length = PyUnicode_GET_LENGTH(<object>a), width = PyUnicode_KIND(<object>a)
-    return (
-        length == PyUnicode_GET_LENGTH(<object>b) and width == PyUnicode_KIND(<object>b)
-        and not memcmp(PyUnicode_DATA(<object>a), PyUnicode_DATA(<object>b), length * width)
-    )
 
 
 @cython.final
