@@ -39,4 +39,5 @@ cdef class Levels:
     cdef Py_ssize_t best_prefix(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil
     cdef double ceiling(self, Search* search) noexcept nogil
     cdef void try_all(self, Search* search, const double* total, Cut* cut) noexcept nogil
+    cdef double gini_after_move(self, Search* search, const double* total, Py_ssize_t level) noexcept nogil
     cdef double climb(self, Search* search, const double* total, Py_ssize_t n_first, double gain) noexcept nogil

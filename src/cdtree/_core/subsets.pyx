@@ -287,11 +287,25 @@ cdef class Levels:
         for level in range(self.n):
             self.apart[level] = best >> level & 1
 
+    cdef inline double gini_after_move(self, Search* search, const double* total, Py_ssize_t level) noexcept nogil:
+        """The score of both sides if a level changed sides, in one pass and without moving it."""
+        cdef const double* stats = self.stats + level * search.problem.n_classes
+        cdef double left, right, sign = 1 - 2 * self.trial[level]
+        cdef double left_weight = 0, right_weight = 0, left_squares = 0, right_squares = 0
+        cdef int k
+        for k in range(search.problem.n_classes):
+            left = search.left[k] + sign * stats[k]
+            right = total[k] - left
+            left_weight, right_weight = left_weight + left, right_weight + right
+            left_squares, right_squares = left_squares + left * left, right_squares + right * right
+        return left_squares / left_weight + right_squares / right_weight
+
     cdef double climb(self, Search* search, const double* total, Py_ssize_t n_first, double gain) noexcept nogil:
         """Improve the division at a prefix of the ranking. Leave it in `trial`, and return its gain."""
         cdef Py_ssize_t i, best, _round, n_left = 0
         cdef double moved
         cdef bint steepest = self.n <= STEEPEST_LIMIT
+        cdef bint screens = search.problem.n_outputs == 1 and not search.problem.entropy
         memset(self.trial, 0, self.n)
         clear(&search.problem, search.left)
         for i in range(n_first):
@@ -301,6 +315,8 @@ cdef class Levels:
         for _round in range(self.n if steepest else <Py_ssize_t>N_SWEEPS):
             best = -1
             for i in range(self.n):
+                if screens and self.gini_after_move(search, total, i) < gain + self.parent:
+                    continue
                 n_left += self.shift(search, i, not self.trial[i])
                 moved = self.try_side(search, total, n_left)
                 if moved > gain + search.tolerance:
