@@ -10,14 +10,13 @@ from, and takes the highest gain ratio among the tests with at least the mean ga
 
 cimport cython
 from libc.math cimport M_LN2
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t
 
 from cdtree._core.columns cimport draw_cut, search_column, search_tails
 from cdtree._core.counters cimport (
     Absolute, AnyClasses, AnyTargets, Counter, Kind, ManyEntropy, ManyGini, ManyWeighted, Squares, SquaresWeighted,
     TwoGini, TwoGiniWeighted, prepare,
 )
-from cdtree._core.draws cimport draw_below, order_seed
 from cdtree._core.entries cimport RETIRED, SortedColumn, is_missing, is_spent
 from cdtree._core.gather cimport Gatherer
 from cdtree._core.impurity cimport clear
@@ -28,6 +27,7 @@ from cdtree._core.problem cimport ABSOLUTE, BY_GAIN, C45_MARGIN, C45_RATIO, Cut,
 from cdtree._core.sort cimport SortedColumns
 from cdtree._core.subsets cimport Levels
 from cdtree._core.thresholds cimport MIN_BLOCK, Scan, block_size, scan_entries, try_cut
+from cdtree._core.turns cimport Turns, column_at, plan_turns, put_back
 
 cdef double TIE_TOLERANCE = 1e-10  # relative to the node's impurity
 cdef double ROUNDING = 4e-15  # of a gain between classes, relative to the node's weight
@@ -58,95 +58,76 @@ cdef inline bint search_gathered(
     return not is_spent(splitter.column, splitter.entries, search.n)
 
 
-cdef inline Py_ssize_t swap_drawn(int32_t* deck, Py_ssize_t n, uint64_t seed, Py_ssize_t i) noexcept nogil:
-    """Step i of a Fisher-Yates shuffle, which also undoes it."""
-    cdef Py_ssize_t other = i + draw_below(seed, i, n - i)
-    deck[i], deck[other] = deck[other], deck[i]
-    return deck[i]
-
-
-cdef const Cut* choose_by_gain(Kind* kind, Splitter splitter, const Counter* counter, Py_ssize_t only) noexcept nogil:
+cdef inline double search_columns(
+    Kind* kind, Splitter splitter, const Counter* counter, Turns* turns, double best
+) noexcept nogil:
+    """Return the best gain. Each column that beats all before it leaves its test in the next of `cuts`."""
     cdef Search* search = &splitter.search
     cdef const Problem* problem = &search.problem
-    search.tolerance = max(TIE_TOLERANCE * search.impurity, ROUNDING * counter.weight if problem.n_classes else 0)
-    cdef double least = search.tolerance if problem.needs_gain else -1, best = least
-
-    # The columns are drawn one by one, or else taken in turn from some start.
-    cdef bint draws = problem.max_features < problem.n_features and only < 0, varies = not draws
-    cdef uint64_t seed = order_seed(search.seed)
-    cdef const int32_t* turns = splitter.deck
-    cdef Py_ssize_t j, position, i = 0, n = problem.n_features
-    cdef Py_ssize_t start = draw_below(seed, 0, n) if problem.shuffles else 0
-    if only >= 0:
-        turns, n, start = splitter.deck + only, 1, 0
-    elif not draws and not problem.n_lists and splitter.gatherer.is_sparse:
-        turns, n, j, start = splitter.gatherer.present, splitter.gatherer.n_present, start, 0
-        while start < n and turns[start] < j:
-            start += 1
-
-    # Most nodes are small, and there the set-up of a column would cost more than its scan.
-    cdef bint is_small = block_size(problem, search.n) == 0 or problem.random_cuts
-    is_small &= problem.min_leaf_weight == 0 and problem.loss != ABSOLUTE and problem.directions == NULL
-    # Random cuts wait on loads. Drawing them all first lets those overlap.
-    cdef bint are_drawn = is_small and problem.random_cuts and not draws and n == problem.n_lists and search.n > 2
     cdef Scan scan = Scan(NULL, NULL, search.n, problem.min_leaf, search.n - problem.min_leaf, 0, False, 0)
-    for j in range(n if are_drawn else 0):
+    cdef Cut* cut = splitter.cuts
+    cdef Py_ssize_t turn, j, position
+    cdef bint varies = not turns.are_drawn
+
+    # Most nodes are small, and there the set-up of a column would cost more than its search.
+    cdef bint is_simple = block_size(problem, search.n) == 0 or problem.random_cuts
+    is_simple &= problem.min_leaf_weight == 0 and problem.loss != ABSOLUTE and problem.directions == NULL
+    # Random cuts wait on loads. Placing them all first lets those overlap.
+    cdef bint are_placed = is_simple and problem.random_cuts and varies and turns.n == problem.n_lists and search.n > 2
+    for j in range(problem.n_lists if are_placed else 0):
         scan.column, scan.entries = &problem.columns[j], search.lists + j * search.stride
         splitter.positions[j] = 0 if scan.entries[0] == RETIRED else draw_cut(search, &scan, j)
-    cdef Cut* cut = splitter.cuts  # those before it each set a record
-    cdef Py_ssize_t n_drawn = 0, lead = 1  # a gathered column is drawn ahead of its turn, so that it can be loaded
-    if not problem.n_lists:
-        lead = 12 if splitter.gatherer.is_sparse else 3
-    if draws:
-        start = 0
-    while i < n and (i < problem.max_features or not varies):
-        while draws and n_drawn < min(i + lead, n):
-            j = swap_drawn(splitter.deck, n, seed, n_drawn)
-            n_drawn += 1
-            if not problem.n_lists:
-                splitter.gatherer.expect(j, turns[max(n_drawn - 1 - lead // 2, 0)])
-        j = turns[i + start - (n if i + start >= n else 0)]
-        i += 1
+
+    for turn in range(turns.n):
+        j = column_at(turns, splitter.gatherer, turn)
         cut[0] = new_cut(best, False)
         if not problem.n_lists:
             varies |= search_gathered(kind, splitter, counter, j, cut)
         else:
             scan.column, scan.entries = &problem.columns[j], search.lists + j * search.stride
             varies = varies or not is_spent(scan.column, scan.entries, search.n)
-            if not is_small or scan.column.is_categorical or scan.column.has_missing:
+            if not is_simple or scan.column.is_categorical or scan.column.has_missing:
                 search_list(kind, splitter, counter, j, cut)
-            elif scan.entries[0] == RETIRED:
-                continue
-            elif problem.random_cuts:
-                position = splitter.positions[j] if are_drawn else draw_cut(search, &scan, j)
+            elif scan.entries[0] != RETIRED and problem.random_cuts:
+                position = splitter.positions[j] if are_placed else draw_cut(search, &scan, j)
                 try_cut(kind, counter, search, &scan, position, cut)
-            else:
+            elif scan.entries[0] != RETIRED:
                 scan_entries(kind, counter, search, &scan, 0, scan.last, search.nothing, cut)
         if cut.found:
             best, cut.feature = cut.gain, <int32_t>j
             cut += 1
-        if best >= search.impurity - search.tolerance / 2 or problem.cancelled[0]:
+        if best >= search.impurity - search.tolerance / 2:
             break  # no later column can do better than a perfect split
-    for i in range(n_drawn - 1, -1, -1):
-        swap_drawn(splitter.deck, n, seed, i)
+        if (varies and turn + 1 >= problem.max_features) or problem.cancelled[0]:
+            break
+    return best
+
+
+cdef const Cut* choose_by_gain(Kind* kind, Splitter splitter, const Counter* counter, Py_ssize_t only) noexcept nogil:
+    cdef Search* search = &splitter.search
+    cdef const Problem* problem = &search.problem
+    search.tolerance = max(TIE_TOLERANCE * search.impurity, ROUNDING * counter.weight if problem.n_classes else 0)
+    cdef double least = search.tolerance if problem.needs_gain else -1
+    cdef Turns turns = plan_turns(search, splitter.gatherer, splitter.deck, only)
+    cdef double best = search_columns(kind, splitter, counter, &turns, least)
+    put_back(&turns)
     if best == least or best + search.tolerance < problem.min_gain:
         return NULL
 
     best -= search.tolerance
-    cut = splitter.cuts
+    cdef Cut* cut = splitter.cuts
     while cut.gain < best:
         cut += 1
-    j = cut.feature
+    cdef int32_t j = cut.feature
     if problem.n_lists and cut.runner_up < best and not problem.columns[j].is_categorical and not problem.random_cuts:
         splitter.fetch(j)
         return cut
-    cdef Cut first = new_cut(below(best), True)
-    search_list(kind, splitter, counter, j, &first)
-    if not first.found:  # the tails' sums were rounded differently
-        first = new_cut(least, False)
-        search_list(kind, splitter, counter, j, &first)
-    cut[0] = first
-    cut.feature = <int32_t>j
+    cut[0] = new_cut(below(best), True)
+    search_list(kind, splitter, counter, j, cut)
+    if not cut.found:  # the tails' sums were rounded differently
+        cut[0] = new_cut(least, False)
+        search_list(kind, splitter, counter, j, cut)
+    cut.feature = j
     return cut if cut.found else NULL
 
 
