@@ -9,6 +9,7 @@ import argparse
 import ctypes
 import os
 import pickle
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -199,7 +200,7 @@ CALLS = {
     "to_c": reading(lambda t: t.to_c()),
     "to_onnx": reading(lambda t: t.to_onnx()),
     "to_shap": reading(lambda t: t.to_shap()),
-    "tree_": reading(lambda t: (t.tree_.children_left, t.tree_.threshold, t.tree_.value)),
+    "tree_": reading(lambda t: (t.tree_.children_left, t.tree_.value)),
     "pickle": reading(lambda t: pickle.loads(pickle.dumps(t)), lambda t: pickle.loads(pickle.dumps(t))),
     "save": Call(lambda c: partial(c.tree.save, c.path)),
     "load": Call(lambda c: partial(cdtree.load, c.saved)),
@@ -220,12 +221,13 @@ class Result(NamedTuple):
 
 
 def measure(call: Callable[[], Any]) -> float:
-    """The best of the runs that fit in 30 ms. A quick call runs at least twice, since the first may import."""
+    """The best of the runs that fit in 30 ms. A run that imports something is not counted."""
     times: list[float] = []
-    while sum(times) < (0.2 if len(times) == 1 else 0.03):
-        start = time.process_time()
+    while sum(times) < 0.03:
+        n_modules, start = len(sys.modules), time.process_time()
         call()
-        times.append(time.process_time() - start)
+        if len(sys.modules) == n_modules:
+            times.append(time.process_time() - start)
     return min(times)
 
 

@@ -91,6 +91,17 @@ def test_a_bad_row_is_explained(small, row, error, message):
         small.predict_one(row)
 
 
+@pytest.mark.parametrize("form", [dict, lambda row: [*row.values()], lambda row: np.array([*row.values()], object)])
+def test_a_column_that_no_test_reads_is_still_checked(form):
+    fitted = DecisionTreeClassifier().fit({"town": ["a", "a", "b"], "age": [1.5, 1.5, 1.5]}, [0, 0, 1])
+    for age in (2.5, 2, True, None, 10**30, np.float32(2)):
+        for town, answer in [("a", 0), ("b", 1), ("unseen", 0), (None, 0), (7, 0)]:
+            assert fitted.predict_one(form({"town": town, "age": age})) == answer
+    for age in ("b", 10**400):
+        with pytest.raises(ValueError, match="'age'"):
+            fitted.predict_one(form({"town": "b", "age": age}))
+
+
 def test_an_unfitted_estimator_and_a_regressors_probabilities_are_refused():
     with pytest.raises(NotFittedError):
         DecisionTreeClassifier().predict_one([1])

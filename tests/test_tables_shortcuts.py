@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
+from cdtree import DecisionTreeRegressor
 from cdtree._core.encode import Encoder, factorize_objects
 from cdtree._schema import Feature
 from cdtree._tables.columns import from_values
@@ -78,3 +79,20 @@ def test_a_gap_is_filled_with_the_median_of_the_rows_repeated_by_weight(seed):
     for weights in (np.ones(len(x), int), rng.integers(1, 4, size=len(x))):
         training = read_training_set({"x": x}, np.ones(len(x)), weights, is_classifier=False, categorical_features=None)
         assert fill_gaps(training).fills[0] == np.nanmedian(x.repeat(weights))
+
+
+@pytest.mark.parametrize("n_levels", [1, 12, 255, 256])
+def test_every_text_gets_its_own_code_and_no_other_does(n_levels):
+    # The cache does not hash the characters in which these differ.
+    texts = [f"{'a' * 8}{i:03}{'a' * 40}" for i in range(n_levels + 1)]
+    encoder = Encoder(Feature("x", "category", tuple(texts[:-1])))
+    assert_array_equal([encoder.encode_one(text.encode().decode()) for text in texts], [*range(n_levels), np.nan])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_cells_stored_by_column_get_the_answers_of_those_stored_by_row(dtype):
+    X = np.random.default_rng(0).normal(size=(700, 6)).astype(dtype)
+    fitted = DecisionTreeRegressor(max_depth=4).fit(X, X[:, 2] + X[:, 5])
+    X[::7, 2] = X[::5, 0] = np.nan
+    for other in (np.asfortranarray(X), np.asfortranarray(X.repeat(2, axis=0))[::2], dict(enumerate(X.T.copy()))):
+        assert_array_equal(fitted.predict(other), fitted.predict(X))

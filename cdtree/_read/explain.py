@@ -11,7 +11,6 @@ import numpy as np
 from cdtree._core.encode import as_level
 from cdtree._core.table import Table
 from cdtree._read.outputs import outputs_of
-from cdtree._read.row import encode_cell
 from cdtree._read.text import MAX_INDENT
 from cdtree._read.values import format_moment
 from cdtree._read.wording import Wording, format_answers, format_output, format_share, format_shares, quote
@@ -61,7 +60,7 @@ class Explanation:
 
 def explain(model: Model, row: Any) -> Explanation:
     values = model._reader.arrange_row(row)
-    cells = [encode_cell(model, column, value) for column, value in enumerate(values)]
+    cells = [encoder.encode_one(value) for encoder, value in zip(model._reader.encoders, values, strict=True)]
     table = Table(np.array([cells]))
     traces = [{node: (share, test) for node, share, test in router.trace(table)} for router in model._routers]
     with np.errstate(over="ignore", invalid="ignore"):  # means near the largest double

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from cdtree._read.row import encode_cell
 from cdtree._read.values import format_bound
 from cdtree._read.wording import (
     Wording,
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 REPR_RULES = 30
 REPR_LEVELS = 8
+
+# The rules under a test all repeat its threshold, and they come one after another.
+_format_bound = lru_cache(maxsize=256)(format_bound)
 
 
 @dataclass(slots=True, repr=False)
@@ -70,10 +73,10 @@ class Condition:
                 return f"{name} is missing" if self.missing else f"{name} is not missing"
             text = f"{name} {one_of(self.levels, max_levels, negated=self.negated)}"
             return f"({text} or missing)" if self.missing else text
-        low = None if self.low is None else format_bound(self._feature, self.low)
+        low = None if self.low is None else _format_bound(self._feature, self.low)
         if self.high is None or self.high == math.inf:
             return f"{name} {'>=' if low.strict else '>'} {low.text}" if low else f"{name} is not missing"
-        high = format_bound(self._feature, self.high)
+        high = _format_bound(self._feature, self.high)
         text = f"{name} {'<' if high.strict else '<='} {high.text}"
         return f"{low.text} {'<=' if low.strict else '<'} {text}" if low else text
 
@@ -96,7 +99,7 @@ class Rule:
         values = model._reader.arrange_row(row)
         for condition in self.conditions:
             column = model.schema.features.index(condition._feature)
-            if not condition._holds(encode_cell(model, column, values[column])):
+            if not condition._holds(model._reader.encoders[column].encode_one(values[column])):
                 return False
         return True
 
@@ -112,8 +115,13 @@ class Rule:
         return " AND ".join([condition._words(max_levels) for condition in self.conditions]) or "TRUE"
 
     def _line(self, max_levels: int | None) -> str:
-        confidence = "" if self.confidence is None else f", confidence {format_share(self.confidence)}"
-        return f"IF {self._premise(max_levels)} THEN {self._answer} (support {format_weight(self.support)}{confidence})"
+        return f"IF {self._premise(max_levels)} THEN {self._answer} ({_evidence(self.support, self.confidence)})"
+
+
+@lru_cache(maxsize=256)
+def _evidence(support: float, confidence: float | None) -> str:
+    share = "" if confidence is None else f", confidence {format_share(confidence)}"
+    return f"support {format_weight(support)}{share}"
 
 
 class Rules(Sequence[Rule]):

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import math
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from cdtree._read.values import format_bound
 from cdtree._tree import BLEND, NO_BRANCH
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     import numpy as np
     from numpy.typing import NDArray
 
     from cdtree._model import Model
+    from cdtree._schema import Feature
     from cdtree._tree import Tree
 
 # Text that would read as punctuation, as an operator, or as one of the words that join conditions.
@@ -25,20 +26,24 @@ _AMBIGUOUS = re.compile(r"""^$|^[ '"|]| $|[,{}]|: | [<>=!]=? |^\.\.\.|^missing$|
 
 def quote(value: Any) -> str:
     """A name, category or class: bare if it is ordinary, and otherwise as a Python literal."""
-    text = str(value)
+    return _quote_text(str(value))
+
+
+@lru_cache(maxsize=4096)  # a large tree names the same few columns and categories over and over
+def _quote_text(text: str) -> str:
     return text if text.isprintable() and not _AMBIGUOUS.search(text) else repr(text)
 
 
-def shorten(texts: Sequence[str], limit: int | None) -> str:
-    if limit is None or len(texts) <= limit:
-        return ", ".join(texts)
-    return f"{', '.join(texts[:limit])}, ... {len(texts) - limit:,} more"
+def shorten(items: Sequence[Any], limit: int | None, word: Callable[[Any], str] = str) -> str:
+    if limit is None or len(items) <= limit:
+        return ", ".join(map(word, items))
+    return f"{', '.join(map(word, items[:limit]))}, ... {len(items) - limit:,} more"
 
 
 def one_of(levels: Sequence[Any], limit: int | None, *, negated: bool = False) -> str:
     if len(levels) == 1:
         return f"{'!=' if negated else '='} {quote(levels[0])}"
-    return f"{'not in' if negated else 'in'} {{{shorten([quote(level) for level in levels], limit)}}}"
+    return f"{'not in' if negated else 'in'} {{{shorten(levels, limit, quote)}}}"
 
 
 def count(number: int, one: str, many: str) -> str:
@@ -96,13 +101,23 @@ def _digits(means: NDArray[np.float64]) -> int:
     return min(17, max(6, needed, len(f"{size:.0f}") if size < 1e15 else 0))
 
 
+class _Names(dict[int, str]):
+    """Each column's quoted name, made when first asked for: a tree tests few of a wide table's columns."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self._features = features
+
+    def __missing__(self, column: int) -> str:
+        return self.setdefault(column, quote(self._features[column].name))
+
+
 class Wording:
     """Words the tests of a model of one tree. It holds views of the arrays, which Python indexes faster."""
 
     def __init__(self, model: Model, max_levels: int | None) -> None:
         self.tree = tree = model._tree
         self.features = model.schema.features
-        self.names = [quote(feature.name) for feature in self.features]
+        self.names = _Names(self.features)
         self.max_levels = max_levels
         self.first_child = tree.first_child.data
         self.n_children = tree.n_children.data

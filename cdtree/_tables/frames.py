@@ -23,8 +23,7 @@ def open_frame(X: Any) -> Table:
     if libraries.is_polars_dataframe(X):
         return _open_polars(X)
     if libraries.is_pyarrow_table(X):
-        names = X.column_names
-        return Table(names, len(X), lambda j: _from_arrow(X.column(j), names[j]))
+        return _open_arrow(X)
     if hasattr(type(X), "collect"):
         raise TypeError(f"X is a {type(X).__name__}. Call its collect() first.")
     frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -88,18 +87,41 @@ def _from_pandas(series: Any, name: Any) -> Column:
 
 
 def _open_polars(X: Any) -> Table:
-    pl, labels, dtypes = libraries.get_polars(), X.columns, X.dtypes
+    labels, dtypes = X.columns, X.dtypes
     matrix = None
-    if labels and len(X) <= MAX_COPIED_ROWS and len(set(map(type, dtypes))) == 1:
-        is_whole = dtypes[0] in (pl.Boolean, pl.UInt8, pl.Int32, pl.Int64) and not any(X.null_count().row(0))
-        matrix = X.to_numpy() if is_whole or dtypes[0].is_float() else None
+    if len(X) <= MAX_COPIED_ROWS and len(set(map(type, dtypes))) == 1:
+        if dtypes[0].is_float():
+            matrix = X.to_numpy()
+        elif type(dtypes[0]) in _plain_polars_types():
+            matrix = _unless_gaps(X.to_numpy())
     return Table(labels, len(X), lambda j: _from_polars(X.to_series(j), labels[j]), matrix)
+
+
+def _open_arrow(X: Any) -> Table:
+    types, labels, dtypes = libraries.get_pyarrow().types, X.column_names, X.schema.types
+    matrix = None
+    if 0 < len(X) <= MAX_COPIED_ROWS and dtypes and dtypes.count(dtypes[0]) == len(dtypes):
+        if types.is_floating(dtypes[0]):
+            matrix = np.array([column.to_numpy() for column in X.columns]).T
+        elif types.is_integer(dtypes[0]) or types.is_boolean(dtypes[0]):
+            matrix = _unless_gaps(np.array([column.to_numpy() for column in X.columns]).T)
+    return Table(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]), matrix)
+
+
+def _unless_gaps(matrix: np.ndarray) -> np.ndarray | None:
+    """Nulls turn integers into floats, and booleans into objects."""
+    return matrix if matrix.dtype.kind in "iub" else None
+
+
+def _plain_polars_types() -> tuple[Any, ...]:
+    pl = libraries.get_polars()
+    return pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt8, pl.Boolean
 
 
 def _from_polars(series: Any, name: Any) -> Column:
     pl, dtype = libraries.get_polars(), series.dtype
     kind = type(dtype)
-    is_plain = kind in (pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt8, pl.Boolean)
+    is_plain = kind in _plain_polars_types()
     if dtype.is_float() or (is_plain and not series.null_count()) or (kind is pl.Datetime and not dtype.time_zone):
         return from_array(series.to_numpy(), name)
     if kind is pl.Enum:

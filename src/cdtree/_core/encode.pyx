@@ -11,9 +11,11 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.unicode cimport PyUnicode_CheckExact
 from libc.math cimport NAN, fabs, isnan
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+from libc.stdlib cimport free
 from libc.string cimport memset
 
 from cdtree._core.hints cimport prefetch
+from cdtree._core.memory cimport allocate
 from cdtree._core.text cimport hash_of_text, is_same_text
 
 import datetime
@@ -39,7 +41,8 @@ cdef enum Sort:
 
 cdef enum:
     CACHE_SLOTS = 1024
-    AHEAD = 24
+    MAX_CACHED_LEVELS = 255
+    AHEAD = 24  # cells
 
 cdef tuple SORT_NAMES = (
     "missing", "boolean", "integer", "float32", "float64", "text",
@@ -187,16 +190,37 @@ cpdef object as_level(object value, str name):
 cdef class Encoder:
     """Encodes the raw values of one feature."""
 
-    def __init__(self, feature):
+    def __dealloc__(self):
+        free(self.known)
+
+    def __cinit__(self, feature):
         self.name = feature.name
         self.kind = feature.kind
         if feature.is_categorical:
             self.codes = {level: float(code) for code, level in enumerate(feature.levels)}
+            self.cache_texts()
         else:
             self.numeric = self.kind not in EXPECTED
         if self.kind in EXPECTED:
             for sort, name in enumerate(SORT_NAMES):
                 self.sorts |= is_compatible(name, self.kind) << sort
+
+    cdef int cache_texts(self) except -1:
+        cdef size_t i
+        if len(self.codes) > MAX_CACHED_LEVELS or str not in map(type, self.codes):
+            return 0
+        self.last_known = (8 << len(self.codes).bit_length()) - 1
+        self.known = <KnownText*>allocate((self.last_known + 1) * sizeof(KnownText))
+        for i in range(self.last_known + 1):
+            self.known[i].text = <PyObject*>None
+        for level, code in self.codes.items():
+            if type(level) is str:
+                self.known[hash_of_text(<PyObject*>level) & self.last_known] = KnownText(<PyObject*>level, code)
+        return 0
+
+    def encode_one(self, value):
+        """NaN if the value is missing, or is a category that training did not see."""
+        return self.encode(value)
 
     def encode_all(self, cnp.ndarray values not None):
         """A float64 array with the number of each value in an array of objects."""

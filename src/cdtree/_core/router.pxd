@@ -40,6 +40,7 @@ cdef class Router:
     cdef int first_round  # levels to descend before looking for rows that have arrived
     cdef Py_ssize_t n_features
     cdef Py_ssize_t width  # of a value
+    cdef const Py_ssize_t[::1] tested  # the columns that steps read; made when `find` first needs it
     cdef object tree
     cdef Arena arena
 
@@ -49,7 +50,7 @@ cdef class Router:
     cdef int32_t add_value(
         self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer, double* total
     ) except -1 nogil
-    # `found` has BLOCK + 1 slots. Unless the table is a matrix, `buffer` has room for BLOCK of its rows.
+    # `found` has BLOCK + 1 slots. `buffer` has room for BLOCK of the table's rows; a matrix may do without.
     cdef void find_block(
         self, Table table, Py_ssize_t first, Py_ssize_t n, Py_ssize_t* found, double* buffer
     ) noexcept nogil

@@ -9,6 +9,7 @@ cimport numpy as cnp
 from libc.math cimport NAN
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
+from libc.string cimport memcpy
 
 from cdtree._core.hints cimport likely, prefetch
 from cdtree._core.memory cimport Arena, Buffer, address, allocate
@@ -123,6 +124,19 @@ cdef void descend(
         n, n_levels, pace = n_moving, LEVELS_PER_ROUND, 0
 
 
+cdef inline void copy_cells(const Column* column, Py_ssize_t first, Py_ssize_t n, double* out) noexcept nogil:
+    cdef const char* data = column.data + first * column.stride
+    cdef Py_ssize_t i
+    if column.is_float32 and column.stride == 4:
+        for i in range(n):
+            out[i] = (<const float*>data)[i]
+    elif not column.is_float32 and column.stride == 8:
+        memcpy(out, data, n * 8)
+    else:
+        for i in range(n):
+            out[i] = cell(column, first + i)
+
+
 cdef inline void set_visit(Visit* visit, int32_t node, int32_t parent, double share) noexcept nogil:
     visit.node, visit.parent, visit.share, visit.ends = node, parent, share, False
 
@@ -148,6 +162,7 @@ cdef class Router:
         self.steps = <Step*>self.arena.take((self.n_nodes + 1) * sizeof(Step))
         self.gaps = <int32_t*>self.arena.take((self.n_nodes + 1) * sizeof(int32_t))
         self.only_compares = self.places_gaps = True
+        self.tested = None
         with nogil:
             for i in range(self.n_nodes + 1):
                 if i == self.n_nodes or n_children[i] == 0:
@@ -205,7 +220,16 @@ cdef class Router:
         cdef cnp.npy_intp n_rows = table.n_rows
         nodes = cnp.PyArray_EMPTY(1, &n_rows, cnp.NPY_INTP, 0)
         cdef Py_ssize_t* found = <Py_ssize_t*>address(nodes)
-        cdef double* buffer = NULL if table.is_matrix else <double*>allocate(table.n_features * BLOCK * 8)
+        cdef double* buffer = NULL
+        cdef bint is_by_column = table.is_matrix and n_rows >= BLOCK and table.column_stride > table.columns.stride
+        if is_by_column or not table.is_matrix:
+            if self.tested is None:
+                tested = np.flatnonzero(np.bincount(np.append(0, self.tree.feature)))  # a leaf's step names column 0
+                if self.tested is None:  # another thread may have set it since, and be reading it
+                    self.tested = tested
+            # Columns are copied at the speed of memory, which pays unless a row's path reads few of them.
+            if not table.is_matrix or self.tested.shape[0] <= 2 * self.first_round:
+                buffer = <double*>allocate(table.n_features * BLOCK * 8)
         if n_rows < BLOCK:  # sooner done than the GIL is handed over and back
             self.find_all(table, found, buffer)
         else:
@@ -314,10 +338,10 @@ cdef class Router:
         cdef const Column* columns = table.columns
         cdef Py_ssize_t i, j, stride = columns.stride
         cdef const char* data = columns.data + first * stride
-        if not table.is_matrix:
-            for j in range(table.n_features):
-                for i in range(n):
-                    buffer[j * BLOCK + i] = cell(&columns[j], first + i)
+        if buffer != NULL:
+            for i in range(self.tested.shape[0]):
+                j = self.tested[i]
+                copy_cells(&columns[j], first, n, buffer + j * BLOCK)
             descend(self, <const double*>buffer, 8, <Py_ssize_t>(BLOCK * 8), columns, first, n, found)
         elif columns.is_float32 and table.column_stride == 4:
             descend(self, <const float*>data, stride, <Adjacent>NULL, columns, first, n, found)

@@ -9,7 +9,8 @@ cimport cython
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
-from cpython.object cimport PyObject
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
+from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_GET_ITEM
@@ -44,12 +45,19 @@ cdef struct Cell:
     PyObject* text
 
 
+cdef struct Plain:
+    # Borrowed. Its column is sure to accept it, and encoding it runs no code that could change the row.
+    PyObject* value
+
+
 ctypedef Cell* Cells
+ctypedef Plain* Plains
 ctypedef PyObject** Floats
 ctypedef Column* Array
 
 ctypedef fused Source:
     Cells
+    Plains
     Floats
     Array
 
@@ -61,6 +69,8 @@ cdef class RowRouter:
     cdef Router first
     cdef Py_ssize_t n_features
     cdef bint is_numeric  # every feature
+    cdef bint takes_plain  # there is one tree, no temporal feature, and room on the stack
+    cdef PyTypeObject* usual_types[STACK_FEATURES]  # float or str
     cdef list outputs  # each one's list of classes; empty for regression
     cdef list classes  # those of the only output; otherwise None
     cdef bint has_one_output
@@ -73,6 +83,11 @@ cdef class RowRouter:
         self.names = tuple([sys.intern(encoder.name) for encoder in self.encoders])
         self.n_features = len(self.encoders)
         self.is_numeric = all([encoder.numeric for encoder in self.encoders])
+        self.takes_plain = ensemble.n_trees == 1 and self.n_features <= STACK_FEATURES
+        cdef Encoder each
+        for j, each in enumerate(self.encoders[:STACK_FEATURES]):
+            self.takes_plain &= each.numeric or each.codes is not None
+            self.usual_types[j] = Py_TYPE(0.0 if each.numeric else <object>"")
         self.arrange = reader.arrange_row
         self.outputs = [classes.tolist() for classes in class_lists]
         self.has_one_output = (len(self.outputs) or self.first.width) == 1
@@ -83,6 +98,8 @@ cdef class RowRouter:
 
     cdef inline object answer(self, object row, bint wants_shares):
         cdef int32_t node = self.walk_in_place(row) if self.is_numeric and self.ensemble.n_trees == 1 else -1
+        if node < 0 and self.takes_plain:
+            node = self.walk_plain(row)
         return self.answer_at(node, wants_shares) if node >= 0 else self.encode_and_answer(row, wants_shares)
 
     cdef object encode_and_answer(self, object row, bint wants_shares):
@@ -159,6 +176,10 @@ cdef class RowRouter:
         while node >= 0 and steps[node].child != node:
             if Source is Cells:
                 value = self.value_at(source, steps[node].feature)
+            elif Source is Plains:
+                value = (<Encoder>PyTuple_GET_ITEM(self.encoders, steps[node].feature)).encode(
+                    <object>source[steps[node].feature].value
+                )
             elif Source is Floats:
                 value = PyFloat_AS_DOUBLE(<object>source[steps[node].feature])
             else:
@@ -174,7 +195,7 @@ cdef class RowRouter:
     cdef inline double value_at(self, Cell* cells, Py_ssize_t feature) except? -1:
         if cells[feature].text == NULL:
             return cells[feature].value
-        return (<Encoder>PyTuple_GET_ITEM(self.encoders, feature)).convert(<object>cells[feature].text)
+        return (<Encoder>PyTuple_GET_ITEM(self.encoders, feature)).encode(<object>cells[feature].text)
 
     cdef inline int32_t walk_in_place(self, object row) except -2:
         """`walk` for a row that holds floats alone, which need no encoding; -1 for any other."""
@@ -192,6 +213,30 @@ cdef class RowRouter:
             if not PyFloat_CheckExact(<object>items[j]):
                 return -1
         return self.walk[Floats](items)
+
+    cdef int32_t walk_plain(self, object row) except -2:
+        """`walk` for a dict in training order, or a sequence, that holds plain values alone; -1 for any other."""
+        cdef Plain plain[STACK_FEATURES]
+        cdef PyObject** names = PySequence_Fast_ITEMS(self.names)
+        cdef PyObject* key
+        cdef Py_ssize_t j, position = 0
+        if type(row) is dict:
+            for j in range(self.n_features):
+                if not likely(PyDict_Next(row, &position, &key, &plain[j].value) and is_same_text(key, names[j])):
+                    return -1
+        elif is_plain_sequence(row, self.n_features):
+            memcpy(plain, PySequence_Fast_ITEMS(row), self.n_features * sizeof(Plain))
+        elif is_vector(row, self.n_features) and cnp.PyArray_TYPE(<cnp.ndarray>row) == cnp.NPY_OBJECT:
+            for j in range(self.n_features):
+                memcpy(plain + j, cnp.PyArray_GETPTR1(<cnp.ndarray>row, j), sizeof(Plain))
+        else:
+            return -1
+        for j in range(self.n_features):
+            if plain[j].value == NULL or not (
+                likely(Py_TYPE(<object>plain[j].value) == self.usual_types[j]) or suits_any_column(plain[j].value)
+            ):
+                return -1
+        return self.walk[Plains](plain)
 
     cdef inline object answer_at(self, int32_t node, bint wants_shares):
         if not self.has_one_output:
@@ -249,6 +294,15 @@ cdef inline bint is_vector(object row, Py_ssize_t n) noexcept:
 
 cdef inline bint holds_plain_floats(cnp.ndarray row) noexcept:
     return cnp.PyArray_TYPE(row) in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT32) and cnp.PyArray_ISBEHAVED_RO(row)
+
+
+cdef inline bint suits_any_column(PyObject* value) noexcept:
+    """Temporal ones aside."""
+    cdef int overflows = 0
+    if PyLong_CheckExact(<object>value):
+        PyLong_AsLongLongAndOverflow(<object>value, &overflows)
+        return not overflows
+    return <object>value is None or type(<object>value) is bool or PyFloat_CheckExact(<object>value)
 
 
 cdef inline bint is_listed_faithfully(cnp.ndarray row) noexcept:
