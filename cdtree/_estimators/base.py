@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from cdtree._tables.targets import Labels
     from cdtree._tree import Tree
 
+# A column with fewer levels is not taken for an identifier, however small the table.
+MANY_LEVELS = 50
+
 
 class Fitted(NamedTuple):
     tree: Tree
@@ -47,6 +51,24 @@ def grow_and_reduce_error(
     held_out = np.sort(order[((np.arange(n_held_out) + 0.5) * len(order) / max(n_held_out, 1)).astype(np.intp)])
     tree = grow(columns.without(held_out))
     return subtree(tree, splits_that_help(tree, Rows.of(training, held_out), risk))
+
+
+def _share_of_gain(tree: Tree, column: int) -> float:
+    splits = tree.test_start[:-1][tree.n_children > 0]  # not surrogates, where an identifier does no harm
+    gains = tree.gain[splits]
+    return gains[tree.feature[splits] == column].sum() / gains.sum() if gains.any() else 0.0
+
+
+def warn_of_identifiers(model: Model, n_rows: int) -> None:
+    """A column of names fits the training rows perfectly, and every new row then counts as missing there."""
+    many = max(MANY_LEVELS, n_rows / 2)
+    for j, feature in enumerate(model.schema.features):
+        if len(feature.levels) > many and np.mean([_share_of_gain(tree, j) for tree in model.trees]) > 0.2:
+            warnings.warn(
+                f"The model relies on column {feature.name!r}, which has {len(feature.levels):,} categories in "
+                f"{n_rows:,} rows. If it identifies rows, leave it out, or new rows will be predicted badly.",
+                stacklevel=3,
+            )
 
 
 class TreeEstimator(ModelInterface, BaseEstimator):
@@ -98,8 +120,9 @@ class TreeEstimator(ModelInterface, BaseEstimator):
             tree, risk, attributes = self._grow(training, threads)
         risk = risk or Risk("error" if training.n_classes else "impurity")
         trees = (training.in_user_units(tree),)
-        self.model_ = Model(training.schema, trees, training.classes, risk.costs, type(self).__name__)
-        self._keep({"_risk": risk, **attributes})
+        model = Model(training.schema, trees, training.classes, risk.costs, type(self).__name__)
+        warn_of_identifiers(model, training.n_rows)
+        self._keep({"model_": model, "_risk": risk, **attributes})
         return self
 
     def prune(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> Self:
@@ -151,16 +174,19 @@ class TreeEstimator(ModelInterface, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in the training table."""
         return len(self._model.schema.features)
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The training table's column names. Absent if it had none."""
         if not self._model.schema.named:
             raise AttributeError("feature_names_in_ exists only after fitting a table with named columns.")
         return np.array([feature.name for feature in self._model.schema.features], object)
 
     @property
     def n_outputs_(self) -> int:
+        """The number of targets."""
         return self._model.n_outputs
 
     @property
@@ -205,6 +231,7 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
 
     @property
     def n_classes_(self) -> int | NDArray[np.intp]:
+        """The number of classes. With several outputs, an array of such numbers."""
         classes = self.classes_
         return np.array([len(c) for c in classes], np.intp) if isinstance(classes, list) else len(classes)
 

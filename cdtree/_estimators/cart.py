@@ -203,6 +203,8 @@ class CARTClassifier(CART, TreeClassifier):
         if self.priors is not None:
             given = [self.priors.get(c) for c in classes] if isinstance(self.priors, Mapping) else self.priors
             expected = f"a positive number for each of the classes {classes}"
+            if isinstance(self.priors, Mapping) and None in given:
+                raise parameters.refuse("priors", self.priors, expected)
             priors = parameters.array("priors", given, (len(classes),), expected)
             if not priors.all():
                 raise parameters.refuse("priors", self.priors, expected)

@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 
 from cdtree import _parameters as parameters
-from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
+from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor, warn_of_identifiers
 from cdtree._estimators.decision_tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor, weigh_classes
 from cdtree._estimators.forest_bagging import Bagging, balance, bootstrap
 from cdtree._estimators.forest_growing import Grower, grow_forest
@@ -105,6 +105,7 @@ class Forest(TreeEstimator):
             trees += tuple(grow_forest(grower, seeds, n_jobs, bool(self.verbose)))
             origins += tuple(Origin(estimator, grower.settings.max_features, bagging, seed) for seed in seeds)
         model = Model(training.schema, trees, training.classes, None, type(self).__name__)
+        warn_of_identifiers(model, training.n_rows)
 
         attributes = {"model_": model, "_origins": origins, "estimator_": estimator}
         if self.oob_score:

@@ -141,6 +141,7 @@ class FringeFeatures(TransformerMixin, BaseEstimator):
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The training table's column names. Absent if it had none."""
         names = self._names_in()
         if not self._reader.schema.named:
             raise AttributeError("feature_names_in_ exists only after fitting a table with named columns.")

@@ -83,46 +83,56 @@ class TreeView:
 
     @property
     def node_count(self) -> int:
+        """The number of nodes, leaves included."""
         return len(self._tree.weight)
 
     capacity = node_count
 
     @property
     def n_features(self) -> int:
+        """The number of columns."""
         return len(self._model.schema.features)
 
     @property
     def n_outputs(self) -> int:
+        """The number of targets."""
         return self._model.n_outputs
 
     @cached_property
     def n_classes(self) -> NDArray[np.intp]:
+        """Each output's number of classes; 1 for regression."""
         return _frozen(
             np.array([len(classes) for classes in self._model._class_lists] or [1] * self.n_outputs), np.intp
         )
 
     @property
     def max_n_classes(self) -> int:
+        """The largest of `n_classes`."""
         return int(self.n_classes.max())
 
     @cached_property
     def max_depth(self) -> int:
+        """The number of tests on the longest path."""
         return self._model.get_depth()
 
     @cached_property
     def n_leaves(self) -> int:
+        """The number of leaves that training rows reached."""
         return self._model.get_n_leaves()
 
     @cached_property
     def impurity(self) -> NDArray[np.float64]:
+        """Each node's, by the tree's criterion."""
         return _frozen(self._tree.impurity, np.float64)
 
     @cached_property
     def n_node_samples(self) -> NDArray[np.intp]:
+        """Each node's training rows, whole or in part."""
         return _frozen(self._tree.n_rows, np.intp)
 
     @cached_property
     def weighted_n_node_samples(self) -> NDArray[np.float64]:
+        """Each node's training weight."""
         return _frozen(self._tree.weight, np.float64)
 
     @cached_property
@@ -132,14 +142,17 @@ class TreeView:
 
     @cached_property
     def feature(self) -> NDArray[np.intp]:
+        """The position of the column that each node tests; -2 at a leaf."""
         return self._per_node(self._tree.feature[self._tests], UNDEFINED, np.intp)
 
     @cached_property
     def children_left(self) -> NDArray[np.intp]:
+        """Each node's child for values up to `threshold`; -1 at a leaf."""
         return self._per_node(self._tree.first_child[self._splits] + self._cuts[0], LEAF, np.intp)
 
     @cached_property
     def children_right(self) -> NDArray[np.intp]:
+        """Each node's child for values above `threshold`; -1 at a leaf."""
         return self._per_node(self._tree.first_child[self._splits] + 1 - self._cuts[0], LEAF, np.intp)
 
     @cached_property
@@ -155,6 +168,7 @@ class TreeView:
 
     @cached_property
     def missing_go_to_left(self) -> NDArray[np.uint8]:
+        """1 at each node whose gaps go to the left child."""
         branches = gap_branches(self._tree)[self._splits]
         self._refuse(
             branches < 0,
@@ -164,9 +178,11 @@ class TreeView:
         return self._per_node(branches == self._cuts[0], 0, np.uint8)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
+        """The number of the node at which each row ends."""
         return self._model.apply(X)
 
     def decision_path(self, X: Any) -> Any:
+        """A sparse matrix with a row for each of X's, and a 1 for each node that it passes."""
         return self._model.decision_path(X)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
