@@ -63,7 +63,9 @@ def warn_of_identifiers(model: Model, n_rows: int) -> None:
     """A column of names fits the training rows perfectly, and every new row then counts as missing there."""
     many = max(MANY_LEVELS, n_rows / 2)
     for j, feature in enumerate(model.schema.features):
-        if len(feature.levels) > many and np.mean([_share_of_gain(tree, j) for tree in model.trees]) > 0.2:
+        if len(feature.levels) <= many or not isinstance(feature.levels[0], str):
+            continue  # numbers are categories only on the user's word
+        if np.mean([_share_of_gain(tree, j) for tree in model.trees]) > 0.2:
             warnings.warn(
                 f"The model relies on column {feature.name!r}, which has {len(feature.levels):,} categories in "
                 f"{n_rows:,} rows. If it identifies rows, leave it out, or new rows will be predicted badly.",
