@@ -7,7 +7,7 @@ import pytest
 
 import cdtree
 
-AWAITED = {"column", "is_categorical", "is_temporal", "n_samples_seen_"}
+AWAITED = {"n_samples_seen_"}
 
 
 def returned_classes():
