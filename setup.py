@@ -14,6 +14,12 @@ CORE = Path("src/cdtree/_core")
 # Fused multiply-add rounds differently, and could change which of two splits wins.
 FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off", "-fno-wrapv"]
 
+# For `.ci/sanitize`. A double that does not fit its integer is undefined too, but gcc checks that only when asked.
+SANITIZE = bool(os.environ.get("CDTREE_SANITIZE"))
+SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"] if SANITIZE else []
+if SANITIZE:
+    FLAGS += ["-O1", "-g1", "-fno-omit-frame-pointer", *SANITIZERS]
+
 extensions = [
     Extension(
         f"cdtree._core.{source.stem}",
@@ -22,6 +28,7 @@ extensions = [
         depends=[header.as_posix() for header in CORE.glob("*.h")],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_23_API_VERSION")],
         extra_compile_args=FLAGS,
+        extra_link_args=SANITIZERS,
     )
     for source in sorted(CORE.glob("*.pyx"))
 ]
@@ -33,10 +40,10 @@ setup(
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": SANITIZE,
             "wraparound": False,
             "cdivision": True,
-            "initializedcheck": False,
+            "initializedcheck": SANITIZE,
             "auto_pickle": False,
         },
     ),

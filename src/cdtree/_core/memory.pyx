@@ -8,6 +8,16 @@ import numpy as np
 
 cnp.import_array()
 
+cdef extern from *:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #define CDTREE_EXACT 1
+    #else
+    #define CDTREE_EXACT 0
+    #endif
+    """
+    const bint EXACT "CDTREE_EXACT"  # AddressSanitizer sees an overrun only if no spare room follows the block
+
 cdef enum:
     FIRST_CHUNK = 1 << 14
     LARGEST_CHUNK = 1 << 20
@@ -15,7 +25,7 @@ cdef enum:
 
 
 cdef void* reallocate(void* block, size_t n_bytes) except NULL nogil:
-    block = realloc(block, n_bytes + 1)
+    block = realloc(block, max(n_bytes, <size_t>1))
     if block == NULL:
         with gil:
             raise MemoryError(f"cannot allocate {n_bytes:,} bytes")
@@ -40,7 +50,8 @@ cdef void* address(object array) except? NULL:
 cdef class Arena:
     def __cinit__(self, size_t likely_size=0):
         self.next_size = FIRST_CHUNK
-        if likely_size >= HUGE_CHUNK:  # NumPy asks for huge pages, and pages that are never used cost nothing
+        # NumPy asks for huge pages, and pages that are never used cost nothing.
+        if likely_size >= HUGE_CHUNK and not EXACT:
             self.room = min(likely_size, <size_t>(16 * HUGE_CHUNK))
             self.first = np.empty(self.room, np.uint8)
             self.top = <char*>address(self.first)
@@ -55,9 +66,10 @@ cdef class Arena:
     cdef void* take(self, size_t n_bytes) except NULL nogil:
         cdef size_t size
         cdef void** chunk
-        n_bytes = (n_bytes + 7) & ~(<size_t>7)
+        if not EXACT:
+            n_bytes = (n_bytes + 7) & ~(<size_t>7)
         if n_bytes >= self.room:
-            size = max(n_bytes + 8, self.next_size)
+            size = n_bytes if EXACT else max(n_bytes + 8, self.next_size)
             chunk = <void**>allocate(size + 8)
             chunk[0] = self.chunks
             self.chunks = chunk
@@ -75,7 +87,8 @@ cdef class Buffer:
         free(self.data)
 
     cdef void* enlarge(self, size_t n_bytes) except NULL nogil:
-        n_bytes += n_bytes // 2 + 1024
+        if not EXACT:
+            n_bytes += n_bytes // 2 + 1024
         self.data = reallocate(self.data, n_bytes)
-        self.size = n_bytes
+        self.size = n_bytes + 1
         return self.data
