@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from typing import Any, Self, TypeVar
 
 import joblib
+import numpy as np
 
 from cdtree._core.cancel import Signal
 
@@ -16,9 +18,14 @@ T = TypeVar("T")
 
 # Below this many cells, starting threads costs more than it saves, and the fit is too short to need Ctrl-C.
 MIN_THREADED_CELLS = 100_000
+# Each thread has its own scratch space, so `n_jobs` starts no more than this many, or than there are cores.
+MAX_THREADS = 64
+ROOM_TO_START = 1 << 25  # bytes: more than a thread's stack and first frames
 
 
 def count_threads(n_jobs: int | None) -> int:
+    if n_jobs is not None and n_jobs > MAX_THREADS:
+        return min(n_jobs, max(MAX_THREADS, int(joblib.cpu_count())))
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(1, int(joblib.cpu_count()) + 1 + n_jobs)
     cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -36,7 +43,26 @@ class Threads:
         self._pool = ThreadPoolExecutor(self.count, "cdtree") if is_large else None
 
     def __enter__(self) -> Self:
+        if self._pool:
+            try:
+                self._start(self._pool)
+            except BaseException:
+                self.__exit__()
+                raise
         return self
+
+    def _start(self, pool: ThreadPoolExecutor) -> None:
+        """Python waits for ever for a thread that gets its stack and then runs out of memory. So each is started
+        only if there is room, and before any task can take that room."""
+        all_started = threading.Event()
+        try:
+            for _ in range(self.count):
+                np.empty(ROOM_TO_START, np.uint8)  # never touched
+                pool.submit(all_started.wait)
+        except (MemoryError, RuntimeError) as error:
+            raise MemoryError("A thread could not be started. Free some memory, or lower n_jobs.") from error
+        finally:
+            all_started.set()
 
     def __exit__(self, *_: object) -> None:
         if self._pool:

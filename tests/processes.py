@@ -8,7 +8,9 @@ import textwrap
 import pytest
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and resource limits")
+linux_only = pytest.mark.skipif(
+    sys.platform != "linux" or "ASAN_OPTIONS" in os.environ, reason="needs /proc, resource limits and the usual malloc"
+)
 
 
 def run_python(code, stdin=b"", **environment):
