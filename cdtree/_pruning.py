@@ -35,9 +35,11 @@ class Risk(NamedTuple):
         """For each row of probabilities and each true class, the loss."""
         if self.kind == "brier":
             losses = 1 - 2 * probabilities + np.einsum("ij,ij->i", probabilities, probabilities)[:, None]
+        elif self.costs is None:  # a matrix of costs would be quadratic in the classes
+            losses = np.ones(probabilities.shape)
+            losses[np.arange(len(losses)), best_labels(probabilities, None)] = 0
         else:
-            costs = 1 - np.eye(probabilities.shape[1]) if self.costs is None else self.costs
-            losses = costs.T.take(best_labels(probabilities, self.costs), axis=0)
+            losses = self.costs.T.take(best_labels(probabilities, self.costs), axis=0)
         return losses if self.class_scale is None else losses * self.class_scale
 
     def losses(self, tree: Tree) -> Floats | None:

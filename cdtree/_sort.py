@@ -10,6 +10,7 @@ from scipy.sparse import csc_array, csr_array
 
 from cdtree._core.sort import SortedColumns
 from cdtree._grow import Loss, Missing, Settings
+from cdtree._limits import check_classes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -24,6 +25,7 @@ MIN_SPARSE_CELLS = 50_000
 
 
 def sort_columns(training: Training, threads: Threads, settings: Settings) -> SortedColumns:
+    check_classes(training, settings)
     labels = training.target if training.n_classes and training.n_outputs == 1 else None
     n_rows, n_features = training.n_rows, len(training.schema.features)
     if settings.missing == Missing.LEARN and settings.loss != Loss.ABSOLUTE and _is_mostly_zeros(training):

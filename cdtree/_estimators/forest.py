@@ -18,6 +18,7 @@ from cdtree._estimators.decision_tree import DecisionTree, DecisionTreeClassifie
 from cdtree._estimators.forest_bagging import Bagging, balance, bootstrap
 from cdtree._estimators.forest_growing import Grower, grow_forest
 from cdtree._estimators.forest_warm_start import conform
+from cdtree._limits import MAX_TREES
 from cdtree._model import Model
 from cdtree._pruning import Risk
 from cdtree._tables.targets import read_outputs
@@ -119,6 +120,8 @@ class Forest(TreeEstimator):
     def _new_seeds(self, n_grown: int) -> list[int]:
         """The seeds of the trees to add: those that one fit of the whole forest would give them."""
         n_trees = parameters.whole("n_estimators", self.n_estimators, 1)
+        if n_trees > MAX_TREES:
+            raise parameters.refuse("n_estimators", self.n_estimators, f"at most {MAX_TREES:,}")
         if n_trees < n_grown:
             raise ValueError(
                 f"n_estimators={n_trees} must be larger or equal to len(estimators_)={n_grown} when warm_start==True."
