@@ -33,7 +33,7 @@ CHECKS = {
 # The paths of large tables, and values that make a small table take them. Each group is used by half of the seeds.
 SHORTCUTS = [
     {
-        "cdtree._threads.MIN_THREADED_CELLS": 0,
+        "cdtree._threads.MIN_THREADED_CELLS": 1,
         "cdtree._grow.MIN_SHARED_CELLS": 0,
         "cdtree._batches.MIN_THREADED_PATHS": 0,
     },
