@@ -7,6 +7,7 @@ float64 matrix. Times are processor time on one thread.
 
 import argparse
 import ctypes
+import gc
 import os
 import pickle
 import sys
@@ -223,11 +224,13 @@ class Result(NamedTuple):
 def measure(call: Callable[[], Any]) -> float:
     """The best of the runs that fit in 30 ms. A run that imports something is not counted."""
     times: list[float] = []
+    gc.freeze()  # or a collection may land in the run, and walk every object of every library
     while sum(times) < 0.03:
         n_modules, start = len(sys.modules), time.process_time()
         call()
         if len(sys.modules) == n_modules:
             times.append(time.process_time() - start)
+    gc.unfreeze()
     return min(times)
 
 

@@ -55,10 +55,11 @@ def wide(n_columns: int, seed: int) -> Data:
 
 
 def dummies(n_columns: int, seed: int) -> Data:
-    """Booleans from `get_dummies`, ten for each original column."""
+    """Booleans from `get_dummies`, ten for each original column, and a number."""
     rng = np.random.default_rng(seed)
     codes = rng.integers(10, size=(200, n_columns // 10))
     frame = pd.get_dummies(pd.DataFrame(codes).add_prefix("c").astype(pd.CategoricalDtype(range(10))))
+    frame.insert(0, "x", rng.normal(size=200))
     return _with_targets(frame, 2.0 * (codes[:, 0] == 0) + (codes[:, 1] < 3), rng)
 
 

@@ -23,7 +23,7 @@ def split_scores(
     measure. As in C4.5, gaps lower the scores in proportion, and count as a branch in the gain ratio.
     """
     training = read_training_set(X, y, sample_weight, is_classifier=True, categorical_features=categorical_features)
-    with Threads(1, training.n_cells) as threads:
+    with Threads(1, training.n_rows) as threads:  # each job is one column
         return {
             feature.name: _score(
                 training._replace(schema=training.schema._replace(features=(feature,)), encoded=[column]), threads
