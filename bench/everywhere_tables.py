@@ -59,7 +59,7 @@ def dummies(n_columns: int, seed: int) -> Data:
     rng = np.random.default_rng(seed)
     codes = rng.integers(10, size=(200, n_columns // 10))
     frame = pd.get_dummies(pd.DataFrame(codes).add_prefix("c").astype(pd.CategoricalDtype(range(10))))
-    frame.insert(0, "x", rng.normal(size=200))
+    frame = pd.concat([pd.Series(rng.normal(size=200), name="x"), frame], axis=1)
     return _with_targets(frame, 2.0 * (codes[:, 0] == 0) + (codes[:, 1] < 3), rng)
 
 

@@ -149,7 +149,7 @@ class Model(RowPredictor, ModelInterface):
 
     def _table(self, X: Any) -> Table:
         """All rows at once, as pruning needs them. Of a sparse matrix, only the columns that tests read are filled."""
-        cells = self._reader.read_batch(X)
+        cells = self._reader.read_batch(X, self._is_used)
         if isinstance(cells, np.ndarray | list):
             return Table(cells)
         return Table(self._reader.read_columns(cells, self._is_used))
@@ -167,7 +167,7 @@ class Model(RowPredictor, ModelInterface):
             from cdtree._dask import score_partitions
 
             return score_partitions(self, X, call)
-        cells = self._reader.read_batch(X)
+        cells = self._reader.read_batch(X, self._is_used)
         router = self._routers[0]
         if len(self.trees) > 1 or not isinstance(cells, np.ndarray | list):
             found = self._run(self._batch(cells), n_jobs, values=call != "apply")
@@ -214,5 +214,5 @@ class Model(RowPredictor, ModelInterface):
 
         Several trees give `(matrix, starts)`, where tree i has the columns from `starts[i]` up to `starts[i + 1]`.
         """
-        matrix = self._paths.mark(self, self._batch(self._reader.read_batch(X)))
+        matrix = self._paths.mark(self, self._batch(self._reader.read_batch(X, self._is_used)))
         return matrix if len(self.trees) == 1 else (matrix, self._paths.starts.copy())

@@ -2,6 +2,7 @@
 
 import datetime as dt
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -96,3 +97,28 @@ def test_cells_stored_by_column_get_the_answers_of_those_stored_by_row(dtype):
     X[::7, 2] = X[::5, 0] = np.nan
     for other in (np.asfortranarray(X), np.asfortranarray(X.repeat(2, axis=0))[::2], dict(enumerate(X.T.copy()))):
         assert_array_equal(fitted.predict(other), fitted.predict(X))
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_columns_that_no_test_reads_change_no_answer_and_are_still_checked(container):
+    columns = {"count": [1, 1, 1], "flag": [True] * 3, "x": [1.5, 2.5, 3.5], "size": [0.5] * 3}
+    fitted = DecisionTreeRegressor().fit(container(columns), [1, 2, 3])
+    assert fitted.predict(container(dict(reversed(columns.items())))).tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="'size'"):
+        fitted.predict(container(columns | {"size": ["a", "b", "c"]}))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_narwhals_frame_reads_as_the_one_it_wraps(container):
+    frame = nw.from_native(container({"x": [1.5, 2.5], "word": ["a", "b"]}))
+    assert DecisionTreeRegressor().fit(frame, frame["x"]).predict(frame).tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("column", [[1, None, 2**40], [True, None, False], [0.5, None, 1.5]])
+def test_nulls_in_a_polars_frame_of_one_dtype_are_gaps(column):
+    columns = {"a": column, "b": column[::-1]}
+    schema, cells = read_training(pl.DataFrame(columns))
+    assert schema == read_training(columns)[0]
+    assert_array_equal(as_matrix(cells), as_matrix(read_training(columns)[1]))
+    assert_array_equal(as_matrix(Reader(schema).read(pl.DataFrame(columns))), as_matrix(cells))

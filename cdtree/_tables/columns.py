@@ -113,6 +113,8 @@ class Table(NamedTuple):
     n_rows: int
     column: Callable[[int], Column]
     matrix: np.ndarray | None = None  # all the cells, if they are numbers of one dtype and at hand
+    # By column, "number" or "boolean" if its dtype vouches that it holds those and gaps alone. Empty if not known.
+    sorts: Sequence[str | None] = ()
 
     @property
     def named(self) -> bool:

@@ -14,10 +14,15 @@ from cdtree._tables.columns import Coded, Column, Objects, Table, Typed, from_ar
 MAX_COPIED_ROWS = 5000
 MIN_COPIED_COLUMNS = 12
 MAX_LISTED_ROWS = 500  # up to here, polars lists its text sooner than it sets up a hash table
+_NUMPY_SORTS = {"f": "number", "i": "number", "u": "number", "b": "boolean"}
+_POLARS_SORTS = {"Boolean": "boolean", "Float32": "number", "Float64": "number"} | {
+    f"{sign}Int{bits}": "number" for sign in ("", "U") for bits in (8, 16, 32, 64)
+}
 
 
 def open_frame(X: Any) -> Table:
     """The common types of column are read natively: on a short frame, narwhals' wrappers cost more than the cells."""
+    X = nw.to_native(X, pass_through=True)
     if libraries.is_pandas_dataframe(X):
         return _open_pandas(X)
     if libraries.is_polars_dataframe(X):
@@ -34,6 +39,7 @@ def open_frame(X: Any) -> Table:
 
 
 def from_series(values: Any, name: Any) -> Column:
+    values = nw.to_native(values, pass_through=True)
     if libraries.is_pandas_series(values):
         return _from_pandas(values, name)
     series = nw.from_native(values, series_only=True, pass_through=True)
@@ -41,8 +47,6 @@ def from_series(values: Any, name: Any) -> Column:
         if type(values).__module__.startswith("pyarrow"):
             return _from_arrow(libraries.get_pyarrow().chunked_array([values]), name)
         return _from_pandas(libraries.get_pandas().Series(values), name)  # an Index, a Categorical or another array
-    if series.implementation.is_pandas():
-        return _from_pandas(series.to_native(), name)
     if series.implementation.is_polars():
         return _from_polars(series.to_native(), name)
     return _from_arrow(series.to_native(), name) if series.implementation.is_pyarrow() else _convert(series, name)
@@ -50,12 +54,14 @@ def from_series(values: Any, name: Any) -> Column:
 
 def _open_pandas(X: Any) -> Table:
     labels, is_unique = X.columns.tolist(), X.columns.is_unique
+    dtypes = X.dtypes.tolist()
+    sorts = [_NUMPY_SORTS.get(dtype.kind) if isinstance(dtype, np.dtype) else None for dtype in dtypes]
     copied: dict[int, np.ndarray] = {}
     matrix = None
     if len(X) <= MAX_COPIED_ROWS:
         groups = defaultdict(list)
-        for j, dtype in enumerate(X.dtypes.tolist()):
-            if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        for j, dtype in enumerate(dtypes):
+            if sorts[j]:
                 groups[dtype].append(j)
         for positions in groups.values():
             if len(positions) == len(labels):
@@ -68,7 +74,7 @@ def _open_pandas(X: Any) -> Table:
             return from_array(copied[j] if matrix is None else matrix[:, j], labels[j])
         return _from_pandas(X[labels[j]] if is_unique else X.iloc[:, j], labels[j])
 
-    return Table(labels, len(X), column, matrix)
+    return Table(labels, len(X), column, matrix, sorts)
 
 
 def _from_pandas(series: Any, name: Any) -> Column:
@@ -87,47 +93,39 @@ def _from_pandas(series: Any, name: Any) -> Column:
 
 
 def _open_polars(X: Any) -> Table:
-    labels, dtypes = X.columns, X.dtypes
+    labels, kinds = X.columns, [type(dtype).__name__ for dtype in X.dtypes]
+    sorts = list(map(_POLARS_SORTS.get, kinds))
     matrix = None
-    if len(X) <= MAX_COPIED_ROWS and len(set(map(type, dtypes))) == 1:
-        if dtypes[0].is_float():
-            matrix = X.to_numpy()
-        elif type(dtypes[0]) in _plain_polars_types():
-            matrix = _unless_gaps(X.to_numpy())
-    return Table(labels, len(X), lambda j: _from_polars(X.to_series(j), labels[j]), matrix)
+    if len(X) <= MAX_COPIED_ROWS and len(set(kinds)) == 1 and sorts[0]:
+        matrix = X.to_numpy()
+        if matrix.dtype.kind not in "iub" and not kinds[0].startswith("Float"):
+            matrix = None  # nulls have turned integers into floats, or booleans into objects
+    return Table(labels, len(X), lambda j: _from_polars(X.to_series(j), labels[j]), matrix, sorts)
 
 
 def _open_arrow(X: Any) -> Table:
     types, labels, dtypes = libraries.get_pyarrow().types, X.column_names, X.schema.types
-    matrix = None
-    if 0 < len(X) <= MAX_COPIED_ROWS and dtypes and dtypes.count(dtypes[0]) == len(dtypes):
-        if types.is_floating(dtypes[0]):
-            matrix = np.array([column.to_numpy() for column in X.columns]).T
-        elif types.is_integer(dtypes[0]) or types.is_boolean(dtypes[0]):
-            matrix = _unless_gaps(np.array([column.to_numpy() for column in X.columns]).T)
-    return Table(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]), matrix)
-
-
-def _unless_gaps(matrix: np.ndarray) -> np.ndarray | None:
-    """Nulls turn integers into floats, and booleans into objects."""
-    return matrix if matrix.dtype.kind in "iub" else None
-
-
-def _plain_polars_types() -> tuple[Any, ...]:
-    pl = libraries.get_polars()
-    return pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt8, pl.Boolean
+    sorts = [
+        "boolean"
+        if types.is_boolean(dtype)
+        else "number"
+        if types.is_floating(dtype) or types.is_integer(dtype)
+        else None
+        for dtype in dtypes
+    ]
+    return Table(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]), sorts=sorts)
 
 
 def _from_polars(series: Any, name: Any) -> Column:
-    pl, dtype = libraries.get_polars(), series.dtype
-    kind = type(dtype)
-    is_plain = kind in _plain_polars_types()
-    if dtype.is_float() or (is_plain and not series.null_count()) or (kind is pl.Datetime and not dtype.time_zone):
+    dtype = series.dtype
+    kind = type(dtype).__name__
+    is_plain = kind in _POLARS_SORTS and (dtype.is_float() or not series.null_count())
+    if is_plain or (kind == "Datetime" and not dtype.time_zone):
         return from_array(series.to_numpy(), name)
-    if kind is pl.Enum:
+    if kind == "Enum":
         return Coded(dtype.categories.to_list(), _polars_codes(series), "declared")
-    if kind is pl.String or kind is pl.Categorical:
-        return Coded(*_factorize_polars(series, name), "text" if kind is pl.String else "categorical")
+    if kind in ("String", "Categorical"):
+        return Coded(*_factorize_polars(series, name), "text" if kind == "String" else "categorical")
     return _convert(nw.from_native(series, series_only=True), name)
 
 

@@ -29,6 +29,9 @@ from cdtree._tables.containers import open_table
 if TYPE_CHECKING:
     from cdtree._tables.sparse_rows import SparseInput
 
+# The sorts of column that each kind of feature takes as they are.
+_SORTS_TAKEN = {"boolean": ("boolean",), **dict.fromkeys(["integer", "float32", "float64"], ("boolean", "number"))}
+
 
 class Reader:
     """Reads tables for prediction. Error messages call whoever expects the columns `owner`."""
@@ -41,16 +44,17 @@ class Reader:
         # The width of a float array that needs no encoding; no array has -1 columns.
         self._plain_width = len(schema.features) if numeric else -1
         self._names = [feature.name for feature in schema.features]
-        self._takes_booleans = all(f.kind in ("boolean", "integer", "float32", "float64") for f in schema.features)
+        self._sorts = [_SORTS_TAKEN.get(feature.kind, ()) for feature in schema.features]
+        self._takes_booleans = all(self._sorts)
         self._folded_levels: dict[int, dict[str, Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self.schema, self.owner)
 
-    def read_batch(self, X: Any) -> Encoded | SparseInput:
+    def read_batch(self, X: Any, wanted: np.ndarray | None = None) -> Encoded | SparseInput:
         """Like `read`, but a sparse matrix stays sparse."""
         if type(X) is np.ndarray or not hasattr(type(X), "nnz"):
-            return self.read(X)
+            return self.read(X, wanted)
         from cdtree._tables.sparse_rows import read_sparse
 
         rows = read_sparse(X, is_encoded=self._plain_width >= 0)
@@ -71,7 +75,8 @@ class Reader:
                 f"X has {width} features, but {self.owner} is expecting {len(self.encoders)} features as input."
             )
 
-    def read(self, X: Any) -> Encoded:
+    def read(self, X: Any, wanted: np.ndarray | None = None) -> Encoded:
+        """Every column is checked. One that is not `wanted`, and whose dtype is check enough, may read as zeros."""
         if is_plain_matrix(X, self._plain_width):
             return X
         if type(X) is np.ndarray and X.shape[1:] == (self._plain_width,) and X.dtype.kind in "fiub":
@@ -86,7 +91,11 @@ class Reader:
                 return matrix
             return matrix.astype(FLOAT32 if matrix.itemsize <= 2 else FLOAT64)
         near_misses: list[str] = []
-        columns = [self._encode(j, table.column(position), near_misses) for j, position in enumerate(positions)]
+        columns = [np.zeros(table.n_rows, FLOAT32)] * len(positions)
+        is_wanted = wanted.tolist() if wanted is not None and table.sorts else None
+        for j, position in enumerate(positions):
+            if is_wanted is None or is_wanted[j] or table.sorts[position] not in self._sorts[j]:
+                columns[j] = self._encode(j, table.column(position), near_misses)
         if near_misses:
             warnings.warn(
                 "Some categories were not seen in training, and count as missing, though they differ from "
