@@ -154,7 +154,8 @@ def _convert(series: nw.Series[Any], name: Any) -> Column:
         gaps = series.is_null().to_numpy() if series.null_count() else None
         filled = series if gaps is None else series.fill_null(False if dtype == nw.Boolean else 0)
         return Typed("boolean" if dtype == nw.Boolean else "integer", filled.to_numpy(), gaps)
-    return from_values(series.to_list())
+    column = from_values(series.to_list())
+    return column.coded(str(name))._replace(origin="categorical") if dtype in (nw.Categorical, nw.Enum) else column
 
 
 def _factorize_arrow(array: Any) -> tuple[list[Any], np.ndarray]:
