@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from cdtree._core.encode import is_plain_matrix
 from cdtree._core.ensemble import Ensemble
 from cdtree._core.labels import best_labels
 from cdtree._core.router import Router
@@ -96,6 +97,11 @@ class Model(RowPredictor, ModelInterface):
     def _answers(self) -> NDArray[Any]:
         """Each node's."""
         return self._decide(self._tree.value)
+
+    @cached_property
+    def _direct_width(self) -> int:
+        """The width of a float array whose rows each take one node's answer; -1 if there is no such array."""
+        return self._reader.plain_width if len(self.trees) == 1 and not self._routers[0].blends else -1
 
     @cached_property
     def _ensemble(self) -> Ensemble:
@@ -203,6 +209,8 @@ class Model(RowPredictor, ModelInterface):
 
         A table's columns are matched by name.
         """
+        if is_plain_matrix(X, self._direct_width):  # on a few rows, `_respond`'s choices would double the time
+            return self._answers.take(self._routers[0].find(Table(X)), 0)
         return self._respond(X, "predict")
 
     def predict_proba(self, X: Any) -> Any:

@@ -42,7 +42,7 @@ class Reader:
         self.encoders = tuple(Encoder(feature) for feature in schema.features)
         numeric = not any(f.is_categorical or f.kind in TEMPORAL_KINDS for f in schema.features)
         # The width of a float array that needs no encoding; no array has -1 columns.
-        self._plain_width = len(schema.features) if numeric else -1
+        self.plain_width = len(schema.features) if numeric else -1
         self._names = [feature.name for feature in schema.features]
         self._sorts = [_SORTS_TAKEN.get(feature.kind, ()) for feature in schema.features]
         self._takes_booleans = all(self._sorts)
@@ -57,7 +57,7 @@ class Reader:
             return self.read(X, wanted)
         from cdtree._tables.sparse_rows import read_sparse
 
-        rows = read_sparse(X, is_encoded=self._plain_width >= 0)
+        rows = read_sparse(X, is_encoded=self.plain_width >= 0)
         self._check_width(X.shape[1])
         return rows
 
@@ -77,15 +77,15 @@ class Reader:
 
     def read(self, X: Any, wanted: np.ndarray | None = None) -> Encoded:
         """Every column is checked. One that is not `wanted`, and whose dtype is check enough, may read as zeros."""
-        if is_plain_matrix(X, self._plain_width):
+        if is_plain_matrix(X, self.plain_width):
             return X
-        if type(X) is np.ndarray and X.shape[1:] == (self._plain_width,) and X.dtype.kind in "fiub":
+        if type(X) is np.ndarray and X.shape[1:] == (self.plain_width,) and X.dtype.kind in "fiub":
             return X.astype(FLOAT64)
         table = open_table(X)
         if not table.n_rows and not table.labels:
             return np.empty((0, len(self.encoders)))
         positions, matrix = self.positions(table), table.matrix
-        if matrix is not None and (self._takes_booleans if matrix.dtype == bool else self._plain_width >= 0):
+        if matrix is not None and (self._takes_booleans if matrix.dtype == bool else self.plain_width >= 0):
             matrix = matrix if positions == range(matrix.shape[1]) else matrix[:, positions]
             if is_plain_matrix(matrix, len(positions)):
                 return matrix
