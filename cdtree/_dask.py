@@ -33,8 +33,17 @@ def _score(rows: pd.DataFrame, model: Model, call: Call) -> pd.Series | pd.DataF
         # Dask does not support columns of several levels.
         return pd.concat([frame.add_prefix(f"{output}_") for output, frame in enumerate(frames)], axis=1)
     if found.ndim == 1:
-        return pd.Series(found, rows.index, name="node" if call == "apply" else "prediction")
+        if call == "apply":
+            return pd.Series(found, rows.index, name="node")
+        return pd.Series(found, rows.index, _dtype_of(model.classes_), name="prediction")
     if call == "predict" and model.classes_ is not None:
-        columns = {k: found[:, k].astype(labels.dtype) for k, labels in enumerate(model.classes_)}
+        columns = {k: pd.array(found[:, k], _dtype_of(labels)) for k, labels in enumerate(model.classes_)}
         return pd.DataFrame(columns, rows.index)
     return pd.DataFrame(found, rows.index)
+
+
+def _dtype_of(classes: Any) -> Any:
+    """Dask cannot tell from an empty column of objects that it will hold text, and then fails to write it."""
+    if classes is None:
+        return float
+    return "string" if isinstance(classes[0], str) else classes.dtype

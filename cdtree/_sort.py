@@ -22,6 +22,7 @@ LOAD_CELLS = 1 << 21  # in one task: a few milliseconds
 MAX_COLUMNS_PER_DRAW = 24  # from here on, sorting the drawn columns at each node costs less than keeping them all
 MAX_DENSITY = 0.12  # a table with no more than this share of cells other than 0 is sorted as a sparse one
 MIN_SPARSE_CELLS = 50_000
+COMPRESS_CELLS = 1 << 17  # at a time, so that they stay in cache
 
 
 def sort_columns(training: Training, threads: Threads, settings: Settings) -> SortedColumns:
@@ -64,19 +65,19 @@ def _is_mostly_zeros(training: Training) -> bool:
 def _compress(encoded: Any) -> Any:
     """SciPy's own conversion takes several times as long."""
     if not isinstance(encoded, list) and not encoded.flags.f_contiguous:
-        matrix = csr_array(_compress_lines(encoded, max(1, LOAD_CELLS // encoded.shape[1])), encoded.shape).tocsc()
+        matrix = csr_array(_compress_lines(encoded), encoded.shape).tocsc()
     else:
         columns = encoded if isinstance(encoded, list) else encoded.T
-        shape = len(columns[0]), len(columns)
-        matrix = csc_array(_compress_lines(columns, 1), shape)
+        matrix = csc_array(_compress_lines(columns), (len(columns[0]), len(columns)))
     matrix.indices = matrix.indices.astype(np.int32, copy=False)
     return matrix
 
 
-def _compress_lines(lines: Any, step: int) -> tuple[NDArray[Any], ...]:
+def _compress_lines(lines: Any) -> tuple[NDArray[Any], ...]:
+    step = max(1, COMPRESS_CELLS // len(lines[0]))
     values, places, counts = [], [], [np.zeros(1, np.intp)]
     for start in range(0, len(lines), step):
-        block = lines[start][None] if step == 1 else lines[start : start + step]
+        block = np.asarray(lines[start : start + step])
         line, place = np.divmod(np.flatnonzero(block != 0), block.shape[1])
         values.append(block[line, place])
         places.append(place)

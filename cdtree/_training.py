@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from cdtree._limits import check_shapes
 from cdtree._tables.targets import Labels, read_outputs, read_weights
 from cdtree._tables.training import read_sparse_training, read_training
 
@@ -101,6 +102,7 @@ def read_training_set(
     takes_outputs: bool = False,
 ) -> Training:
     """`class_factors` gives a multiplier for each class's weights, from the rows that have any weight."""
+    check_shapes(X, y)
     labels, target = read_outputs(y, is_classifier, takes_outputs)
     weights = read_weights(sample_weight, len(target))
     if labels and class_factors:

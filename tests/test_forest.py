@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
@@ -16,6 +17,7 @@ from cdtree import DecisionTreeClassifier, RandomForestClassifier, RandomForestR
 
 FORESTS = [RandomForestClassifier, RandomForestRegressor]
 both_forests = pytest.mark.parametrize("make", FORESTS)
+needs_1_9 = pytest.mark.skipif(sklearn.__version__.startswith("1.8"), reason="1.8 weighs its bootstrap differently")
 
 
 def numbers(make, n_rows=300, n_columns=4, seed=0):
@@ -64,6 +66,7 @@ def test_the_parameters_and_defaults_are_scikit_learns(make):
         (RandomForestClassifier, {"class_weight": "balanced_subsample"}),
     ],
 )
+@needs_1_9
 def test_on_one_column_the_forest_is_scikit_learns(make, settings, weighted):
     """One column and shallow trees leave no ties to break."""
     X, y = numbers(make, n_columns=1)
@@ -84,6 +87,7 @@ def test_on_one_column_the_forest_is_scikit_learns(make, settings, weighted):
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", "balanced_subsample"])
+@needs_1_9
 def test_without_bootstrap_the_weights_go_to_the_trees(class_weight):
     X, y = numbers(RandomForestClassifier, n_columns=1)
     weights = np.random.default_rng(1).uniform(0.5, 3, len(y))

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from cdtree import RandomForestClassifier, RandomForestRegressor
-from test_forest import assert_same_forest, both_forests, numbers, peer
+from test_forest import assert_same_forest, both_forests, needs_1_9, numbers, peer
 
 
 @both_forests
@@ -50,6 +50,7 @@ def test_the_paths_of_the_trees_lie_side_by_side(make):
     ],
     ids=repr,
 )
+@needs_1_9
 def test_several_outputs_on_one_column_give_scikit_learns_forest(forest):
     X, y = numbers(RandomForestRegressor, n_columns=1)
     y = np.column_stack([y, np.random.default_rng(1).normal(X[:, 0] ** 2)])

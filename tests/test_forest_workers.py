@@ -40,7 +40,7 @@ def test_a_joblib_backend_gives_the_same_forest(backend):
 def client():
     distributed = pytest.importorskip("distributed")
     cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=2, processes=True, host="127.0.0.1", dashboard_address=None
+        n_workers=2, threads_per_worker=2, processes=True, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
     with cluster, distributed.Client(cluster) as client:
         client.amm.stop()  # on a timer, it may drop a copy of the table just before the tasks arrive

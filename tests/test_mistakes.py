@@ -35,3 +35,15 @@ def test_the_message_names_the_cure(mistake, error, message):
 def test_the_score_of_text_labels_is_scikit_learns(truth, weights):
     tree = cdtree.DecisionTreeClassifier().fit(X, y)
     assert tree.score(X, pd.Series(truth), weights) == pytest.approx(accuracy_score(truth, y, sample_weight=weights))
+
+
+def test_two_spellings_of_a_category_are_pointed_out_unless_they_are_meant():
+    table = {"island": ["Dream", "dream ", "Biscoe", "Biscoe"]}
+    with pytest.warns(UserWarning, match="'island' holds 'Dream' and 'dream '"):
+        cdtree.DecisionTreeClassifier().fit(table, y)
+    assert cdtree.DecisionTreeClassifier(categorical_features=["island"]).fit(table, y).score(table, y) == 1
+
+
+def test_a_gap_mark_is_quoted_with_its_spaces():
+    with pytest.raises(ValueError, match="such as ' NA' missing"):
+        cdtree.DecisionTreeClassifier().fit({"wind": [" 1.5", " NA", " 2", " 3"]}, y)

@@ -112,7 +112,7 @@ def test_the_values_add_up_for_a_forest_with_categories_and_gaps(make):
 
 
 def test_a_sparse_matrix_becomes_the_same_numbers():
-    X = scipy.sparse.random_array((50, 6), density=0.3, rng=0)
+    X = scipy.sparse.random_array((50, 6), density=0.3, random_state=0)
     fitted = DecisionTreeRegressor().fit(X, np.arange(50))
     np.testing.assert_array_equal(fitted.shap_input(X), X.toarray())
 

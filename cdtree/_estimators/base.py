@@ -17,7 +17,6 @@ from cdtree._core import single
 from cdtree._estimators.shap_trees import shap_input, to_shap
 from cdtree._estimators.tree_view import TreeView
 from cdtree._interface import ModelInterface
-from cdtree._limits import check_shapes
 from cdtree._model import Model
 from cdtree._pruning import Risk, Rows, deal, splits_that_help, subtree
 from cdtree._tables.targets import label_positions, read_numbers, read_weights
@@ -102,7 +101,6 @@ class TreeEstimator(ModelInterface, BaseEstimator):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         parameters.choice("missing", self.missing, *self._missing_policies)
-        check_shapes(X, y)
         return read_training_set(
             X,
             y,

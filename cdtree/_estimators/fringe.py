@@ -13,7 +13,6 @@ from cdtree import _parameters as parameters
 from cdtree._estimators.fringe_output import with_columns
 from cdtree._estimators.fringe_search import Search
 from cdtree._estimators.fringe_terms import evaluate
-from cdtree._limits import check_shapes
 from cdtree._model import Model
 from cdtree._schema import Feature
 from cdtree._tables.reader import Reader
@@ -92,7 +91,6 @@ class FringeFeatures(TransformerMixin, BaseEstimator):
         parameters.number("max_conditions", self.max_conditions, 2, MAX_CONDITIONS)
         penalty = parameters.number("penalty", self.penalty, 0)
         n_jobs = parameters.job_count(self.n_jobs)
-        check_shapes(X, y)
         training = read_training_set(
             X, y, sample_weight, is_classifier=True, categorical_features=self.categorical_features
         ).with_case_counts()

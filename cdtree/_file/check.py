@@ -43,7 +43,7 @@ def _check_shape(tree: Tree) -> None:
     require((fallback >= BLEND) & (fallback < counts), "a node's fallback is out of range")
     # Sorted apart, the starts and ends of the runs of siblings meet only if the runs cover each node once.
     starts, ends = np.sort(first), np.sort(first + counts.astype(np.int64))
-    require(np.append(starts, n_nodes) == np.append(1, ends), "its nodes do not form a tree")
+    require(np.concatenate([starts, [n_nodes]]) == np.concatenate([[1], ends]), "its nodes do not form a tree")
 
 
 def _lengths(starts: NDArray[np.int32], total: int) -> NDArray[Any]:

@@ -25,6 +25,7 @@ from cdtree._tables.columns import (
     from_values,
 )
 from cdtree._tables.containers import open_table
+from cdtree._tables.text import fold
 
 if TYPE_CHECKING:
     from cdtree._tables.sparse_rows import SparseInput
@@ -163,12 +164,12 @@ class Reader:
         """Describes the first unseen value that resembles a level, if there is one."""
         name, _, levels = self.schema.features[j]
         if j not in self._folded_levels:
-            self._folded_levels[j] = {_fold(level): level for level in levels}
+            self._folded_levels[j] = {fold(level): level for level in levels}
         folded = self._folded_levels[j]
         unseen = np.flatnonzero(np.isnan(codes) & np.array(column.used())).tolist()
         for value in as_levels([column.values[i] for i in unseen], name):
-            if value is not None and _fold(value) in folded:
-                return [f"{value!r} is not {folded[_fold(value)]!r} in column {name!r}"]
+            if value is not None and fold(value) in folded:
+                return [f"{value!r} is not {folded[fold(value)]!r} in column {name!r}"]
         return []
 
 
@@ -186,7 +187,3 @@ def encode_numbers(encoder: Encoder, column: Column) -> np.ndarray:
 
 def _field_names(row: Any) -> tuple[str, ...] | None:
     return row.dtype.names if isinstance(row, np.void) else None
-
-
-def _fold(level: Any) -> str:
-    return "".join(str(level).casefold().split())

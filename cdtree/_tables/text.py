@@ -1,6 +1,7 @@
-"""Catches numbers and dates that arrived as text, before each of them becomes a category."""
+"""Catches numbers and dates that arrived as text, before each of them becomes a category, and misspelt categories."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,7 +45,10 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
     values: list[str] = []
     for level in levels:
         text = str(level).strip()
-        (marks if text.lower() in _GAP_MARKS else values).append(text)
+        if text.lower() in _GAP_MARKS:
+            marks.append(str(level))  # as `na_values` must be given it
+        else:
+            values.append(text)
     keep = "If they are categories, name the column in categorical_features or give it a categorical dtype."
 
     dates, _ = _match_most(_DATE, values)
@@ -74,6 +78,22 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
             cure = "Convert it to numbers."
         sample = (commas or fractions or numbers)[0]
         raise ValueError(f"Column {name!r} holds numbers as text, such as {sample!r}. {cure} {keep}")
+
+
+def fold(level: Any) -> str:
+    return "".join(str(level).casefold().split())
+
+
+def warn_of_spellings(name: str, levels: Sequence[Any]) -> None:
+    seen: dict[str, Any] = {}
+    for level in levels:
+        if (first := seen.setdefault(fold(level), level)) is not level:
+            warnings.warn(
+                f"Column {name!r} holds {first!r} and {level!r}, which count as two categories though they differ "
+                "only by case, spaces or type. If that is meant, name the column in categorical_features.",
+                stacklevel=7,
+            )
+            return
 
 
 def _match_most(pattern: str, values: list[str]) -> tuple[list[str], list[str]]:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from cdtree._core.encode import Encoder, survey_floats, survey_objects
-from cdtree._core.sort import MAX_ROWS
 from cdtree._schema import TEMPORAL_KINDS, Feature, Kind, Schema
 from cdtree._tables.columns import (
     FLOAT32,
@@ -82,8 +81,6 @@ def read_sparse_training(X: Any, categorical_features: Any, keep: np.ndarray | N
         _check_length(matrix.shape[0], keep)
         matrix = matrix[keep]
     check_shape(*matrix.shape)
-    if matrix.shape[0] > MAX_ROWS:
-        raise ValueError(f"X has {matrix.shape[0]:,} rows; the limit is {MAX_ROWS:,}")
     storage = float_storage(matrix.dtype) if matrix.dtype.kind == "f" else FLOAT64
     schema = _unnamed("float32" if storage == FLOAT32 else "float64", matrix.shape[1])
     if chosen_columns(categorical_features, _default_names(matrix.shape[1])):
@@ -241,9 +238,10 @@ def _read_categories(name: str, column: Coded, chosen: bool, declared_levels: bo
     elif not declared:
         levels = sort_levels(levels)
         if column.origin == "text" and not chosen:
-            from cdtree._tables.text import check_text
+            from cdtree._tables.text import check_text, warn_of_spellings
 
             check_text(name, levels, len(column.codes))
+            warn_of_spellings(name, levels)
     codes = {level: code for code, level in enumerate(levels)}
     cells = column.spread([codes.get(value, np.nan) for value in values], code_storage(len(levels)))
     return Feature(name, kind, tuple(levels)), cells
