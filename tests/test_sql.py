@@ -100,7 +100,7 @@ def test_categories_are_compared_as_plain_text(database, kind, missing):
         database.execute(f"CREATE TYPE {(column := 'letter')} AS ENUM ('b', 'A', 'a', 'z')")
     elif database.dialect == "postgresql":
         database.execute("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
-    fitted = ID3Classifier(missing=missing).fit(as_rows("aAbc"), [0, 1, 2, 3])
+    fitted = ID3Classifier(missing=missing, categorical_features=["x"]).fit(as_rows("aAbc"), [0, 1, 2, 3])
     database.check(fitted, as_rows([*"aAbzAa", None]), {"x": column})
 
 
