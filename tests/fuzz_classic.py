@@ -81,7 +81,7 @@ def cart(rng):
     if n_classes:
         k = y.max() + 1
         options["risk"], options["priors"] = pick(rng, "error", "brier"), pick(rng, None, None, rng.uniform(0.2, 1, k))
-        options["costs"] = pick(rng, None, None, rng.integers(1, 5, (k, k)) * (1 - np.eye(k)))
+        options["costs"] = pick(rng, None, None, rng.integers(1, 5, (k, k)) * (1 - np.eye(k)) if k > 1 else None)
     fold_of = rng.permutation(len(y)) % 2
     folds = [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(2)]
     make = cdtree.CARTClassifier if n_classes else cdtree.CARTRegressor
