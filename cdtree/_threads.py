@@ -6,7 +6,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
 import joblib
@@ -85,10 +86,21 @@ class Threads:
             while queue:
                 queue.extend(task(queue.popleft()) or ())
             return
-        running = {self._pool.submit(task, item) for item in items}
-        while running:
-            # Without a time-out, Windows would hold Ctrl-C back until a task ends.
-            done, running = wait(running, 0.1, FIRST_COMPLETED)
-            running.update(self._pool.submit(task, item) for each in done for item in each.result() or ())
+        # Not `concurrent.futures.wait`: Ctrl-C can catch it between two locks, and come out as a RuntimeError.
+        finished: SimpleQueue[Future[Iterable[T] | None]] = SimpleQueue()
+        n_running = 0
+        while True:
+            for item in items:
+                self._pool.submit(task, item).add_done_callback(finished.put)
+                n_running += 1
+            if not n_running:
+                return
+            try:
+                # Without a time-out, Windows would hold Ctrl-C back until a task ends.
+                done = finished.get(timeout=0.1)
+            except Empty:
+                items = ()
+            else:
+                items, n_running = done.result() or (), n_running - 1
             if on_wait:
                 on_wait()
