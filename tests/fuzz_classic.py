@@ -88,7 +88,7 @@ def cart(rng):
     fitted = make(missing=missing, category_penalty=0, pruning="cv" if is_validated else None, **options)
     fit(rng, fitted.set_params(cv=folds, se_rule=0), table, y, weights * pick(rng, 1, 1, 2.0**-900, 2.0**900))
 
-    slow = reference_cart.CART(X, y, weights, table.unordered, **options)
+    slow = reference_cart.CART(X, y, weights, table.unordered, **options, stops=missing == "surrogate")
     root = slow.fit(np.arange(len(y)))
     steps, margin = slow.steps(root), reference_cart.EPS * root.risk
     assert fitted.pruning_path_["n_splits"].tolist() == [len(root.splits(step + margin)) for step in steps], "the path"
@@ -98,7 +98,7 @@ def cart(rng):
         assert_close(fitted.pruning_path_["cv_error"], errors, 1e-9, "cv_error")
         alpha = steps[np.argmax(errors <= errors.min() + 1e-10)]
     assert fitted.get_n_leaves() == len(root.splits(alpha + margin)) + 1, "the number of leaves"
-    values = np.array([root.end(row, alpha + margin).value for row in slow_rows])
+    values = np.array([root.end(row, alpha + margin, slow.stops).value for row in slow_rows])
     if n_classes:
         assert_close(fitted.predict_proba(table.dress(rows)), values, 1e-9, "predict_proba")
         assert fitted.predict(table.dress(rows)).tolist() == list(map(slow.label, values)), "predict"

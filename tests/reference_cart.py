@@ -41,14 +41,15 @@ class Node:
     def leaf_risk(self, alpha):
         return sum(child.leaf_risk(alpha) for child in self.children) if self.splits(alpha) else self.risk
 
-    def end(self, row, alpha):
+    def end(self, row, alpha, stops=True):
+        """A row that no rule directs takes the heavier child. Between equal ones it stops, or takes the first."""
         if not self.children or self.alpha <= alpha:
             return self
         side = direct(self.rules, row[None])[0]
         left, right = (child.weight for child in self.children)
         if side < 0 and abs(left - right) <= EPS * self.weight:
-            return self
-        return self.children[side if side >= 0 else int(right > left)].end(row, alpha)
+            return self if stops else self.children[0].end(row, alpha, stops)
+        return self.children[side if side >= 0 else int(right > left)].end(row, alpha, stops)
 
 
 def direct(rules, X):
@@ -82,6 +83,7 @@ class CART:
     risk: str = "squared_error"
     priors: np.ndarray | None = None
     costs: np.ndarray | None = None
+    stops: bool = True  # only under `missing="surrogate"`
 
     def __post_init__(self):
         self.n_classes = 0 if self.criterion == "squared_error" else self.y.max() + 1
@@ -216,7 +218,7 @@ class CART:
             root = self.fit(train)
             for i, alpha in enumerate(between):
                 for row in test:
-                    end = root.end(self.X[row], alpha * len(train) / len(self.y) + EPS * root.risk)
+                    end = root.end(self.X[row], alpha * len(train) / len(self.y) + EPS * root.risk, self.stops)
                     errors[i, row] = self.losses(end.value, row)
         spread = np.sqrt(((errors - errors.mean(axis=1, keepdims=True)) ** 2).sum(axis=1))
         return errors.sum(axis=1) / self.root_risk, spread / self.root_risk

@@ -79,6 +79,12 @@ def test_thresholds_print_short():
 
 
 @classifiers
+def test_a_gap_takes_the_branch_of_a_median_that_no_row_has(make):
+    fitted = make(missing="mode").fit(column([2, 3] * 20), [0, 1] * 20)
+    assert fitted.predict([[np.nan]]) == fitted.predict([[2.5]])
+
+
+@classifiers
 def test_a_date_prints_as_a_date(make):
     X = pd.DataFrame({"day": [dt.datetime(2013, 4, 26), dt.datetime(2013, 4, 27)] * 20})
     fitted = make().fit(X, [0, 1] * 20)

@@ -178,4 +178,7 @@ class C45Classifier(QuinlanClassifier):
             values = np.sort(columns[j]).astype(np.float64)
             lowered = values[np.searchsorted(values, tree.threshold[tests], "right") - 1]
             tree.threshold[tests] = widen(lowered) if training.schema.features[j].kind == "float32" else lowered
+            if training.fills is not None:  # a median can lie between the old threshold and the new
+                nodes = np.flatnonzero(tree.n_children)[tests]
+                tree.fallback[nodes] = training.fills[j] > tree.threshold[tests]
         return tree
