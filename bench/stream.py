@@ -115,6 +115,18 @@ def run_river(X: pd.DataFrame, y: pd.Series, n_test: int) -> tuple[float, float]
     return len(train) / seconds, float(np.mean([tree.predict_one(row) == label for row, label in test]))
 
 
+def many_concepts() -> None:
+    print_header("Points behind C4.5", "Concepts", "Mean", "Worst", "Over 2")
+    for concept, n_seeds in [(random_tree, 20), (rules, 20), (numbers, 5)]:
+        gaps = []
+        for seed in range(200, 200 + n_seeds):
+            X, y = concept(np.random.default_rng(seed), N_ROWS + N_TEST)
+            trees = [kind().fit(X[:N_ROWS], y[:N_ROWS]) for kind in (C45Classifier, ID4Classifier)]
+            batch, ours = (tree.score(X[N_ROWS:], y[N_ROWS:]) for tree in trees)
+            gaps.append(100 * (batch - ours))
+        print_row([concept.__name__, n_seeds, f"{np.mean(gaps):.2f}", f"{max(gaps):.2f}", sum(g > 2 for g in gaps)])
+
+
 def one_row_at_a_time() -> None:
     print_header("One row at a time", "ID4, µs", "river, µs")
     X, y = random_tree(np.random.default_rng(1), 40_000)
@@ -179,6 +191,7 @@ def main() -> None:
         X, y = read_table(folder, name)
         order = np.random.default_rng(0).permutation(len(y))
         compare(name, X.iloc[order], y.iloc[order], len(y) // 5)
+    many_concepts()
     one_row_at_a_time()
     recovery()
     memory()

@@ -14,22 +14,27 @@ def total(counters):
 
 
 def measure(table):
-    """The weight, the gain less chance, the p-value and the number of branches."""
+    """The weight, the merit, the p-value and the number of branches."""
     rows = [+row for row in table if row.total() > 0]
     classes = total(rows)
     n, freedom = classes.total(), (len(rows) - 1) * (len(classes) - 1)
     if len(rows) < 2 or len(classes) < 2:
-        return n, 0, 1, len(rows)
+        return n, 0, 1, 0
     cells = [(row[k], row.total() * classes[k] / n) for row in rows for k in classes]
     pearson = sum((seen - expected) ** 2 / expected for seen, expected in cells)
     ratio = 2 * sum(seen * math.log(seen / expected) for seen, expected in cells if seen)
     statistic, variance = max(min(pearson, ratio), 0), 2 / (9 * freedom)
     z = ((statistic / freedom) ** (1 / 3) - 1 + variance) / variance**0.5
-    return n, max(ratio - freedom, 0) / (2 * n), chi2.sf(statistic, 1) if freedom == 1 else norm.sf(z), len(rows)
+    merit = max(ratio - freedom, 0) / (2 * n) / max(len(rows) / 4, 1) ** 0.5
+    return n, merit, chi2.sf(statistic, 1) if freedom == 1 else norm.sf(z), len(rows)
 
 
 def purity(side):
     return sum(count**2 for count in side.values()) / side.total() if side.total() else 0
+
+
+def merging_cost(a, b):
+    return (a.total() + b.total()) * (1 if a & b else 8)
 
 
 class Numbers:
@@ -44,9 +49,15 @@ class Numbers:
         if homes:
             homes[0][label] += weight
             return
-        self.intervals = sorted([*self.intervals, (value, value, Counter({label: weight}))], key=lambda i: i[0])
-        if len(self.intervals) == 32:
-            at = min(range(31), key=lambda i: self.intervals[i][2].total() + self.intervals[i + 1][2].total())
+        at = sum(high < value for _, high, _ in self.intervals)
+        if len(self.intervals) == 15 and 0 < at < 15:
+            at = min(at - 1, at, key=lambda i: self.intervals[i][2].total())
+            low, high, counts = self.intervals[at]
+            self.intervals[at] = min(low, value), max(high, value), total([counts, {label: weight}])
+            return
+        self.intervals.insert(at, (value, value, Counter({label: weight})))
+        if len(self.intervals) == 16:
+            at = min(range(15), key=lambda i: merging_cost(self.intervals[i][2], self.intervals[i + 1][2]))
             a, b = self.intervals[at : at + 2]
             self.intervals[at : at + 2] = [(a[0], b[1], total([a[2], b[2]]))]
 
@@ -91,7 +102,7 @@ class Node:
     def clear(self):
         self.tables, self.sides = [kind() for kind in self.kinds], [Counter(), Counter()]
         self.weight = self.worth = self.n_rows = self.n_errors = self.excess = 0
-        self.due = 8
+        self.due, self.is_trial, self.untried = 8, False, list(range(len(self.kinds)))
 
     def family(self):
         return [self] + [node for child in self.children.values() for node in child.family()]
@@ -108,6 +119,7 @@ class ID4:
         self.root, self.classes, self.events = Node(kinds, 0), [], Counter()
         self.significance, self.margin, self.window = significance, margin, window
         self.max_nodes, self.max_depth = max_nodes, max_depth
+        self.n_seen = 0
 
     def find(self, row):
         node = self.root
@@ -122,14 +134,23 @@ class ID4:
     def learn(self, row, label, weight):
         self.classes += [label] * (label not in self.classes)
         is_wrong = max(self.classes, key=self.find(row).value.__getitem__) != label
+        is_sampled = self.n_seen * 0x9E3779B9 % 2**32 < 2**29
+        self.n_seen += 1
         node = self.root
         while True:
             self.watch(node, is_wrong)
+            counted = [
+                kind
+                for kind, settled in [(Numbers, 256), (Categories, 4096)]
+                if is_sampled or not node.children or node.weight < settled
+            ]
+            self.events["sampling"] += not counted
             node.arrived += weight
             node.weight += weight
             node.value[label] += weight
             for table, value in zip(node.tables, row, strict=True):
-                table.add(value, label, weight)
+                if type(table) in counted:
+                    table.add(value, label, weight)
             if node.children and node.kinds[node.column] is Numbers:
                 node.sides[node.branch(row)][label] += weight
             if (node.weight >= node.due and self.review(node)) or not node.children:
@@ -149,37 +170,53 @@ class ID4:
             for other in node.family():
                 share = min(4 / other.value.total(), 1)
                 other.value = Counter({label: count * share for label, count in other.value.items()})
+                other.lead = 4
                 other.clear()
 
     def review(self, node):
-        best, column = (0, 0, 1, 0), None
+        usual = self.root.n_errors / self.root.n_rows * node.n_rows
+        is_poor = node.n_errors > usual + 2 * math.sqrt(usual)
+        best, column, luck = (0, 0, 1, 0), None, 0
         for j, table in enumerate(node.tables if node.depth != self.max_depth else []):
             rows, *_, n_tried = table.best_cut() if isinstance(table, Numbers) else (table.counters(), 1)
             found = measure(rows)
             p_value = found[2] * n_tried * max(found[3] / 4, 1) * len(node.tables)
-            if p_value < self.significance and found[1] > best[1] * (1 + 1e-9):
-                best, column = found, j
+            level = self.significance * (5 if is_poor and not node.children and isinstance(table, Numbers) else 1)
+            if p_value < level and found[1] > best[1] * (1 + 1e-9):
+                best, column, luck = found, j, math.sqrt(2 * math.log(n_tried * max(found[3] / 4, 1)))
         is_new = column is not None
         if node.children:
             table, children = node.tables[node.column], node.children.values()
             weight, gain, p_value, _ = measure(node.sides if isinstance(table, Numbers) else table.counters())
             node.worth = gain + sum(c.arrived * c.worth for c in children) / sum(c.arrived for c in children)
             lead = math.sqrt(2 * best[0] * best[1]) - math.sqrt(2 * best[0] * gain)
-            is_new = best[1] > (node.worth if column == node.column else gain) + self.margin * node.worth and lead > 4
+            to_beat = (node.worth if column == node.column else gain) + self.margin * node.worth
+            is_new = best[1] > to_beat and lead > node.lead + luck
             self.events["swap"] += is_new
-            if not is_new and p_value > 0.1 and weight >= 100 and not any(c.children for c in children):
+            is_idle = p_value > 0.1 and weight >= 100 and not any(c.children for c in children)
+            if not is_new and (node.worth * 200 < 8 if node.is_trial else is_idle):
                 self.events["removal"] += 1
                 node.children, node.worth = {}, 0
-        is_new = is_new and len(self.root.family()) - len(node.family()) + 1 + best[3] <= self.max_nodes
-        if is_new:
-            node.column, node.worth, branches = column, best[1], node.tables[column]
-            if isinstance(branches, Numbers):
-                node.sides, node.threshold, node.gap_side, _ = branches.best_cut()
-                branches = dict(enumerate(node.sides))
-            node.children = {b: Node(node.kinds, node.depth + 1, c) for b, c in branches.items() if c.total() > 0}
+        is_new, node.is_trial = is_new and self.split(node, column, best), False
+        while is_poor and node.weight >= 200 and node.depth != self.max_depth and node.untried and not node.children:
+            column = node.untried.pop(0)
+            found = measure(node.tables[column].counters())
+            if node.kinds[column] is Categories and 1 < found[3] <= 4 and self.split(node, column, found):
+                self.events["trial"] += 1
+                is_new = node.is_trial = True
         self.fade(node)
-        node.due = node.weight + max(node.weight / 4, 8)
+        node.due = node.weight + (200 if node.is_trial else max(node.weight / 4, 8))
         return is_new
+
+    def split(self, node, column, found):
+        if len(self.root.family()) - len(node.family()) + 1 + found[3] > self.max_nodes:
+            return False
+        node.column, node.worth, node.lead, branches = column, found[1], 1.5, node.tables[column]
+        if isinstance(branches, Numbers):
+            node.sides, node.threshold, node.gap_side, _ = branches.best_cut()
+            branches = dict(enumerate(node.sides))
+        node.children = {b: Node(node.kinds, node.depth + 1, c) for b, c in branches.items() if c.total() > 0}
+        return True
 
     def fade(self, node):
         for j, table in enumerate(node.tables):

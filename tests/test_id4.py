@@ -59,7 +59,35 @@ def test_it_matches_the_slow_version_through_every_kind_of_event():
             assert len(fast.model_.trees[0].weight) == len(slow.root.family())
             np.testing.assert_allclose(fast.predict_proba(rows[::9]), [slow.shares(row) for row in rows[::9]])
         events += slow.events
-    assert set(events) == {"alarm", "swap", "removal", "restart", "halving"}
+    assert set(events) == {"alarm", "swap", "removal", "restart", "halving", "sampling"}
+
+
+def hidden_exclusive_or(rng, n_rows):
+    """Where the first column is 0, the class depends on two others, and on neither alone."""
+    X = categories(rng, n_rows, 8, 2)
+    return X, (X[:, 0] == 0) & (X[:, 5] != X[:, 6])
+
+
+@pytest.mark.parametrize("max_nodes", [4, 10_000])
+def test_it_matches_the_slow_version_through_trials(max_nodes):
+    rng = np.random.default_rng(0)
+    X, y = hidden_exclusive_or(rng, 6000)
+    y, rows = noisy(rng, y), X.tolist()
+    slow, fast = reference.ID4([reference.Categories] * 8, max_nodes=max_nodes), learner(max_nodes=max_nodes)
+    for start in range(0, len(y), 200):
+        part = slice(start, start + 200)
+        for row, label in zip(rows[part], y[part].tolist(), strict=True):
+            slow.learn(row, label, 1)
+        fast.partial_fit(X[part], y[part])
+        np.testing.assert_allclose(fast.predict_proba(X[:50]), [slow.shares(row) for row in rows[:50]])
+    assert bool(slow.events["trial"]) == (max_nodes > 4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_leaf_that_errs_more_than_the_tree_finds_columns_that_matter_only_together(seed):
+    rng = np.random.default_rng(seed)
+    X, y = hidden_exclusive_or(rng, 30_000)
+    assert learner().fit(X, noisy(rng, y)).score(X, y) == 1
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -34,7 +34,7 @@ def _only_row(X: Any) -> Any:
     if hasattr(type(X), "to_dicts") and len(X) == 1:  # polars
         return X.to_dicts()[0]
     if hasattr(type(X), "iat") and X.ndim == 2 and len(X) == 1 and X.columns.is_unique:  # pandas
-        return dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
+        return {name: X.iat[0, j] for j, name in enumerate(X.columns.tolist())}
     return None
 
 

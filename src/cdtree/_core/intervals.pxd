@@ -1,14 +1,16 @@
 """A numeric column's intervals at one node of a stream's tree, each with exact class counts.
 
-A value that no interval covers opens its own. When that makes SLOTS of them, the two neighbours with the least weight
-together become one. Only the order of values matters, so scale, skew, outliers and infinities do not.
+A value that no interval covers opens its own while there is room, and later joins the lighter of its two neighbours.
+Beyond the ends it always opens one, and the two neighbours with the least weight together become one. A sharp
+border, between neighbours that share no class, is slower to go.
+Only the order of values matters, so scale, skew, outliers and infinities do not.
 """
 
 from libc.math cimport INFINITY, NAN
 from libc.string cimport memmove, memset
 
 cdef enum:
-    SLOTS = 32
+    SLOTS = 16  # one is kept free
 
 
 cdef struct Intervals:
@@ -20,6 +22,8 @@ cdef struct Intervals:
 cdef inline double total_of(const double* counts, Py_ssize_t n) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t k
+    if n == 2:  # spares two classes the set-up of a loop
+        return counts[0] + counts[1]
     for k in range(n):
         total += counts[k]
     return total
@@ -38,18 +42,23 @@ cdef inline int count_intervals(const Intervals* intervals) noexcept nogil:
     return n
 
 
-cdef inline void count_value(
+cdef inline int slot_of(const Intervals* intervals, double value) noexcept nogil:
+    """The first interval that is not wholly below the value. Two rounds of comparisons, with no branch."""
+    cdef const double* high = &intervals.high[0]
+    cdef int at = 4 * (<int>(high[3] < value) + <int>(high[7] < value) + <int>(high[11] < value))
+    return at + <int>(high[at] < value) + <int>(high[at + 1] < value) + <int>(high[at + 2] < value)
+
+
+cdef inline void count_stray(
     Intervals* intervals, double* counts, int n_classes, double value, int label, double weight
 ) noexcept nogil:
-    cdef int at = 16 * (intervals.high[15] < value)
-    at += 8 * (intervals.high[at + 7] < value)
-    at += 4 * (intervals.high[at + 3] < value)
-    at += 2 * (intervals.high[at + 1] < value)
-    at += intervals.high[at] < value
-    if intervals.low[at] <= value:
+    """Count a value that lies in no interval."""
+    cdef int at = slot_of(intervals, value), n = count_intervals(intervals)
+    if n == SLOTS - 1 and 0 < at < n:
+        at -= total_of(counts + (at - 1) * n_classes, n_classes) <= total_of(counts + at * n_classes, n_classes)
+        intervals.low[at], intervals.high[at] = min(intervals.low[at], value), max(intervals.high[at], value)
         counts[at * n_classes + label] += weight
         return
-    cdef int n = count_intervals(intervals)
     shift(intervals, counts, n_classes, at + 1, at, n - at)
     intervals.low[at] = intervals.high[at] = value
     memset(counts + at * n_classes, 0, n_classes * sizeof(double))
@@ -65,12 +74,17 @@ cdef inline void shift(Intervals* intervals, double* counts, int n_classes, int 
 
 
 cdef inline void merge_lightest(Intervals* intervals, double* counts, int n_classes) noexcept nogil:
-    cdef double weight, before = total_of(counts, n_classes), least = INFINITY
-    cdef int i, at = 0
+    cdef double weight, cost, before = total_of(counts, n_classes), least = INFINITY
+    cdef int i, k, at = 0
+    cdef bint is_sharp
     for i in range(1, SLOTS):
         weight = total_of(counts + i * n_classes, n_classes)
-        if before + weight < least:
-            least, at = before + weight, i - 1
+        is_sharp = True
+        for k in range(n_classes):
+            is_sharp &= min(counts[(i - 1) * n_classes + k], counts[i * n_classes + k]) == 0
+        cost = (before + weight) * (1 + 7 * is_sharp)
+        if cost < least:
+            least, at = cost, i - 1
         before = weight
     for i in range(n_classes):
         counts[at * n_classes + i] += counts[(at + 1) * n_classes + i]
@@ -82,9 +96,9 @@ cdef inline void merge_lightest(Intervals* intervals, double* counts, int n_clas
 
 cdef inline bint is_crowded(const Intervals* intervals, const double* counts, int n_classes) noexcept nogil:
     """Whether the values have moved into one interval, which cannot be divided."""
-    cdef double half = total_of(counts, SLOTS * n_classes) / 2
+    cdef double weight, total = 0, most = 0
     cdef int i
     for i in range(SLOTS):
-        if intervals.low[i] < intervals.high[i] and total_of(counts + i * n_classes, n_classes) > half:
-            return True
-    return False
+        weight = total_of(counts + i * n_classes, n_classes)
+        total, most = total + weight, max(most, weight * (intervals.low[i] < intervals.high[i]))
+    return most > total / 2

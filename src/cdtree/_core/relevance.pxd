@@ -8,11 +8,17 @@ from cdtree._core.intervals cimport total_of
 from cdtree._core.problem cimport Problem
 
 
+cdef enum:
+    FEW_BRANCHES = 4
+
+
 cdef struct Relevance:
     double weight
     double gain  # nats per unit of weight, less what a table of this size gains by chance
-    double p_value
+    double merit  # the gain, with a charge for spreading the rows over many branches
+    double statistic, freedom  # chi-squared
     int n_branches  # that have any weight
+    double n_chances  # how many tests it counts as, when judging its p-value
 
 
 cdef struct Cut:
@@ -34,47 +40,55 @@ cdef inline Problem class_problem(int n_classes, bint entropy) noexcept nogil:
     return problem
 
 
-cdef inline double chi_squared_tail(double statistic, double freedom) noexcept nogil:
+cdef inline double p_value(Relevance found) noexcept nogil:
     """Exact for one degree of freedom, and otherwise Wilson and Hilferty's approximation."""
-    cdef double variance = 2 / (9 * freedom)
-    if freedom == 1:
-        return erfc(sqrt(statistic / 2))
-    return erfc((cbrt(statistic / freedom) - 1 + variance) / sqrt(2 * variance)) / 2
+    if found.freedom <= 1:
+        return erfc(sqrt(found.statistic / 2))
+    cdef double variance = 2 / (9 * found.freedom)
+    return erfc((cbrt(found.statistic / found.freedom) - 1 + variance) / sqrt(2 * variance)) / 2
 
 
-cdef inline Relevance measure(const double* table, int n_rows, int n_classes, double* total) noexcept nogil:
-    """`total` is scratch space.
+cdef inline Relevance measure(
+    const double* table, int n_rows, int n_classes, double* total, bint skips_weak
+) noexcept nogil:
+    """`total` is room for two rows. With `skips_weak`, a table whose p-value is plainly over 0.1 gains nothing.
 
     The statistic is the lesser of Pearson's, which one rare row can inflate, and the likelihood ratio's, which many
     small branches inflate.
     """
     cdef Problem problem = class_problem(n_classes, True)
-    cdef Relevance found = Relevance(0, 0, 1, 0)
-    cdef double weight, gain = 0, pearson = 0, freedom
+    cdef Relevance found = Relevance(0, 0, 0, 0, 0, 0, 1)
+    cdef double weight, column, squares, freedom, gain = 0, pearson = 0
     cdef const double* row
     cdef int i, k, n_present = 0
-    clear(&problem, total)
-    for i in range(n_rows):
-        add(&problem, total, table + i * n_classes, total)
     for k in range(n_classes):
-        n_present += total[k] > 0
-    found.weight = weight_of(&problem, total)
+        column = 0
+        for i in range(n_rows):
+            column += table[i * n_classes + k]
+        total[k], total[n_classes + k] = column, 1 / column if column > 0 else 0
+        n_present += column > 0
+        found.weight += column
     if n_present < 2:
         return found
     for i in range(n_rows):
-        row = table + i * n_classes
-        weight = weight_of(&problem, row)
+        row, weight, squares = table + i * n_classes, 0, 0
+        for k in range(n_classes):
+            weight += row[k]
+            squares += row[k] * (row[k] * total[n_classes + k])
         if weight > 0:
             found.n_branches += 1
-            gain += score(&problem, row)
-            for k in range(n_classes):
-                if row[k] > 0:
-                    pearson += row[k] / weight * (row[k] / total[k])
-    if found.n_branches > 1:
-        gain -= score(&problem, total)
-        freedom = (found.n_branches - 1.0) * (n_present - 1)
-        found.gain = max(gain - freedom / 2, 0.0) / found.weight
-        found.p_value = chi_squared_tail(max(min(2 * gain, (pearson - 1) * found.weight), 0.0), freedom)
+            pearson += squares / weight
+    pearson, freedom = (pearson - 1) * found.weight, (found.n_branches - 1.0) * (n_present - 1)
+    # Most tables are within one deviation of chance, and need no logarithms.
+    if found.n_branches < 2 or (skips_weak and pearson < freedom + sqrt(2 * freedom)):
+        return found
+    for i in range(n_rows):
+        gain += score(&problem, table + i * n_classes)
+    gain -= score(&problem, total)
+    found.gain = max(gain - freedom / 2, 0.0) / found.weight
+    found.n_chances = max(found.n_branches / <double>FEW_BRANCHES, 1.0)  # or one chance split would breed more
+    found.merit = found.gain / sqrt(found.n_chances)
+    found.statistic, found.freedom = max(min(2 * gain, pearson), 0.0), freedom
     return found
 
 
@@ -85,6 +99,14 @@ cdef inline Cut best_cut(
 
     The table's first row is the gaps, which are tried on each side and alone. `scratch` has room for four rows.
     """
+    if n_classes == 2:  # a constant lets the compiler unroll the loops
+        return search_cuts(table, n_intervals, 2, sides, scratch)
+    return search_cuts(table, n_intervals, n_classes, sides, scratch)
+
+
+cdef inline Cut search_cuts(
+    const double* table, int n_intervals, int n_classes, double* sides, double* scratch
+) noexcept nogil:
     cdef Problem problem = class_problem(n_classes, False)
     cdef double* total = scratch
     cdef double* left = scratch + n_classes

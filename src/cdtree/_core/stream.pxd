@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from cdtree._core.intervals cimport Intervals
+from cdtree._core.relevance cimport Relevance
 
 cdef enum:
     LEAF = -1
@@ -17,14 +18,17 @@ cdef enum Form:
 cdef struct Sprout:
     double threshold
     double gain  # of its test, when last reviewed
-    double worth  # the gain of its test and of all those below, per unit of its weight
+    double worth  # the merit of its test and of all those below, per unit of its weight
     double arrived  # all the weight that has come this way
-    double weight  # in its tables
+    double weight  # since its tables were cleared, and halved with them
+    double lead  # that a challenger needs
     double due  # the weight at which it is next reviewed
     double n_rows, n_errors, excess  # the alarm's: rows, wrong answers, and the recent excess of those
     int32_t feature
     int32_t gap_side
     int32_t depth
+    int32_t next_trial  # the first column that it has not tried without evidence
+    bint is_trial  # its test is such a one, and is judged at the next review
 
 
 cdef struct Field:
@@ -50,7 +54,10 @@ cdef class Learner:
     cdef int32_t* children  # by node and branch; 0 for none. A category's branch is its row in the table
     cdef int32_t* spare  # from `n_nodes` on, the nodes that are not in use
     cdef int32_t* family  # scratch for `gather`
-    cdef int32_t* rows  # scratch: where a row is counted for each column
+    cdef int32_t* path  # by depth, the child for the row at hand, or 0, as `find` saw it
+    cdef int32_t* columns  # the numeric ones by their place, then the others
+    cdef int32_t* cells  # for the row at hand, where each of those others is counted
+    cdef int32_t* strays  # scratch for `count_numbers`
     cdef double* values  # the row at hand
     cdef double* scratch
 
@@ -59,6 +66,9 @@ cdef class Learner:
 
     cdef inline int32_t* children_of(self, int32_t node) noexcept nogil:
         return self.children + <Py_ssize_t>node * self.n_branches
+
+    cdef inline double* table_of(self, int32_t node, int32_t feature) noexcept nogil:
+        return self.counts_of(node, self.fields[feature].start)
 
     cdef inline Intervals* intervals_of(self, int32_t node, int32_t feature) noexcept nogil:
         return self.intervals + <Py_ssize_t>node * self.n_numeric + self.fields[feature].place
@@ -71,11 +81,15 @@ cdef class Learner:
     cdef int32_t find(self) noexcept nogil
     cdef void write_shares(self, int32_t node, const int32_t* positions, double* shares, int width) noexcept nogil
     cdef void learn_row(self, int label, double weight) noexcept nogil
-    cdef void count(self, int32_t node, int label, double weight) noexcept nogil
+    cdef void count_categories(self, int32_t node, int label, double weight) noexcept nogil
+    cdef void count_numbers(self, int32_t node, int label, double weight) noexcept nogil
     cdef bint is_alarmed(self, int32_t node, bint is_wrong) noexcept nogil
     cdef bint review(self, int32_t node) noexcept nogil
+    cdef Relevance weigh(self, int32_t node, int32_t feature, bint skips_weak) noexcept nogil
+    cdef bint is_overtaken(self, int32_t node, int32_t feature, Relevance best) noexcept nogil
+    cdef bint start_trial(self, int32_t node) noexcept nogil
     cdef double worth_below(self, int32_t node) noexcept nogil
-    cdef bint split(self, int32_t node, int32_t feature, int n_branches) noexcept nogil
+    cdef bint split(self, int32_t node, int32_t feature, Relevance found) noexcept nogil
     cdef void fade(self, int32_t node) noexcept nogil
     cdef void forget(self, int32_t node) noexcept nogil
     cdef int gather(self, int32_t node) noexcept nogil
