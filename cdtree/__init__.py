@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from cdtree._estimators.cart import CARTRegressor as CARTRegressor
     from cdtree._estimators.decision_tree import DecisionTreeClassifier as DecisionTreeClassifier
     from cdtree._estimators.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
-    from cdtree._estimators.forest import RandomForestClassifier as RandomForestClassifier
-    from cdtree._estimators.forest import RandomForestRegressor as RandomForestRegressor
-    from cdtree._estimators.fringe import FringeFeatures as FringeFeatures
+    from cdtree._estimators.forest.estimators import RandomForestClassifier as RandomForestClassifier
+    from cdtree._estimators.forest.estimators import RandomForestRegressor as RandomForestRegressor
+    from cdtree._estimators.fringe.transformer import FringeFeatures as FringeFeatures
     from cdtree._estimators.id4 import ID4Classifier as ID4Classifier
     from cdtree._estimators.quinlan import C45Classifier as C45Classifier
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
@@ -27,14 +27,14 @@ __version__ = "0.1.0"
 _HOMES = {
     "DecisionTreeClassifier": "_estimators.decision_tree",
     "DecisionTreeRegressor": "_estimators.decision_tree",
-    "RandomForestClassifier": "_estimators.forest",
-    "RandomForestRegressor": "_estimators.forest",
+    "RandomForestClassifier": "_estimators.forest.estimators",
+    "RandomForestRegressor": "_estimators.forest.estimators",
     "ID3Classifier": "_estimators.quinlan",
     "ID4Classifier": "_estimators.id4",
     "C45Classifier": "_estimators.quinlan",
     "CARTClassifier": "_estimators.cart",
     "CARTRegressor": "_estimators.cart",
-    "FringeFeatures": "_estimators.fringe",
+    "FringeFeatures": "_estimators.fringe.transformer",
     "split_scores": "_scores",
     "evaluate": "_evaluate",
     "Model": "_model",

@@ -49,19 +49,19 @@ def client():
 
 def test_dask_workers_get_and_sort_the_table_once_and_share_the_trees(client):
     def start_counting():
-        from cdtree._estimators import forest_growing
+        from cdtree._estimators.forest import growing
 
         def counted(name, function):
             def call(*arguments):
-                forest_growing.calls.append(name)
+                growing.calls.append(name)
                 return function(*arguments)
 
             return call
 
-        forest_growing.calls = []
-        forest_growing.Grower.__init__ = counted("arrival", forest_growing.Grower.__init__)
-        forest_growing.sort_columns = counted("sort", forest_growing.sort_columns)
-        forest_growing.grow_pruned = counted("tree", forest_growing.grow_pruned)
+        growing.calls = []
+        growing.Grower.__init__ = counted("arrival", growing.Grower.__init__)
+        growing.sort_columns = counted("sort", growing.sort_columns)
+        growing.grow_pruned = counted("tree", growing.grow_pruned)
         return os.getpid()
 
     assert len({os.getpid(), *client.run(start_counting).values()}) == 3
@@ -72,7 +72,7 @@ def test_dask_workers_get_and_sort_the_table_once_and_share_the_trees(client):
     assert_same_forest(spread, forest.fit(X, y))
     assert spread.oob_score_ == forest.oob_score_
 
-    workers = client.run(lambda: sys.modules["cdtree._estimators.forest_growing"].calls).values()
+    workers = client.run(lambda: sys.modules["cdtree._estimators.forest.growing"].calls).values()
     assert [(calls.count("arrival"), calls.count("sort")) for calls in workers] == [(1, 1), (1, 1)]
     trees = [calls.count("tree") for calls in workers]
     assert sum(trees) == 40 and min(trees) > 0

@@ -14,8 +14,8 @@ from sklearn.metrics import accuracy_score
 
 from cdtree import _parameters as parameters
 from cdtree._core import single
-from cdtree._estimators.shap_trees import shap_input, to_shap
-from cdtree._estimators.tree_view import TreeView
+from cdtree._estimators.adapters.shap_trees import shap_input, to_shap
+from cdtree._estimators.adapters.tree_view import TreeView
 from cdtree._interface import ModelInterface
 from cdtree._model import Model
 from cdtree._pruning import Risk, Rows, deal, splits_that_help, subtree

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from cdtree import _parameters as parameters
+from cdtree._estimators.adapters.drop_in import DropInClassifier, DropInRegressor
 from cdtree._estimators.base import Fitted, TreeEstimator
-from cdtree._estimators.drop_in import DropInClassifier, DropInRegressor
 from cdtree._grow import Loss, Settings, grow
 from cdtree._pruning import IMPURITY, Sequence, random_source
 from cdtree._schema import Feature

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cdtree import _parameters as parameters
-from cdtree._estimators.fringe_output import with_columns
-from cdtree._estimators.fringe_search import Search
-from cdtree._estimators.fringe_terms import evaluate
+from cdtree._estimators.fringe.output import with_columns
+from cdtree._estimators.fringe.search import Search
+from cdtree._estimators.fringe.terms import evaluate
 from cdtree._model import Model
 from cdtree._schema import Feature
 from cdtree._tables.reader import Reader
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from sklearn.utils import Tags
 
-    from cdtree._estimators.fringe_terms import Conjunction
+    from cdtree._estimators.fringe.terms import Conjunction
 
 MAX_NAME = 100  # characters
 MAX_CONDITIONS = 100

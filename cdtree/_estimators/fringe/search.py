@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cdtree._core.pruning import worth_keeping
-from cdtree._estimators.fringe_terms import Conjunction, Part, Test, with_inner
+from cdtree._estimators.fringe.terms import Conjunction, Part, Test, with_inner
 from cdtree._grow import Settings, grow
 from cdtree._pruning import TOLERANCE, subtree
 from cdtree._schema import Feature

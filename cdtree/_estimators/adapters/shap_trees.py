@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdtree._estimators.tree_view import LEAF, UNDEFINED, gap_branches, level_numbers, level_runs
+from cdtree._estimators.adapters.tree_view import LEAF, UNDEFINED, gap_branches, level_numbers, level_runs
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

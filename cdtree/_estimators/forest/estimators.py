@@ -15,9 +15,9 @@ from sklearn.utils import check_random_state
 from cdtree import _parameters as parameters
 from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor, warn_of_identifiers
 from cdtree._estimators.decision_tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor, weigh_classes
-from cdtree._estimators.forest_bagging import Bagging, balance, bootstrap
-from cdtree._estimators.forest_growing import Grower, grow_forest
-from cdtree._estimators.forest_warm_start import conform
+from cdtree._estimators.forest.bagging import Bagging, balance, bootstrap
+from cdtree._estimators.forest.growing import Grower, grow_forest
+from cdtree._estimators.forest.warm_start import conform
 from cdtree._limits import MAX_TREES
 from cdtree._model import Model
 from cdtree._pruning import Risk

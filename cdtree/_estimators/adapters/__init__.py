@@ -1,0 +1,1 @@
+"""A fitted tree in the forms that other libraries expect: scikit-learn's and SHAP's."""

@@ -1,0 +1,1 @@
+"""Random forests: many trees, grown on samples of one sorted table."""

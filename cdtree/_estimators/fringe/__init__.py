@@ -1,0 +1,1 @@
+"""FRINGE: new Boolean columns, made from the tests that a tree repeats near its leaves."""
