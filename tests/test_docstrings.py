@@ -7,8 +7,6 @@ import pytest
 
 import cdtree
 
-AWAITED = {"n_samples_seen_"}
-
 
 def returned_classes():
     X, y = [[0], [1]], [0, 1]
@@ -43,4 +41,4 @@ def own_members(cls):
 )
 def test_it_and_its_members_have_docstrings(public):
     named = [(public.__name__, public), *(own_members(public) if inspect.isclass(public) else ())]
-    assert [name for name, thing in named if not is_documented(thing) and name not in AWAITED] == []
+    assert [name for name, thing in named if not is_documented(thing)] == []

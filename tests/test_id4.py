@@ -204,9 +204,11 @@ def test_intervals_find_a_band_in_any_order_and_on_any_scale(shape, order):
 def test_a_timestamp_does_not_distract_from_the_concept():
     rng = np.random.default_rng(0)
     X = categories(rng, 50_000)
-    table = {f"c{j}": X[:, j] for j in range(3)} | {"at": np.datetime64("2024", "s") + np.arange(len(X))}
+    table = {f"c{j}": X[:, j] for j in range(3)} | {
+        "at": np.datetime64("2024", "s") + np.arange(len(X)).astype("m8[s]")
+    }
     fitted = ID4Classifier().fit(table, noisy(rng, concept(X)))
-    assert fitted.score(table | {"at": table["at"] + len(X)}, concept(X)) == 1
+    assert fitted.score(table | {"at": table["at"] + np.timedelta64(len(X), "s")}, concept(X)) == 1
     assert fitted.get_n_leaves() < 12
 
 

@@ -36,7 +36,7 @@ def little_memory():
     assert peak < 100_000_000
 
 
-@pytest.mark.parametrize("make", [*TREES, *FORESTS, *OTHERS])
+@pytest.mark.parametrize("make", [*TREES, *FORESTS, *OTHERS, cdtree.ID4Classifier])
 @pytest.mark.parametrize(
     ("X", "y", "message"),
     [

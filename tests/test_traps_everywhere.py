@@ -125,7 +125,7 @@ def test_bad_weights_and_labels_are_named(name, form):
         fit(name, X[:0], [])
 
 
-@pytest.mark.parametrize(("name", "form"), [each for each in FORMS if each[0] != "ID4"])
+@in_every_form
 def test_a_row_of_weight_zero_is_as_if_left_out(name, form):
     rng = np.random.default_rng(0)
     X, y, _, _ = reference.random_table(rng, 400, 3)

@@ -16,6 +16,7 @@ from cdtree._core.stream_row import RowLearner
 from cdtree._core.stream_tree import snapshot
 from cdtree._core.table import Table
 from cdtree._estimators.base import TreeClassifier
+from cdtree._limits import check_shapes
 from cdtree._model import Model
 from cdtree._pruning import Risk
 from cdtree._tables.containers import open_table
@@ -122,11 +123,6 @@ class ID4Classifier(TreeClassifier):
         The most categories that a column keeps. Those that first appear later count as missing.
     categorical_features : "from_dtype", or names, positions or a mask, default="from_dtype"
         Columns to read as categories, besides text, booleans and categorical dtypes.
-
-    Attributes
-    ----------
-    n_samples_seen_ : int
-        The rows learnt, without those of weight 0.
     """
 
     _risk = Risk("error")
@@ -153,9 +149,10 @@ class ID4Classifier(TreeClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and learn the rows in their order. If this fails, the estimator stays as it was."""
+        check_shapes(X, y)
         weights = None if sample_weight is None else read_weights(sample_weight, len(read_labels(y).codes))
-        if weights is not None and len(weights) and weights.mean() < 1:
-            weights /= weights.mean()  # boosting's add up to 1, which no test would find significant
+        if weights is not None and len(weights) and (mean := weights[weights > 0].mean()) < 1:
+            weights /= mean  # boosting's add up to 1, which no test would find significant
         stream, batch = self._read_batch(None, X, y, None, weights)
         stream.learner.learn(*batch)
         self._stream = stream
@@ -168,6 +165,7 @@ class ID4Classifier(TreeClassifier):
         """
         stream = self._stream
         if stream is None or sample_weight is not None or not stream.learn_one(X, y, classes):
+            check_shapes(X, y)
             stream, batch = self._read_batch(stream, X, y, classes, sample_weight)
             self._stream = stream
             stream.learner.learn(*batch)
@@ -248,6 +246,7 @@ class ID4Classifier(TreeClassifier):
 
     @property
     def n_samples_seen_(self) -> int:
+        """The rows learnt, without those of weight 0."""
         return self._fitted.learner.n_seen
 
     def predict(self, X: Any) -> Any:

@@ -52,7 +52,7 @@ cdef class SparseRows:
         cdef Py_ssize_t ends[SPARSE_BLOCK + 1]
         cdef uint64_t* stored = &self.stored[0]
         cdef int32_t* slots = &self.slots[0]
-        cdef const int32_t* columns = &self.columns[0]
+        cdef const int32_t* columns = &self.columns[0] if self.columns.shape[0] else NULL
         cdef const uint8_t* is_used = &self.is_used[0]
         cdef Column values = self.values.columns[0]
         cdef Py_ssize_t* kept = <Py_ssize_t*>self.kept.data
