@@ -10,7 +10,7 @@ import numpy as np
 from cdtree._core.sort import MAX_ROWS
 
 if TYPE_CHECKING:
-    from cdtree._grow import Settings
+    from cdtree._settings import Settings
     from cdtree._training import Training
 
 MAX_COLUMNS = 1 << 25

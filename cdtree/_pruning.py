@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from cdtree._core.labels import best_labels
 from cdtree._core.pruning import held_out_savings, least_on_path, merge_close, weakest_links, worth_keeping
@@ -161,20 +160,3 @@ class Sequence:
         """For each alpha, the sums of the rows' losses and squared losses on T(alpha)."""
         savings, root = rows.savings(self.tree, self.risk)
         return root - self.total(savings, alphas)
-
-
-def random_source(random_state: Any) -> np.random.Generator | np.random.RandomState:
-    if isinstance(random_state, np.random.Generator):
-        return random_state
-    try:
-        return check_random_state(random_state)
-    except ValueError as error:
-        raise ValueError(f"The 'random_state' parameter is not a seed: {error}") from None
-
-
-def deal(target: NDArray[Any], is_classes: bool, random_state: Any) -> NDArray[np.intp]:
-    """The rows in a random order, class by class: every k-th of them is a stratified sample. None seeds with 0."""
-    order = random_source(0 if random_state is None else random_state).permutation(len(target))
-    if not is_classes:
-        return order
-    return order[np.argsort(target[order].astype(np.min_scalar_type(target.max())), kind="stable")]

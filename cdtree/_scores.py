@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from cdtree._grow import Missing, Settings, grow
+from cdtree._grow import grow
+from cdtree._settings import Missing, Settings
 from cdtree._sort import sort_columns
 from cdtree._threads import Threads
 from cdtree._training import Training, read_training_set

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from cdtree._core.sort import SortedColumns
-from cdtree._grow import Loss, Missing, Settings
 from cdtree._limits import check_classes
+from cdtree._settings import Loss, Missing, Settings
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from cdtree._core.cancel import Signal
 from cdtree._core.linked import LinkedTree
 from cdtree._core.sort import SortedColumns
-from cdtree._grow import Settings
+from cdtree._settings import Settings
 
 @final
 class Job: ...

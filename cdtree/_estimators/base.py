@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -16,9 +15,10 @@ from cdtree import _parameters as parameters
 from cdtree._core import single
 from cdtree._estimators.adapters.shap_trees import shap_input, to_shap
 from cdtree._estimators.adapters.tree_view import TreeView
+from cdtree._estimators.identifiers import warn_of_identifiers
 from cdtree._interface import ModelInterface
 from cdtree._model import Model
-from cdtree._pruning import Risk, Rows, deal, splits_that_help, subtree
+from cdtree._pruning import Risk, Rows, splits_that_help, subtree
 from cdtree._tables.targets import label_positions, read_numbers, read_weights
 from cdtree._threads import Threads
 from cdtree._training import Training, fill_gaps, read_training_set, rescale
@@ -27,50 +27,14 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from sklearn.utils import Tags
 
-    from cdtree._core.sort import SortedColumns
     from cdtree._tables.targets import Labels
     from cdtree._tree import Tree
-
-# A column with fewer levels is not taken for an identifier, however small the table.
-MANY_LEVELS = 50
 
 
 class Fitted(NamedTuple):
     tree: Tree
     risk: Risk | None = None  # None for plain errors
     attributes: Mapping[str, Any] = {}
-
-
-def grow_and_reduce_error(
-    estimator: Any, training: Training, columns: SortedColumns, grow: Callable[[SortedColumns], Tree], risk: Risk
-) -> Tree:
-    """Grow without a seeded, stratified share of the rows, and prune on those."""
-    fraction = parameters.number("validation_fraction", estimator.validation_fraction, 0, 0.9, above=True)
-    order = deal(training.target, bool(training.n_classes), estimator.random_state)
-    n_held_out = min(max(round(fraction * len(order)), 1), len(order) - 1)
-    held_out = np.sort(order[((np.arange(n_held_out) + 0.5) * len(order) / max(n_held_out, 1)).astype(np.intp)])
-    tree = grow(columns.without(held_out))
-    return subtree(tree, splits_that_help(tree, Rows.of(training, held_out), risk))
-
-
-def _share_of_gain(tree: Tree, column: int) -> float:
-    splits = tree.test_start[:-1][tree.n_children > 0]  # not surrogates, where an identifier does no harm
-    gains = tree.gain[splits]
-    return gains[tree.feature[splits] == column].sum() / gains.sum() if gains.any() else 0.0
-
-
-def warn_of_identifiers(model: Model, n_rows: int) -> None:
-    """A column of names fits the training rows perfectly, and every new row then counts as missing there."""
-    many = max(MANY_LEVELS, n_rows / 2)
-    for j, feature in enumerate(model.schema.features):
-        if len(feature.levels) <= many or not isinstance(feature.levels[0], str):
-            continue  # numbers are categories only on the user's word
-        if np.mean([_share_of_gain(tree, j) for tree in model.trees]) > 0.2:
-            warnings.warn(
-                f"The model relies on column {feature.name!r}, which has {len(feature.levels):,} categories in "
-                f"{n_rows:,} rows. If it identifies rows, leave it out, or new rows will be predicted badly.",
-                stacklevel=3,
-            )
 
 
 class TreeEstimator(ModelInterface, BaseEstimator):

@@ -9,10 +9,11 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from cdtree import _parameters as parameters
-from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor, grow_and_reduce_error
+from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
 from cdtree._estimators.cart_folds import Grower
-from cdtree._grow import Midpoint, Missing, Settings
-from cdtree._pruning import IMPURITY, TOLERANCE, Risk, Sequence, deal
+from cdtree._estimators.held_out import deal, grow_and_reduce_error
+from cdtree._pruning import IMPURITY, TOLERANCE, Risk, Sequence
+from cdtree._settings import Midpoint, Missing, Settings
 from cdtree._sort import sort_columns
 from cdtree._training import rescale
 

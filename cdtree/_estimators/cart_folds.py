@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cdtree._grow import Settings, grow, progress_bar
+from cdtree._grow import grow
+from cdtree._progress import progress_bar
 from cdtree._pruning import TOLERANCE, Risk, Rows, Sequence
+from cdtree._settings import Settings
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +12,12 @@ from sklearn.utils import Bunch
 from cdtree import _parameters as parameters
 from cdtree._estimators.adapters.drop_in import DropInClassifier, DropInRegressor
 from cdtree._estimators.base import Fitted, TreeEstimator
-from cdtree._grow import Loss, Settings, grow
-from cdtree._pruning import IMPURITY, Sequence, random_source
-from cdtree._schema import Feature
+from cdtree._estimators.class_weights import weigh_classes
+from cdtree._estimators.monotonic import order_booleans, read_directions
+from cdtree._estimators.seeds import random_source
+from cdtree._grow import grow
+from cdtree._pruning import IMPURITY, Sequence
+from cdtree._settings import Loss, Settings
 from cdtree._sort import sort_columns
 
 if TYPE_CHECKING:
@@ -58,29 +60,6 @@ def grow_pruned(
     return tree
 
 
-def weigh_classes(class_weight: Any, labels: Labels) -> NDArray[np.float64]:
-    """Each class's multiplier."""
-    outputs = [labels.classes] if labels.codes.ndim == 1 else labels.classes
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        counts = np.bincount(labels.codes.ravel(), minlength=labels.n_classes)
-        each = np.split(counts, np.cumsum([len(classes) for classes in outputs[:-1]], dtype=int))
-        return np.concatenate([len(labels.codes) / (np.count_nonzero(n) * np.maximum(n, 1)) for n in each])
-    given = [class_weight] if len(outputs) == 1 else class_weight
-    if not isinstance(given, list | tuple) or not all(isinstance(weights, Mapping) for weights in given):
-        form = "a dict" if len(outputs) == 1 else "a list of dicts"
-        raise parameters.refuse("class_weight", class_weight, f"{form}, 'balanced' or None")
-    if len(given) != len(outputs):
-        raise ValueError("For multi-output, number of elements in class_weight should match number of outputs.")
-    factors = []
-    for weights, classes in zip(given, (classes.tolist() for classes in outputs), strict=True):
-        unknown = set(weights) - set(classes)
-        # A fold may lack a class. But a stray key beside a class that has none is a misspelling.
-        if unknown and not set(classes) <= set(weights):
-            raise ValueError(f"class_weight names {unknown.pop()!r}, but the classes are {classes}.")
-        factors += [parameters.number("class_weight", weights.get(label, 1), 0) for label in classes]
-    return np.array(factors)
-
-
 class DecisionTree(TreeEstimator):
     _missing_policies = ("learn", "mode")
     _takes_any_shape = True
@@ -121,7 +100,7 @@ class DecisionTree(TreeEstimator):
             max_features=self._count_features(len(training.schema.features)),
             random_cuts=random_cuts,
             shuffles=random_cuts,
-            directions=None if self.monotonic_cst is None else self._directions(training),
+            directions=read_directions(self.monotonic_cst, training),
         )
 
     def _count_features(self, n_features: int) -> int:
@@ -135,41 +114,8 @@ class DecisionTree(TreeEstimator):
             return max(1, int(parameters.number("max_features", value, 0, 1, above=True) * n_features))
         return parameters.whole("max_features", value, 1)
 
-    def _directions(self, training: Training) -> NDArray[np.int8] | None:
-        features, given = training.schema.features, self.monotonic_cst
-        if training.n_outputs > 1:
-            raise ValueError("Monotonicity constraints are not supported with multiple outputs: unset monotonic_cst.")
-        if training.classes is not None and len(training.classes) > 2:
-            raise ValueError(
-                "Monotonicity constraints are not supported with multiclass classification: unset monotonic_cst."
-            )
-        if isinstance(given, Mapping):
-            for name in given.keys() - {feature.name for feature in features}:
-                raise ValueError(f"monotonic_cst names {name!r}, which is not a column of X.")
-            given = [given.get(feature.name, 0) for feature in features]
-        directions = np.asarray(given, object)
-        if directions.shape != (len(features),):
-            shape = len(directions) if directions.ndim == 1 else directions.shape
-            raise ValueError(f"monotonic_cst has shape {shape} but the input data X has {len(features)} features.")
-        if wrong := [j for j, direction in enumerate(directions) if direction not in (-1, 0, 1)][:5]:
-            raise ValueError(
-                f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {directions[wrong].tolist()} "
-                f"for the columns {[features[j].name for j in wrong]}."
-            )
-        for feature, direction in zip(features, directions, strict=True):
-            if direction and feature.kind == "category" and feature.levels:
-                raise ValueError(f"monotonic_cst constrains column {feature.name!r}, whose categories have no order.")
-        return directions.astype(np.int8) if directions.any() and training.n_classes != 1 else None
-
     def _prepare(self, training: Training) -> Training:
-        """A boolean column under a monotonic constraint is a number, 0 or 1."""
-        if self.monotonic_cst is None or (directions := self._directions(training)) is None:
-            return training
-        features = tuple(
-            Feature(feature.name, "integer") if direction and feature.kind == "boolean" else feature
-            for feature, direction in zip(training.schema.features, directions, strict=True)
-        )
-        return training._replace(schema=training.schema._replace(features=features))
+        return order_booleans(self.monotonic_cst, training)
 
     def _grow(self, training: Training, threads: Threads) -> Fitted:
         settings = self._settings(training)
@@ -231,6 +177,7 @@ class DecisionTreeClassifier(DecisionTree, DropInClassifier):
     """
 
     _criteria = ("gini", "entropy", "log_loss")
+    class_weight: Any
 
     def __init__(
         self,
@@ -254,8 +201,6 @@ class DecisionTreeClassifier(DecisionTree, DropInClassifier):
         random_state: Any = None,
     ) -> None:
         self._keep(locals())
-
-    class_weight: Any
 
     def _class_factors(self, labels: Labels) -> NDArray[np.float64] | None:
         return None if self.class_weight is None else weigh_classes(self.class_weight, labels)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +10,12 @@ import numpy as np
 from cdtree import _parameters as parameters
 from cdtree._core.midpoints import widen
 from cdtree._core.pessimistic import Pruner, collapse
-from cdtree._estimators.base import Fitted, TreeClassifier, grow_and_reduce_error
-from cdtree._grow import Choice, Midpoint, Missing, Settings, flatten, grow_linked
+from cdtree._estimators.base import Fitted, TreeClassifier
+from cdtree._estimators.held_out import grow_and_reduce_error
+from cdtree._estimators.identifiers import warn_of_pruned_identifier
+from cdtree._grow import flatten, grow_linked
 from cdtree._pruning import Risk
+from cdtree._settings import Choice, Midpoint, Missing, Settings
 from cdtree._sort import sort_columns
 
 if TYPE_CHECKING:
@@ -62,23 +64,13 @@ class QuinlanClassifier(TreeClassifier):
                 pruner = Pruner(linked, columns, confidence, raising, threads.signal)
                 threads.run(lambda _: pruner.prune(training.target, training.weights), [None])
             if root_test and not linked.root_test:
-                _warn_of_identifier(training, *root_test)
+                warn_of_pruned_identifier(training, *root_test)
             return self._finish(flatten(linked, training, settings), training)
 
         columns = sort_columns(training, threads, settings)
         if pruning == "reduced_error":
             return Fitted(grow_and_reduce_error(self, training, columns, grow, Risk("error")))
         return Fitted(grow(columns))
-
-
-def _warn_of_identifier(training: Training, feature: int, n_branches: int) -> None:
-    if n_branches >= max(10, 0.1 * training.n_rows):
-        name = training.schema.features[feature].name
-        warnings.warn(
-            f"The tree is a single leaf: column {name!r} won the root with a branch for each of its many values, "
-            "and was then pruned away with everything below it. If it identifies rows, leave it out.",
-            stacklevel=5,
-        )
 
 
 class ID3Classifier(QuinlanClassifier):

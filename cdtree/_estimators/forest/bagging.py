@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree import _parameters as parameters
-from cdtree._training import rescale
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -91,14 +90,3 @@ def _count_draws(training: Training, max_samples: Any) -> int:
     if n_draws < max(10, training.n_rows ** (1 / 3)):
         warnings.warn(f"{share}, so each tree draws only {n_draws}. Pass a whole number of rows instead.", stacklevel=4)
     return n_draws
-
-
-def balance(training: Training) -> Training:
-    """Give each class that has any weight the same total. The factors of several outputs multiply."""
-    given = np.ones(training.n_rows) if training.weights is None else training.weights
-    weights = given.copy()
-    for labels in training.target.reshape(training.n_rows, -1).T:
-        totals = np.bincount(labels, given)
-        weights *= (totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1)))[labels]
-    weights, unit = rescale(weights)
-    return training._replace(weights=weights, weight_unit=training.weight_unit * unit)

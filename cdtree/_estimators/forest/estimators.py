@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import check_random_state
 
 from cdtree import _parameters as parameters
-from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor, warn_of_identifiers
-from cdtree._estimators.decision_tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor, weigh_classes
-from cdtree._estimators.forest.bagging import Bagging, balance, bootstrap
+from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
+from cdtree._estimators.class_weights import balance, weigh_classes
+from cdtree._estimators.decision_tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from cdtree._estimators.forest.bagging import Bagging, bootstrap
 from cdtree._estimators.forest.growing import Grower, grow_forest
 from cdtree._estimators.forest.warm_start import conform
+from cdtree._estimators.identifiers import warn_of_identifiers
+from cdtree._estimators.seeds import as_random_state
 from cdtree._limits import MAX_TREES
 from cdtree._model import Model
 from cdtree._pruning import Risk
@@ -128,12 +130,7 @@ class Forest(TreeEstimator):
             )
         if n_trees == n_grown:
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3)
-        try:
-            random = check_random_state(self.random_state)
-        except ValueError:
-            expected = "None, a RandomState or a whole number from 0 to 2**32 - 1"
-            raise parameters.refuse("random_state", self.random_state, expected) from None
-        return random.randint(np.iinfo(np.int32).max, size=n_trees)[n_grown:].tolist()
+        return as_random_state(self.random_state).randint(np.iinfo(np.int32).max, size=n_trees)[n_grown:].tolist()
 
     def _check_sampling(self) -> None:
         if not callable(self.oob_score) and not isinstance(self.oob_score, bool | np.bool_):

@@ -12,9 +12,10 @@ import numpy as np
 from joblib.parallel import get_active_backend
 
 from cdtree import _parameters as parameters
+from cdtree._estimators.class_weights import balance
 from cdtree._estimators.decision_tree import DecisionTree, grow_pruned
-from cdtree._estimators.forest.bagging import Bagging, balance
-from cdtree._grow import progress_bar
+from cdtree._estimators.forest.bagging import Bagging
+from cdtree._progress import progress_bar
 from cdtree._sort import sort_columns
 from cdtree._threads import Threads, count_threads
 

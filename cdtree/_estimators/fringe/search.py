@@ -11,9 +11,10 @@ import numpy as np
 
 from cdtree._core.pruning import worth_keeping
 from cdtree._estimators.fringe.terms import Conjunction, Part, Test, with_inner
-from cdtree._grow import Settings, grow
+from cdtree._grow import grow
 from cdtree._pruning import TOLERANCE, subtree
 from cdtree._schema import Feature
+from cdtree._settings import Settings
 from cdtree._sort import sort_columns
 
 if TYPE_CHECKING:
