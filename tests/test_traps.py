@@ -212,6 +212,12 @@ def test_a_table_with_nothing_to_learn_is_one_leaf(estimator):
         assert fitted.predict(column([1, np.nan])).round().tolist() == [1, 1]
 
 
+@pytest.mark.parametrize("missing", ["surrogate", "learn"])
+def test_priors_do_not_change_which_child_is_heavier(missing):
+    fitted = CARTClassifier(priors=[1, 9], missing=missing, **GROWN_CART).fit(column([0, 0, 1]), [0, 0, 1])
+    assert fitted.predict(column([0, 1, np.nan])).tolist() == [0, 1, 0]
+
+
 def test_a_class_of_weight_zero_drops_out_of_priors_and_costs():
     X, y, _, _ = reference.random_table(np.random.default_rng(0), 150, 3)
     costs = np.array([[0, 9, 2], [1, 0, 1], [3, 9, 0]])

@@ -348,9 +348,28 @@ cdef class Worker:
             self.use_surrogates(pending, n_groups)
             return self.divide(pending, self.splitter.entries, starts, apart, n_groups + 2)
         starts[n_groups + 1] = pending.n
+        cdef double[2] weights = [0, 0]
+        cdef bint has_factors = problem.weights != problem.count_weights  # which the children's weights include
+        if has_factors:
+            self.weigh_sides(self.splitter.entries, n_groups, weights)
         self.divide(pending, self.splitter.entries, starts, apart, n_groups + 1)
-        node.fallback = apart[n_groups] if starts[n_groups] < pending.n else heavier_child(node)
+        if starts[n_groups] < pending.n:
+            node.fallback = apart[n_groups]
+        else:
+            node.fallback = weights[1] > weights[0] if has_factors else heavier_child(node)
         return 0
+
+    cdef inline void weigh_sides(self, const Entry* entries, Py_ssize_t n_groups, double* weights) noexcept nogil:
+        """Add each group's weight, without CART's priors and costs, to that of its side."""
+        cdef const Py_ssize_t* starts = self.splitter.levels.starts
+        cdef const char* apart = self.splitter.levels.apart
+        cdef Py_ssize_t g, i
+        for g in range(n_groups):
+            if self.problem.count_weights == NULL:
+                weights[<int>apart[g]] += starts[g + 1] - starts[g]
+            else:
+                for i in range(starts[g], starts[g + 1]):
+                    weights[<int>apart[g]] += count_weight(self.problem, entries[i])
 
     cdef int use_surrogates(self, Pending* pending, Py_ssize_t n_groups) except -1 nogil:
         """Find the node's surrogates, and add its gaps to the groups: those that go left, then the others."""
@@ -359,19 +378,14 @@ cdef class Worker:
         cdef Entry* entries = list_of(pending, node.tests.feature)
         cdef Py_ssize_t* starts = self.splitter.levels.starts
         cdef char* apart = self.splitter.levels.apart
-        cdef Py_ssize_t g, i, n_known = starts[n_groups]
+        cdef Py_ssize_t n_known = starts[n_groups]
         cdef double[2] weights = [0, 0]
         if problem.max_surrogates and (
             pending.guests == NULL or n_known < pending.n
             or not self.surrogates.directs_all(node.tests, pending.guests, pending.n_guests)
         ):
             self.surrogates.find(node, entries, starts, apart, n_groups, self.arena)
-        for g in range(n_groups):
-            if problem.count_weights == NULL:
-                weights[<int>apart[g]] += starts[g + 1] - starts[g]
-            else:
-                for i in range(starts[g], starts[g + 1]):
-                    weights[<int>apart[g]] += count_weight(problem, entries[i])
+        self.weigh_sides(entries, n_groups, weights)
         starts[n_groups + 1] = n_known + self.surrogates.direct(
             node, entries + n_known, pending.n - n_known, weights, self.divider.spill
         )
