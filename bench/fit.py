@@ -4,7 +4,6 @@ python bench/fit.py
 python bench/fit.py --rows depth8 full --peers sklearn onedal
 """
 
-import argparse
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness import against_target, best_time, format_seconds, print_header, print_machine, print_row
+from harness import against_target, best_time, format_seconds, parse_arguments, print_header, print_machine, print_row
 from learners import LEARNERS, PEERS, Learner
 from workloads import Table, classification, flights, held_out_score, iris, regression
 
@@ -86,11 +85,7 @@ def print_ratios(results: dict[str, dict[str, float]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rows", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="none times cdtree alone")
-    parser.add_argument("--budget", type=float, default=1.5, help="seconds in which to repeat each fit")
-    args = parser.parse_args()
+    args = parse_arguments(__doc__, CASES, PEERS, budget=1.5)
 
     print_machine(LEARNERS[peer].distribution for peer in args.peers)
     print_header("Row", "Table", "Library", "Fit", "Leaves", "Held-out accuracy or R²")

@@ -4,7 +4,6 @@ python bench/forest.py
 python bench/forest.py --rows 2-classes --peers onedal
 """
 
-import argparse
 import math
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 from scipy import sparse
 
-from harness import against_target, best_time, format_seconds, print_header, print_machine, print_row
+from harness import against_target, best_time, format_seconds, parse_arguments, print_header, print_machine, print_row
 from learners import LEARNERS, Fitted, fit_onedal
 from workloads import Rows, Table, classification, held_out_score, regression, text, wide
 
@@ -94,11 +93,7 @@ def print_ratios(results: dict[str, dict[str, Times]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rows", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="none times cdtree alone")
-    parser.add_argument("--budget", type=float, default=2.0, help="seconds in which to repeat each fit")
-    args = parser.parse_args()
+    args = parse_arguments(__doc__, CASES, PEERS, budget=2.0)
 
     print_machine(LEARNERS[peer].distribution for peer in args.peers)
     print_header("Row", "Table", "Trees", "Library", "Fit", "Predict", "Leaves per tree", "Held-out accuracy or R²")

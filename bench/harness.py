@@ -1,14 +1,24 @@
 """Timing and reporting, shared by the benchmarks. They run on Linux: two facts are read from /proc."""
 
+import argparse
 import os
 import platform
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+def parse_arguments(description: str, rows: Collection[str], peers: Sequence[str], budget: float) -> argparse.Namespace:
+    """Read the command line of a benchmark that times fits. By default it runs every row against every peer."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rows", nargs="+", choices=rows, default=list(rows))
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers, help="none times cdtree alone")
+    parser.add_argument("--budget", type=float, default=budget, help="seconds in which to repeat each fit")
+    return parser.parse_args()
 
 
 def best_time(call: Callable[[], T], budget: float) -> tuple[float, T]:

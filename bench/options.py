@@ -4,7 +4,6 @@ python bench/options.py
 python bench/options.py --rows poisson text --peers
 """
 
-import argparse
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 
 from scipy import sparse
 
-from harness import against_target, best_time, format_seconds, print_header, print_machine, print_row
+from harness import against_target, best_time, format_seconds, parse_arguments, print_header, print_machine, print_row
 from workloads import Table, classification, counts, held_out_score, one_hot, regression, several_outputs, text, wide
 
 DENSE_TARGET = 3
@@ -84,11 +83,7 @@ def run_case(name: str, libraries: list[str], budget: float) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rows", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--peers", nargs="*", choices=["sklearn"], default=["sklearn"], help="none times cdtree alone")
-    parser.add_argument("--budget", type=float, default=1.0, help="seconds in which to repeat each fit")
-    args = parser.parse_args()
+    args = parse_arguments(__doc__, CASES, ["sklearn"], budget=1.0)
 
     libraries = ["cdtree", *args.peers]
     print_machine(["scikit-learn"])
