@@ -1,1 +1,1 @@
-# Called from other extensions only: see src/cdtree/_core/radix.pxd.
+# Called from other extensions only: see src/cdtree/_core/medians.pxd.

@@ -7,6 +7,8 @@ from cdtree._core.cancel import Signal
 from cdtree._core.linked import LinkedTree
 from cdtree._core.sort import SortedColumns
 
+MARGIN: float
+
 def collapse(tree: LinkedTree) -> None: ...
 
 @final

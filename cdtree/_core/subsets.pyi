@@ -1,5 +1,4 @@
 from typing import final
 
 @final
-class Levels:
-    def __init__(self, capacity: int, n_stats: int) -> None: ...
+class Levels: ...

@@ -1,5 +1,4 @@
 from typing import final
 
 @final
-class Surrogates:
-    def __init__(self, n_rows: int, max_surrogates: int) -> None: ...
+class Surrogates: ...

@@ -9,7 +9,7 @@ import numpy as np
 
 from cdtree import _parameters as parameters
 from cdtree._core.midpoints import widen
-from cdtree._core.pessimistic import Pruner, collapse
+from cdtree._core.pessimistic import MARGIN, Pruner, collapse
 from cdtree._estimators.base import Fitted, TreeClassifier
 from cdtree._estimators.held_out import grow_and_reduce_error
 from cdtree._estimators.identifiers import warn_of_pruned_identifier
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from cdtree._threads import Threads
     from cdtree._training import Training
     from cdtree._tree import Tree
-
-EPSILON = 1e-6  # C4.5's margin when it compares weights
 
 
 class QuinlanClassifier(TreeClassifier):
@@ -98,7 +96,7 @@ class ID3Classifier(QuinlanClassifier):
     def _settings(self, training: Training) -> Settings:
         # Fractions of rows could be divided almost without end, so two branches must each get a whole row's weight.
         lightest = 1.0 if training.weights is None else float(training.weights.min())
-        return Settings(min_leaf_weight=lightest * (1 - EPSILON) if self.missing == "fractional" else 0.0)
+        return Settings(min_leaf_weight=lightest * (1 - MARGIN) if self.missing == "fractional" else 0.0)
 
 
 class C45Classifier(QuinlanClassifier):
@@ -151,13 +149,13 @@ class C45Classifier(QuinlanClassifier):
 
     def _settings(self, training: Training) -> Settings:
         criterion = parameters.choice("criterion", self.criterion, "gain_ratio", "entropy")
-        many_levels = max(0.3 * training.total_weight - EPSILON, 1)
+        many_levels = max(0.3 * training.total_weight - MARGIN, 1)
         if all(len(feature.levels) >= many_levels for feature in training.schema.features):
             many_levels = math.inf
         return Settings(
             choice=Choice.C45_RATIO if criterion == "gain_ratio" else Choice.C45_GAIN,
             midpoint=Midpoint.C45,
-            min_leaf_weight=parameters.number("min_cases", self.min_cases, 0.001) - EPSILON,
+            min_leaf_weight=parameters.number("min_cases", self.min_cases, 0.001) - MARGIN,
             n_declared_classes=training.n_declared_classes,
             many_levels=many_levels,
         )

@@ -46,16 +46,13 @@ def to_onnx(model: Model) -> ModelProto:
     else:
         kinds = [STRING if text else DOUBLE for text in texts]
         inputs = [helper.make_tensor_value_info(name, kind, ["N"]) for name, kind in zip(names, kinds, strict=True)]
-    is_used = np.zeros(len(features), bool)
-    for tree in model.trees:
-        is_used[tree.feature] = True
-    used = np.flatnonzero(is_used)
+    used = np.flatnonzero(model._is_used)
     if is_matrix and not any(features[j].is_categorical for j in used):
         cells = _Cells("X", len(features), np.arange(len(features)))
     else:
         columns = [_encode(g, g.Gather("X", j, axis=1) if is_matrix else names[j], features[j]) for j in used]
         matrix = g.Concat(*(g.Unsqueeze(c, [1]) for c in columns), axis=1) if columns else ""
-        cells = _Cells(matrix, len(used), np.cumsum(is_used) - 1)
+        cells = _Cells(matrix, len(used), np.cumsum(model._is_used) - 1)
     results = _results(g, model, *_values(g, model, cells, g.Shape(inputs[0].name, end=1)))
 
     outputs = []

@@ -75,10 +75,10 @@ cdef dict flatten(LinkedTree tree, const double* fills):
         raise ValueError("The tree has over 2**31 nodes, tests or listed categories. Limit its size.")
 
     # Two blocks rather than fifteen: fewer calls for a small tree, and huge pages for a large one.
-    arrays = carve(
+    arrays = _carve(
         np.int32, first_child=n_nodes, n_children=n_nodes, fallback=n_nodes, n_rows=n_nodes, test_start=n_nodes + 1,
         feature=n_tests, otherwise=n_tests, level_start=n_tests + 1, levels=n_levels, branches=n_levels,
-    ) | carve(
+    ) | _carve(
         np.float64, weight=n_nodes, impurity=n_nodes, value=n_nodes * tree.width, threshold=n_tests, gain=n_tests
     )
     arrays["value"] = arrays["value"].reshape(n_nodes, -1)
@@ -88,7 +88,7 @@ cdef dict flatten(LinkedTree tree, const double* fills):
     return arrays
 
 
-def carve(dtype, **sizes):
+def _carve(dtype, **sizes):
     block, arrays, start = np.empty(sum(sizes.values()), dtype), {}, 0
     for name, size in sizes.items():
         arrays[name] = block[start : start + size]

@@ -27,6 +27,8 @@ from cdtree._core.table cimport Column, cell
 
 from statistics import NormalDist
 
+MARGIN = C45_MARGIN
+
 
 cdef inline double errors_of(const double* counts, int n_classes, double weight) noexcept nogil:
     cdef double largest = 0

@@ -47,6 +47,11 @@ cdef inline uint64_t long_key(double value) noexcept nogil:
     return bits ^ (<uint64_t>(<int64_t>bits >> 63) | 0x8000000000000000ULL)
 
 
+cdef inline bint is_rounded(double value) noexcept nogil:
+    """Whether other values may share this one's short key."""
+    return (<float>value != value) & (value == value)
+
+
 cdef bint load_keys(Column column, Py_ssize_t start, Py_ssize_t stop, uint32_t* keys) noexcept nogil:
     """Return whether any value was rounded."""
     cdef Py_ssize_t row
@@ -59,7 +64,7 @@ cdef bint load_keys(Column column, Py_ssize_t start, Py_ssize_t stop, uint32_t* 
         for row in range(start, stop):
             value = (<const double*>(column.data + row * column.stride))[0]
             keys[row] = short_key(<float>value)
-            rounded |= (<float>value != value) & (value == value)
+            rounded |= is_rounded(value)
     return rounded
 
 
@@ -153,7 +158,7 @@ cdef void sort_rows(
     for i in range(n):
         value = value_of(&source, rows[i])
         entries[i] = short_key(<float>value)
-        rounded |= (<float>value != value) & (value == value)
+        rounded |= is_rounded(value)
     column.keys_round, column.tags_wrap = rounded, False
     sort_column(column, entries, rows, n, scratch, scratch + n)
 
@@ -169,7 +174,7 @@ cdef void sort_stored(
     for i in range(n - 1, -1, -1):
         value = cell(&column.values, i)
         chosen[i], entries[i] = rows[column.stored[i]], short_key(<float>value)
-        column.keys_round |= (<float>value != value) & (value == value)
+        column.keys_round |= is_rounded(value)
         n_negative += value < 0
         zero_row = i if column.stored[i] != i else zero_row
     if zero_row < n_rows:
