@@ -258,18 +258,20 @@ def test_a_forked_child_can_fit_and_predict():
 
 @posix_only
 def test_ctrl_c_stops_every_kind_of_fit_and_keeps_the_earlier_state():
-    """Left alone, these fits would outlast the process's time limit: their trees are a million levels deep."""
+    """Left alone, these fits would outlast the process's time limit: most of their trees are a million levels deep."""
     names = ["best-first", *CRITERIA, "ID3", "fringe"]
     cases = [(clone(ALL[name]), "dense") for name in names] + [(clone(ALL["tree"]), "sparse")]
     cases += [(cdtree.CARTClassifier(**GROWN_CART | {"pruning": "cv"}), "dense")]
     cases += [(cdtree.RandomForestRegressor(bootstrap=False), "sparse")]
     cases += [(cdtree.RandomForestClassifier(10**5), "wide"), (cdtree.ID4Classifier(), "endless")]
+    cases += [(cdtree.DecisionTreeClassifier(categorical_features=[0], max_depth=1), "levels")]
     code = """
         import os, pickle, signal, sys, threading, numpy as np, scipy.sparse
         signal.signal(signal.SIGINT, signal.default_int_handler)
         x, wide = np.arange(1_000_000)[:, None], np.random.default_rng(0).random((500, 10_000), np.float32)
         endless = np.broadcast_to(np.float32(0), (len(x), 2000))
         tables = {"dense": x, "sparse": scipy.sparse.csr_array(x), "wide": wide, "endless": endless}
+        tables["levels"] = x % 3001
         for estimator, form in pickle.load(sys.stdin.buffer):
             X, size = tables[form], getattr(estimator, "n_estimators", None)
             estimator.n_estimators = 1
@@ -278,7 +280,7 @@ def test_ctrl_c_stops_every_kind_of_fit_and_keeps_the_earlier_state():
             timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
             try:
                 timer.start()
-                estimator.fit(X, x[: X.shape[0], 0] % 2 + 1)
+                estimator.fit(X, x[: X.shape[0], 0] % (4000 if form == "levels" else 2) + 1)
             except KeyboardInterrupt:
                 timer.join()
                 print(estimator.model_ is earlier, threading.active_count())

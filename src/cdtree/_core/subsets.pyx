@@ -159,7 +159,7 @@ cdef class Levels:
             self.try_all(search, total, cut)
         else:
             for k in range(problem.n_classes or problem.n_outputs):
-                if first_stat or total[k] > 0:
+                if (first_stat or total[k] > 0) and not problem.cancelled[0]:
                     start = new_cut(-INFINITY, False)
                     self.rank(search, feature, first_stat + k)
                     n_first = self.best_prefix(search, total, feature, &start)
