@@ -218,6 +218,12 @@ def test_priors_do_not_change_which_child_is_heavier(missing):
     assert fitted.predict(column([0, 1, np.nan])).tolist() == [0, 1, 0]
 
 
+def test_rounding_does_not_rank_categories_with_equal_means():
+    """Levels 1 and 2 both average 0.3, and only their own order leaves three rows on each side."""
+    X, y = column([2, 1, 0, 1, 3, 1, 1, 3]), [0.3, 0.2, 0.1, 0.3, 0.5, 0.3, 0.4, 0.6]
+    assert DecisionTreeRegressor(min_samples_leaf=3, categorical_features=[0]).fit(X, y).get_n_leaves() == 2
+
+
 def test_a_class_of_weight_zero_drops_out_of_priors_and_costs():
     X, y, _, _ = reference.random_table(np.random.default_rng(0), 150, 3)
     costs = np.array([[0, 9, 2], [1, 0, 1], [3, 9, 0]])

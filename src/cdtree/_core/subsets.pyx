@@ -51,6 +51,18 @@ cdef void sort_ranking(Ranked* ranking, Py_ssize_t n) noexcept nogil:
         ranking[j] = item
 
 
+cdef void settle_ties(Ranked* ranking, Py_ssize_t n) noexcept nogil:
+    """Order by level the keys that only rounding sets apart."""
+    cdef double margin = 1e-12 * max(-ranking[0].key, ranking[n - 1].key)
+    cdef bint has_changed = False
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        if ranking[i].key != ranking[i - 1].key and ranking[i].key - ranking[i - 1].key <= margin:
+            ranking[i].key, has_changed = ranking[i - 1].key, True
+    if has_changed:
+        qsort(ranking, n, sizeof(Ranked), compare)
+
+
 cdef inline void count_short(
     const Entry* entries, const Py_ssize_t* starts, Py_ssize_t n_levels, double* stats
 ) noexcept nogil:
@@ -209,6 +221,8 @@ cdef class Levels:
                 key = stats[stat] / weight_of(problem, stats)
             self.ranking[i] = Ranked(key, i)
         sort_ranking(self.ranking, self.n)
+        if problem.min_leaf > 1 or problem.min_leaf_weight > 0:  # only then can the best cut fall between equals
+            settle_ties(self.ranking, self.n)
         if problem.loss == ABSOLUTE:
             for i in range(self.n):
                 level = self.ranking[i].level
