@@ -121,12 +121,12 @@ class Audit:
 
     def check(self, tree, reaches, has_impurity):
         """`reaches` says which rows reach each node."""
-        # Per node: the bounds on its prediction, its depth, and the least gain on the way to it.
-        states, made, forgone = {0: (-np.inf, np.inf, 0, np.inf)}, [np.inf], [-np.inf]
+        # Per node: the bounds on its prediction, its depth, and the least gain on the way to it, less and plus margin.
+        states, made, forgone = {0: (-np.inf, np.inf, 0, np.inf, np.inf)}, [np.inf], [-np.inf]
         is_full = tree.n_leaves == self.max_leaf_nodes
         assert tree.n_leaves <= (self.max_leaf_nodes or np.inf)
         for node, rows in enumerate(reaches):
-            low, high, depth, priority = states[node]
+            low, high, depth, at_least, at_most = states[node]
             y, w = self.y[rows], self.w[rows]
             assert len(w) == tree.n_rows[node] > 0, f"rows of node {node}"
             assert abs(tree.weight[node] - w.sum()) <= ROUNDING * w.sum(), f"weight of node {node}"
@@ -160,7 +160,7 @@ class Audit:
                 best = self.least_found(gains, lefts[:-1])
                 if best >= self.min_gain + margin * (self.min_gain > 0) or (best > -np.inf and not self.min_gain):
                     assert is_full, f"node {node} could gain {best}"
-                    forgone.append(min(priority, best - margin))
+                    forgone.append(min(at_least, best - margin))
                 continue
 
             assert allowed[-1] and gain >= self.min_gain - margin, f"the split of node {node} is not allowed"
@@ -173,13 +173,14 @@ class Audit:
             if self.learns_gaps and not np.isnan(self.X[rows, feature]).any():
                 assert tree.weight[child + tree.fallback[node]] >= w.sum() * (0.5 - CLOSE), f"gaps at node {node}"
 
-            made.append(min(priority, gain + margin))
+            made.append(min(at_most, gain + margin))
+            at_least = min(at_least, gain - margin)
             bounds = [(low, high)] * 2
             if self.monotonic_cst is not None and (direction := self.monotonic_cst[feature]):
                 sides = summarise(self.criterion, y, np.array([lefts[-1], ~lefts[-1]]) * w)[0][:, -1] + centre[-1]
                 middle = np.clip(sides.mean(), low, high)
                 bounds = [(low, middle), (middle, high)][::direction]
-            states[child], states[child + 1] = ((*each, depth + 1, made[-1]) for each in bounds)
+            states[child], states[child + 1] = ((*each, depth + 1, at_least, made[-1]) for each in bounds)
         assert min(made) >= max(forgone), "the splits were not made best first"
 
     def judge(self, lefts, columns, y, w, impurity, low, high):
