@@ -6,7 +6,7 @@ from cdtree._core.cancel cimport Flag
 from cdtree._core.entries cimport Entry, Layout, SortedColumn
 
 
-# These four are mirrored in `cdtree._grow`, which documents them along with the other settings.
+# These four are mirrored in `cdtree._settings`, which documents them along with the other settings.
 cdef enum:
     LEARN, SURROGATE, FRACTIONAL
 cdef enum:
@@ -44,7 +44,7 @@ cdef struct Problem:
     bint is_plain_regression  # one output, squared error
     const double* xlogx  # k ln k for k up to the number of rows, for entropy without weights
 
-    # See `cdtree._grow.Settings`.
+    # See `cdtree._settings.Settings`.
     bint entropy, multiway, needs_gain
     int missing, choice, midpoint
     Py_ssize_t min_leaf, min_split, max_depth, max_surrogates, n_declared_classes
