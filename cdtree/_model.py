@@ -80,10 +80,9 @@ class Model(RowPredictor, ModelInterface):
 
     @property
     def _tree(self) -> Tree:
-        """For the calls that are limited to one tree."""
-        if len(self.trees) != 1:
-            raise ValueError(f"This call is limited to a model of one tree, and this one has {len(self.trees)}.")
-        return self.trees[0]
+        """The only one. A public call has already refused a forest, through `_one_tree`."""
+        (tree,) = self.trees
+        return tree
 
     @cached_property
     def _reader(self) -> Reader:
@@ -91,7 +90,7 @@ class Model(RowPredictor, ModelInterface):
 
     @cached_property
     def _routers(self) -> tuple[Router, ...]:
-        return tuple(Router(tree, self.schema.features, lean=True) for tree in self.trees)
+        return tuple(Router(tree, self.schema.features) for tree in self.trees)
 
     @cached_property
     def _answers(self) -> NDArray[Any]:

@@ -80,7 +80,7 @@ class Rows(NamedTuple):
 
     def savings(self, tree: Tree, risk: Risk) -> tuple[Floats, Floats]:
         """Per split, the fall in the sums of these rows' losses and squared losses; and those sums at the root."""
-        router = Router(tree, self.schema.features, lean=True)
+        router = Router(tree, self.schema.features)
         savings = held_out_savings(router, self.table, tree.parents(), self.target, self.weights, risk.losses(tree))
         return savings[:-1], savings[-1]
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree._limits import check_shapes
+from cdtree._tables.containers import is_sparse
 from cdtree._tables.targets import Labels, read_outputs, read_weights
 from cdtree._tables.training import read_sparse_training, read_training
 
@@ -49,7 +50,7 @@ class Training(NamedTuple):
 
     @property
     def is_sparse(self) -> bool:
-        return hasattr(self.encoded, "nnz")
+        return is_sparse(self.encoded)
 
     @property
     def n_cells(self) -> int:
@@ -113,7 +114,7 @@ def read_training_set(
                 raise ValueError("class_weight leaves no row with a positive, finite weight.")
 
     keep = None if weights is None or weights.all() else weights > 0
-    if takes_sparse and hasattr(type(X), "nnz"):
+    if takes_sparse and is_sparse(X):
         schema, encoded = read_sparse_training(X, categorical_features, keep)
     else:
         schema, encoded = read_training(X, categorical_features, keep=keep, declared_levels=declared_levels)

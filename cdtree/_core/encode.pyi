@@ -1,4 +1,4 @@
-from typing import Any, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from cdtree._schema import Feature
 class Encoder:
     @property
     def numeric(self) -> bool: ...
-    def __init__(self, feature: Feature) -> None: ...
+    def __new__(cls, feature: Feature) -> Self: ...
     @property
     def name(self) -> str: ...
     @property

@@ -1,4 +1,4 @@
-from typing import final
+from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from cdtree._core.table import Table
 
 @final
 class Ensemble:
-    def __init__(self, routers: tuple[Router, ...]) -> None: ...
+    def __new__(cls, routers: tuple[Router, ...]) -> Self: ...
     def send(
         self,
         rows: Table | SparseRows,

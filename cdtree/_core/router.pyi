@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import final
+from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from cdtree._tree import Tree
 
 @final
 class Router:
-    def __init__(self, tree: Tree, features: Sequence[Feature], lean: bool = False) -> None: ...
+    def __new__(cls, tree: Tree, features: Sequence[Feature]) -> Self: ...
     @property
     def only_compares(self) -> bool: ...
     @property

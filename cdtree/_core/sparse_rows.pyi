@@ -1,17 +1,17 @@
-from typing import final
+from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 @final
 class SparseRows:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         starts: NDArray[np.intp],
         columns: NDArray[np.int32],
         values: NDArray[np.floating],
         is_used: NDArray[np.bool_],
-    ) -> None: ...
+    ) -> Self: ...
     @property
     def n_rows(self) -> int: ...
     @property

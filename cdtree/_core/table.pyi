@@ -1,4 +1,4 @@
-from typing import final
+from typing import Self, final
 
 from cdtree._tables.columns import Encoded
 
@@ -6,4 +6,4 @@ from cdtree._tables.columns import Encoded
 class Table:
     n_rows: int
     n_features: int
-    def __init__(self, encoded: Encoded) -> None: ...
+    def __new__(cls, encoded: Encoded) -> Self: ...

@@ -19,7 +19,7 @@ _RESHAPE = (
 def open_table(X: Any) -> Table:
     if isinstance(X, np.ndarray):
         return _open_array(X)
-    if hasattr(type(X), "nnz"):  # before mappings: one sparse format is a dict
+    if is_sparse(X):  # before mappings: one sparse format is a dict
         raise TypeError("Sparse input is not supported. Convert it with X.toarray().")
     if isinstance(X, Mapping):
         return _open_columns(X)
@@ -50,6 +50,11 @@ def open_column(values: Any, name: Any) -> Column:
 
 def is_frame(X: Any) -> bool:
     return hasattr(type(X), "columns")
+
+
+def is_sparse(X: Any) -> bool:
+    """Asked without importing SciPy."""
+    return hasattr(type(X), "nnz")
 
 
 def _is_sequence(value: Any) -> bool:

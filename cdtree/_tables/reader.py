@@ -24,7 +24,7 @@ from cdtree._tables.columns import (
     from_array,
     from_values,
 )
-from cdtree._tables.containers import open_table
+from cdtree._tables.containers import is_sparse, open_table
 from cdtree._tables.text import fold
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Reader:
 
     def read_batch(self, X: Any, wanted: np.ndarray | None = None) -> Encoded | SparseInput:
         """Like `read`, but a sparse matrix stays sparse."""
-        if type(X) is np.ndarray or not hasattr(type(X), "nnz"):
+        if type(X) is np.ndarray or not is_sparse(X):
             return self.read(X, wanted)
         from cdtree._tables.sparse_rows import read_sparse
 

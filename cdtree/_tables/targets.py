@@ -18,7 +18,7 @@ from cdtree._tables.columns import (
     factorize_numbers,
     from_values,
 )
-from cdtree._tables.containers import is_frame, open_column, open_table
+from cdtree._tables.containers import is_frame, is_sparse, open_column, open_table
 
 
 class Labels(NamedTuple):
@@ -133,7 +133,7 @@ def _open_targets(y: Any, several: bool = False) -> list[Column]:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     if np.isscalar(y):
         raise ValueError(f"y should be one-dimensional, not the one value {y!r}. Pass the column, or a list.")
-    if hasattr(type(y), "nnz"):
+    if is_sparse(y):
         raise TypeError("A sparse y is not supported. Convert it with y.toarray().")
     if isinstance(y, list | tuple):
         two_dimensional = bool(y) and isinstance(y[0], list | tuple | np.ndarray) and np.ndim(y[0]) > 0

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdtree._estimators.adapters.tree_view import LEAF, UNDEFINED, gap_branches, level_numbers, level_runs
+from cdtree._tables.containers import is_sparse
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -49,7 +50,7 @@ def to_shap(model: Model, assume_complete: bool) -> dict[str, Any]:
 
 
 def shap_input(model: Model, X: Any) -> NDArray[np.float64]:
-    encoded = model._reader.read(X.toarray() if hasattr(type(X), "nnz") else X)
+    encoded = model._reader.read(X.toarray() if is_sparse(X) else X)
     matrix = np.array(encoded, np.float64) if isinstance(encoded, np.ndarray) else np.array(encoded, np.float64).T
     for column, feature in zip(matrix.T, model.schema.features, strict=True):
         if feature.is_categorical:

@@ -49,7 +49,7 @@ class Test(NamedTuple):
         return 1
 
     def holds(self, cells: NDArray[Any]) -> NDArray[np.bool_]:
-        return Router(self._stump(), [self.feature], lean=True).find(Table([cells])) == 2
+        return Router(self._stump(), [self.feature]).find(Table([cells])) == 2
 
     def words(self, holds: bool, brief: bool) -> str:
         """If `brief`, long lists are cut, and gaps are mentioned only if training saw some."""

@@ -26,12 +26,12 @@ cdef struct Visit:
 
 @cython.final
 cdef class Router:
-    cdef Node* nodes  # NULL in a lean router
+    cdef Node* nodes  # NULL if the steps direct every row
     cdef const double* values
     cdef Step* steps  # one per node, then a leaf for rows that have stopped early
     cdef int32_t* gaps  # for each step, the node that a missing value leads to, or -1 to ask `route`
     # For a node whose split is on a column with few levels: by level, the node that it leads to, or -1 to ask `route`.
-    cdef int32_t** tables  # NULL in a lean router
+    cdef int32_t** tables  # NULL if the steps direct every row
     cdef readonly bint only_compares  # every step has a threshold
     cdef readonly bint places_gaps  # no gap asks `route`
     cdef readonly bint blends

@@ -145,10 +145,10 @@ cdef inline void set_visit(Visit* visit, int32_t node, int32_t parent, double sh
 cdef class Router:
     """A `Tree`, laid out for prediction. Nothing here checks an index: tree and cells must be valid for `features`.
 
-    A `lean` router leaves out the full nodes, four fifths of its memory, if its steps can direct every row.
+    The full nodes, four fifths of its memory, are left out if its steps can direct every row.
     """
 
-    def __cinit__(self, tree, features, bint lean=False):
+    def __cinit__(self, tree, features):
         cdef const int32_t[::1] first_child = tree.first_child, n_children = tree.n_children
         cdef const int32_t[::1] fallback = tree.fallback, test_start = tree.test_start
         cdef const int32_t[::1] feature = tree.feature, otherwise = tree.otherwise, level_start = tree.level_start
@@ -181,7 +181,7 @@ cdef class Router:
                 self.depth = max(self.depth, depths[i] + 1)
                 mean_depth += weight[i] / weight[0]
         self.first_round = min(self.depth, <int>min(16.0, 0.8 * mean_depth + 2)) or 1
-        if not (lean and self.only_compares and self.places_gaps):
+        if not (self.only_compares and self.places_gaps):
             self.link(features)
 
     cdef int link(self, features) except -1:
