@@ -39,8 +39,9 @@ def test_the_score_of_text_labels_is_scikit_learns(truth, weights):
 
 def test_two_spellings_of_a_category_are_pointed_out_unless_they_are_meant():
     table = {"island": ["Dream", "dream ", "Biscoe", "Biscoe"]}
-    with pytest.warns(UserWarning, match="'island' holds 'Dream' and 'dream '"):
+    with pytest.warns(UserWarning, match="'island' holds 'Dream' and 'dream '") as caught:
         cdtree.DecisionTreeClassifier().fit(table, y)
+    assert caught[0].filename == __file__
     assert cdtree.DecisionTreeClassifier(categorical_features=["island"]).fit(table, y).score(table, y) == 1
 
 

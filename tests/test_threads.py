@@ -105,10 +105,12 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_earlier_state():
         signal.signal(signal.SIGINT, signal.default_int_handler)
         tree = cdtree.DecisionTreeClassifier(n_jobs=1).fit([[0], [1]], ["a", "b"])
         x = np.arange(1_000_000)
-        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+        timer.start()
         try:
             tree.fit(np.tile(x, (10, 1)).T.astype(np.float32), x % 2)
         except KeyboardInterrupt:
+            timer.join()
             print(*tree.predict([[0], [1]]), threading.active_count())
     """
     assert run_python(code).strip() == b"a b 1"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from cdtree._warn import warn
 
 if TYPE_CHECKING:
     from cdtree._model import Model
@@ -29,10 +30,9 @@ def warn_of_identifiers(model: Model, n_rows: int) -> None:
         if len(feature.levels) <= many or not isinstance(feature.levels[0], str):
             continue  # numbers are categories only on the user's word
         if np.mean([_share_of_gain(tree, j) for tree in model.trees]) > 0.2:
-            warnings.warn(
+            warn(
                 f"The model relies on column {feature.name!r}, which has {len(feature.levels):,} categories in "
-                f"{n_rows:,} rows. If it identifies rows, leave it out, or new rows will be predicted badly.",
-                stacklevel=3,
+                f"{n_rows:,} rows. If it identifies rows, leave it out, or new rows will be predicted badly."
             )
 
 
@@ -40,8 +40,7 @@ def warn_of_pruned_identifier(training: Training, feature: int, n_branches: int)
     """`feature` won the root, with `n_branches`, of a tree that is now a leaf."""
     if n_branches >= max(10, 0.1 * training.n_rows):
         name = training.schema.features[feature].name
-        warnings.warn(
+        warn(
             f"The tree is a single leaf: column {name!r} won the root with a branch for each of its many values, "
-            "and was then pruned away with everything below it. If it identifies rows, leave it out.",
-            stacklevel=5,
+            "and was then pruned away with everything below it. If it identifies rows, leave it out."
         )

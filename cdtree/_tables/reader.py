@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +25,7 @@ from cdtree._tables.columns import (
 )
 from cdtree._tables.containers import is_sparse, open_table
 from cdtree._tables.text import fold
+from cdtree._warn import warn
 
 if TYPE_CHECKING:
     from cdtree._tables.sparse_rows import SparseInput
@@ -98,10 +98,9 @@ class Reader:
             if is_wanted is None or is_wanted[j] or table.sorts[position] not in self._sorts[j]:
                 columns[j] = self._encode(j, table.column(position), near_misses)
         if near_misses:
-            warnings.warn(
+            warn(
                 "Some categories were not seen in training, and count as missing, though they differ from "
-                f"known ones only by case, spaces or type: {'; '.join(near_misses)}.",
-                stacklevel=5,
+                f"known ones only by case, spaces or type: {'; '.join(near_misses)}."
             )
         return columns
 

@@ -1,6 +1,5 @@
 """Class labels, regression targets and sample weights."""
 
-import warnings
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from cdtree._tables.columns import (
     from_values,
 )
 from cdtree._tables.containers import is_frame, is_sparse, open_column, open_table
+from cdtree._warn import warn
 
 
 class Labels(NamedTuple):
@@ -151,11 +151,10 @@ def _open_targets(y: Any, several: bool = False) -> list[Column]:
         raise ValueError(f"y should be a 1d array, but it has {len(table.labels)} columns.")
     from sklearn.exceptions import DataConversionWarning
 
-    warnings.warn(
+    warn(
         "A column-vector y was passed when a 1d array was expected. Change its shape to (n_samples,), for "
         "example with ravel().",
         DataConversionWarning,
-        stacklevel=4,
     )
     return [table.column(0)]
 

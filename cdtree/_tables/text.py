@@ -1,9 +1,10 @@
 """Catches numbers and dates that arrived as text, before each of them becomes a category, and misspelt categories."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
+
+from cdtree._warn import warn
 
 # A leading zero, as in the postcode 02139, marks a code. `re` compiles these on first use and keeps them.
 _NUMBER = r"(?i)[-+]?[$€£]?(?!0\d)(?:(?:\d+(?:[,. ']\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf) ?[%€]?"
@@ -88,10 +89,9 @@ def warn_of_spellings(name: str, levels: Sequence[Any]) -> None:
     seen: dict[str, Any] = {}
     for level in levels:
         if (first := seen.setdefault(fold(level), level)) is not level:
-            warnings.warn(
+            warn(
                 f"Column {name!r} holds {first!r} and {level!r}, which count as two categories though they differ "
-                "only by case, spaces or type. If that is meant, name the column in categorical_features.",
-                stacklevel=7,
+                "only by case, spaces or type. If that is meant, name the column in categorical_features."
             )
             return
 

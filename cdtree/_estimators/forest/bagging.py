@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import threading
-import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from cdtree import _parameters as parameters
+from cdtree._warn import warn
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -88,5 +88,5 @@ def _count_draws(training: Training, max_samples: Any) -> int:
         raise ValueError(f"{share}, which is too many rows to draw. Pass a whole number of rows instead.")
     n_draws = max(int(wanted), 1)
     if n_draws < max(10, training.n_rows ** (1 / 3)):
-        warnings.warn(f"{share}, so each tree draws only {n_draws}. Pass a whole number of rows instead.", stacklevel=4)
+        warn(f"{share}, so each tree draws only {n_draws}. Pass a whole number of rows instead.")
     return n_draws

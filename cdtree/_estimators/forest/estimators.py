@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
@@ -25,6 +24,7 @@ from cdtree._model import Model
 from cdtree._pruning import Risk
 from cdtree._tables.targets import read_outputs
 from cdtree._training import fill_gaps
+from cdtree._warn import warn
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -129,7 +129,7 @@ class Forest(TreeEstimator):
                 f"n_estimators={n_trees} must be larger or equal to len(estimators_)={n_grown} when warm_start==True."
             )
         if n_trees == n_grown:
-            warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3)
+            warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
         return as_random_state(self.random_state).randint(np.iinfo(np.int32).max, size=n_trees)[n_grown:].tolist()
 
     def _check_sampling(self) -> None:
@@ -219,10 +219,9 @@ def _out_of_bag_values(model: Model, origins: tuple[Origin, ...], X: Any, n_jobs
             totals += tree.value.take(nodes, axis=0) * unseen[:, None]
             n_votes += unseen
     if not n_votes.all():
-        warnings.warn(
+        warn(
             f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(n_votes == 0)} row(s). "
-            "Use more trees for a reliable estimate.",
-            stacklevel=3,
+            "Use more trees for a reliable estimate."
         )
     return totals / np.maximum(n_votes, 1)[:, None]
 
@@ -295,10 +294,9 @@ class RandomForestClassifier(Forest, TreeClassifier):
             expected = "a dict, a list of dicts, 'balanced', 'balanced_subsample' or None"
             raise parameters.refuse("class_weight", self.class_weight, expected)
         if self.warm_start:
-            warnings.warn(
+            warn(
                 f"class_weight={self.class_weight!r} is not recommended for warm_start if each fit gets a part of "
-                "the rows, since it balances that part alone. Pass a dict of weights instead.",
-                stacklevel=4,
+                "the rows, since it balances that part alone. Pass a dict of weights instead."
             )
         return None  # unlike a tree's, a forest's balance counts sample_weight
 
