@@ -258,9 +258,12 @@ cdef class Worker:
             tally(problem, search.mean, rows, pending.n, search.nothing, search.total)
         if problem.loss == ABSOLUTE:
             order_targets(search, rows, pending.n)
-        if not problem.n_lists:
-            self.splitter.gatherer.enter(rows, pending.n, pending.items, pending.n_items)
-        return self.splitter.choose(pending.feature)
+        if problem.n_lists:
+            return self.splitter.choose(pending.feature)
+        self.splitter.gatherer.enter(rows, pending.n, pending.items, pending.n_items)
+        cdef const Cut* cut = self.splitter.choose(pending.feature)
+        self.splitter.gatherer.leave()
+        return cut
 
     cdef int split(self, Pending* pending) except -1 nogil:
         cdef const Problem* problem = self.problem

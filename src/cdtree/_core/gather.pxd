@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from cdtree._core.entries cimport Entry, SortedColumn
 from cdtree._core.hints cimport prefetch
@@ -37,13 +37,13 @@ cdef class Gatherer:
     cdef const Item* items  # those that `spans` and `present` describe
     cdef Py_ssize_t n_items
     cdef Span* spans
-    cdef uint32_t* visits  # by row: the last visit to a node that held it
-    cdef uint32_t visit
+    cdef uint8_t* is_here  # by row: whether the node has it
     cdef Item* scratch
     cdef Arena arena
 
-    # `items` include those of the rows.
+    # `items` include those of the rows, which must stay as they are until `leave`.
     cdef void enter(self, const Entry* rows, Py_ssize_t n, const Item* items, Py_ssize_t n_items) noexcept nogil
+    cdef void leave(self) noexcept nogil
     cdef void gather(self, Py_ssize_t feature) noexcept nogil
 
     cdef inline void expect(self, Py_ssize_t later, Py_ssize_t sooner) noexcept nogil:
@@ -51,19 +51,19 @@ cdef class Gatherer:
         cdef const Column* values = &self.columns[sooner].values
         cdef const Entry* rows = self.rows
         cdef Py_ssize_t i
+        prefetch(self.columns + later)
         if self.is_sparse:
+            prefetch(&self.columns[later].keys_round)  # its other end
             prefetch(self.spans + later)
-            for i in range(min(self.spans[sooner].n, 256) + 7 >> 3):
-                prefetch(self.spans[sooner].items + max(self.spans[sooner].n - 1 - 8 * i, 0))
-            prefetch(self.spans[sooner].items)
+            for i in range(4, -1, -1):
+                prefetch(self.spans[sooner].items + (<Py_ssize_t>self.spans[sooner].n * i >> 2))
         else:
-            prefetch(self.columns + later)
             for i in range(min(self.n, 1024)):
                 prefetch(values.data + (rows[i] & self.row_mask) * values.stride)
 
     cdef inline bint looks_up(self, Py_ssize_t feature) noexcept nogil:
         """Whether finding each row's value costs less than passing over a sparse column's items."""
-        return not self.is_sparse or self.spans[feature].n > 48 * self.n
+        return not self.is_sparse or self.spans[feature].n > 100 * self.n
 
     cdef inline Py_ssize_t collect(self, Py_ssize_t feature) noexcept nogil:
         cdef const Span* span = self.spans + feature
@@ -74,11 +74,11 @@ cdef class Gatherer:
         return self.n_tail[0] + self.n_tail[1]
 
     cdef inline Py_ssize_t filter(self, const Item* items, Py_ssize_t n, Py_ssize_t step, Entry* kept) noexcept nogil:
-        cdef const uint32_t* visits = self.visits
-        cdef uint32_t visit = self.visit, row_mask = self.row_mask
+        cdef const uint8_t* is_here = self.is_here
+        cdef uint32_t row_mask = self.row_mask
         cdef Py_ssize_t i, n_kept = 0
         cdef Entry entry
         for i in range(n):
             kept[n_kept] = entry = <Entry>items[i * step]
-            n_kept += visits[entry & row_mask] == visit
+            n_kept += is_here[entry & row_mask]
         return n_kept

@@ -5,13 +5,21 @@ picked out; its zeros are listed only for the few searches that cannot do with t
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from cdtree._core.entries cimport Entry
 from cdtree._core.memory cimport Arena
 from cdtree._core.radix cimport Item, key_of
 from cdtree._core.sort cimport SortedColumns, sort_rows
+
+
+cdef inline void flag_rows(Gatherer gatherer, const Entry* rows, Py_ssize_t n, bint flag) noexcept nogil:
+    cdef uint8_t* is_here = gatherer.is_here
+    cdef uint32_t row_mask = gatherer.row_mask
+    cdef Py_ssize_t i
+    for i in range(n):
+        is_here[rows[i] & row_mask] = flag
 
 
 @cython.final
@@ -28,9 +36,9 @@ cdef class Gatherer:
             self.tails[0], self.tails[1] = <Entry*>self.scratch, <Entry*>self.scratch + n
             self.present = <int32_t*>self.arena.take(columns.n_features * sizeof(int32_t))
             self.spans = <Span*>self.arena.take(columns.n_features * sizeof(Span))
-            self.visits = <uint32_t*>self.arena.take(columns.n_table_rows * sizeof(uint32_t))
+            self.is_here = <uint8_t*>self.arena.take(columns.n_table_rows)
             memset(self.spans, 0, columns.n_features * sizeof(Span))
-            memset(self.visits, 0, columns.n_table_rows * sizeof(uint32_t))
+            memset(self.is_here, 0, columns.n_table_rows)
 
     cdef void enter(self, const Entry* rows, Py_ssize_t n, const Item* items, Py_ssize_t n_items) noexcept nogil:
         cdef Py_ssize_t i, begin, end = 0
@@ -38,9 +46,7 @@ cdef class Gatherer:
         self.rows, self.n = rows, n
         if not self.is_sparse:
             return
-        self.visit += 1
-        for i in range(n):
-            self.visits[rows[i] & self.row_mask] = self.visit
+        flag_rows(self, rows, n, True)
         if items == self.items and n_items == self.n_items:
             return
 
@@ -58,6 +64,10 @@ cdef class Gatherer:
             self.present[self.n_present] = key >> 1
             self.n_present += 1
 
+    cdef void leave(self) noexcept nogil:
+        if self.is_sparse:
+            flag_rows(self, self.rows, self.n, False)
+
     cdef void gather(self, Py_ssize_t feature) noexcept nogil:
         self.column = self.columns[feature]
         if self.looks_up(feature):
@@ -68,13 +78,11 @@ cdef class Gatherer:
         cdef Py_ssize_t i, side, done = self.n_tail[0]
         memcpy(self.entries, self.tails[0], done * sizeof(Entry))
         for side in range(2):
-            for i in range(self.n_tail[side]):
-                self.visits[self.tails[side][i] & self.row_mask] = 0
+            flag_rows(self, self.tails[side], self.n_tail[side], False)
         for i in range(self.n):
             self.entries[done] = self.rows[i] | zero
-            done += self.visits[self.rows[i] & self.row_mask] != 0
+            done += self.is_here[self.rows[i] & self.row_mask]
         for i in range(self.n_tail[1]):
             self.entries[self.n - 1 - i] = self.tails[1][i]
         for side in range(2):
-            for i in range(self.n_tail[side]):
-                self.visits[self.tails[side][i] & self.row_mask] = self.visit
+            flag_rows(self, self.tails[side], self.n_tail[side], True)
