@@ -26,7 +26,10 @@ def _share_of_gain(tree: Tree, column: int) -> float:
 def warn_of_identifiers(model: Model, n_rows: int) -> None:
     """A column of names fits the training rows perfectly, and every new row then counts as missing there."""
     many = max(MANY_LEVELS, n_rows / 2)
-    for j, feature in enumerate(model.schema.features):
+    features = model.schema.features
+    is_wide = len(features) > sum(len(tree.feature) for tree in model.trees)
+    for j in np.unique(np.concatenate([t.feature for t in model.trees])) if is_wide else range(len(features)):
+        feature = features[j]
         if len(feature.levels) <= many or not isinstance(feature.levels[0], str):
             continue  # numbers are categories only on the user's word
         if np.mean([_share_of_gain(tree, j) for tree in model.trees]) > 0.2:

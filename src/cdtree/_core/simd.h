@@ -50,6 +50,7 @@ CDTREE_AVX2 static inline ptrdiff_t cdtree_partition_avx2(
     const __m256i *order = (const __m256i *)lanes;
     const unsigned flip = marked_left ? 0 : 255;
     for (; n_groups > 0; n_groups--, entries += 8) {
+        CDTREE_PREFETCH(entries + 512);
         __m256i group = _mm256_loadu_si256((const __m256i *)entries);
         /* Eight loads and seven blends are faster than one gather instruction. */
 #define WORD(i) _mm256_set1_epi32((int)marks[_bextr_u32(entries[i], 5, word_bits)])

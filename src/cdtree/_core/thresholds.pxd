@@ -13,13 +13,14 @@ from cdtree._core.counters cimport (
     bound, gain, is_monotonic, may_beat, measure_edge, move, set_floor, start,
 )
 from cdtree._core.entries cimport Entry, SortedColumn, differ
-from cdtree._core.hints cimport unlikely
+from cdtree._core.hints cimport prefetch, unlikely
 from cdtree._core.impurity cimport add, clear, row_weight, subtract, tally, tally_targets, tally_two
 from cdtree._core.problem cimport INFINITY, Cut, Problem, Search, offer
 
 cdef enum:
     MIN_BLOCK = 16
     MIN_BLOCKS = 6  # a list with fewer is scanned whole
+    LONG_LIST = 1 << 13  # a longer one is not likely to be in cache
 
 
 cdef struct Scan:
@@ -101,11 +102,13 @@ cdef inline void sum_blocks(Kind* kind, Search* search, Scan* scan) noexcept nog
     """Choose the block size, and fill `search.prefix`."""
     cdef const Problem* problem = &search.problem
     cdef double* stats = search.prefix
-    cdef Py_ssize_t size, begin = 0
+    cdef Py_ssize_t i, size, begin = 0
     clear(problem, stats)
     scan.block = block_size(problem, scan.n)
     while scan.block and begin < scan.n:
         size = min(scan.block, scan.n - begin)
+        for i in range(0, size if scan.n > LONG_LIST else 0, 16):
+            prefetch(scan.entries + begin + 1024 + i)
         if Kind is TwoGini:
             tally_two(scan.entries + begin, size, stats, stats + 2)
         elif Kind is Squares or Kind is SquaresWeighted:
