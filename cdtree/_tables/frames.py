@@ -160,6 +160,8 @@ def _convert(series: nw.Series[Any], name: Any) -> Column:
 
 def _factorize_arrow(array: Any) -> tuple[list[Any], np.ndarray]:
     """The distinct values and each cell's code, from the library's own hash table."""
+    if not len(array):  # PyArrow 16 cannot combine no chunks
+        return [], np.empty(0, np.int32)
     coded = array.dictionary_encode()
     coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
     codes = coded.indices

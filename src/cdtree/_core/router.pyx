@@ -224,7 +224,8 @@ cdef class Router:
         cdef bint is_by_column = table.is_matrix and n_rows >= BLOCK and table.column_stride > table.columns.stride
         if is_by_column or not table.is_matrix:
             if self.tested is None:
-                tested = np.flatnonzero(np.bincount(np.append(0, self.tree.feature)))  # a leaf's step names column 0
+                # A leaf's step names column 0.
+                tested = np.flatnonzero(np.bincount(np.concatenate([[0], self.tree.feature])))
                 if self.tested is None:  # another thread may have set it since, and be reading it
                     self.tested = tested
             # Columns are copied at the speed of memory, which pays unless a row's path reads few of them.
