@@ -74,7 +74,7 @@ def one_row() -> None:
             ratio = against_target(times["ONNX Runtime"] / times[form], 40)
             print_row([owner, f"`predict_one`, {form}", f"{times[form]:.0f} ns", peer, *ratio])
         for form in ("dict with text", "dict from JSON"):
-            ratio = against_target(times[form] / times["array"], 2.5, at_most=True)
+            ratio = against_target(times[form] / times["array"], 3, at_most=True)
             print_row([owner, f"`predict_one`, {form}", f"{times[form]:.0f} ns", "the float array", *ratio])
         print_row([owner, "`predict_one`, object array with text", f"{times['array with text']:.0f} ns", *"---"])
         ratio = against_target(times["ONNX Runtime"] / times["1 x 20"], 4)

@@ -6,6 +6,8 @@ Names are imported on first use, so that a service which only predicts never loa
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cdtree._caching import importing
+
 if TYPE_CHECKING:
     from cdtree._estimators.cart import CARTClassifier as CARTClassifier
     from cdtree._estimators.cart import CARTRegressor as CARTRegressor
@@ -47,7 +49,8 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'cdtree' has no attribute {name!r}")
     try:
-        module = import_module(f"cdtree.{_HOMES[name]}")
+        with importing:
+            module = import_module(f"cdtree.{_HOMES[name]}")
     except ModuleNotFoundError as error:
         if not str(error.name).startswith("cdtree._core."):
             raise

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cdtree._caching import importing
 from cdtree._core.cancel import Signal
 from cdtree._core.table import Table
 
@@ -63,7 +64,8 @@ class Batch:
             for rows in self._cut(1):
                 run(rows)
             return
-        from cdtree._threads import Threads
+        with importing:
+            from cdtree._threads import Threads
 
         with Threads(n_jobs, self.n_rows * self._n_trees, signal) as threads:
             threads.run(run, self._cut(threads.count))

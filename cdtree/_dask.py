@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import uuid
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,7 @@ def score_partitions(model: Model, X: Any, call: Call) -> Any:
 
 
 def _score(rows: pd.DataFrame, model: Model, call: Call) -> pd.Series | pd.DataFrame:
-    found = model._respond(rows, call)
+    found = model._respond(_with_objects_restored(rows, model), call)
     if call == "predict_proba":
         if not isinstance(found, list):
             return pd.DataFrame(found, rows.index, model.classes_)
@@ -40,6 +41,18 @@ def _score(rows: pd.DataFrame, model: Model, call: Call) -> pd.Series | pd.DataF
         columns = {k: pd.array(found[:, k], _dtype_of(labels)) for k, labels in enumerate(model.classes_)}
         return pd.DataFrame(columns, rows.index)
     return pd.DataFrame(found, rows.index)
+
+
+def _with_objects_restored(rows: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """Dask turns every column of objects into text. The reader takes categories and dates back, but not these."""
+    restored = {}
+    for j in model._reader.required:
+        name, kind, _ = model.schema.features[j]
+        if name in rows and kind in ("integer", "float32", "float64", "duration") and rows[name].dtype == "string":
+            with contextlib.suppress(ValueError):  # the reader then names the cell
+                text = rows[name].replace({"True": "1", "False": "0"})
+                restored[name] = pd.to_timedelta(text) if kind == "duration" else text.astype(object).astype("Float64")
+    return rows.assign(**restored) if restored else rows
 
 
 def _dtype_of(classes: Any) -> Any:

@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from sklearn import metrics
 
+from cdtree._caching import importing
+from cdtree._model import Model
 from cdtree._read.wording import quote
+from cdtree._tables.spelling import truth_of
 from cdtree._tables.targets import label_positions, read_labels, read_numbers, read_weights
 
 if TYPE_CHECKING:
@@ -50,13 +53,15 @@ class ClassificationReport:
 
     def plot_confusion_matrix(self, ax: Axes | None = None) -> Axes:
         """Draw the matrix, shaded by each true class's shares."""
-        from cdtree._draw.charts import plot_confusion_matrix
+        with importing:
+            from cdtree._draw.charts import plot_confusion_matrix
 
         return plot_confusion_matrix(self, ax)
 
     def plot_roc(self, ax: Axes | None = None) -> Axes:
         """Draw the positive class's ROC curve or, with more than two classes, each one's against the rest."""
-        from cdtree._draw.charts import plot_roc
+        with importing:
+            from cdtree._draw.charts import plot_roc
 
         return plot_roc(self, ax)
 
@@ -68,7 +73,8 @@ class ClassificationReport:
             scores.append(["mean", *map(_score, (self.precision, self.recall, self.f1, self.roc_auc)), ""])
         headline = f"Accuracy {self.accuracy:.1%} on {self.confusion_matrix.sum():,.10g} rows"
         baseline = f"always guessing {names[self.baseline_class]} gives {self.baseline_accuracy:.1%}"
-        parts = [f"{headline}; {baseline}", _align(scores)]
+        positive = "" if self.positive_class is None else f"\nThe positive class is {names[self.positive_class]}."
+        parts = [f"{headline}; {baseline}{positive}", _align(scores)]
         if len(self.classes) > MAX_PRINTED_MATRIX:
             return "\n\n".join([*parts, "The confusion matrix is too wide to print: see `confusion_matrix`."])
         matrix = [["true \\ predicted", *names.values()]]
@@ -109,7 +115,8 @@ def evaluate(
 ) -> Report | list[Report]:
     """Score a fitted estimator, a pipeline that ends in one, or a `Model`, on rows that it was not trained on.
 
-    With two classes, `positive_class` is the one that the headline scores are for: by default, the second.
+    With two classes, `positive_class` is the one that the headline scores are for. By default it is the
+    class that says 1, true or yes; of any other pair, the one that was rarer in training.
     A model with several outputs gives a list, with a report for each.
     """
     if not hasattr(model, "predict"):
@@ -118,16 +125,39 @@ def evaluate(
     classes = getattr(model, "classes_", None)
     probabilities = None if classes is None else model.predict_proba(X)
     if np.ndim(predicted) == 1:
-        return _score_output(y, predicted, classes, probabilities, sample_weight, positive_class)
+        counts = _training_counts(model)
+        return _score_output(y, predicted, classes, probabilities, sample_weight, positive_class, counts)
     y, n_outputs = np.asarray(y, object), predicted.shape[1]
     if y.shape[1:] != (n_outputs,):
         raise ValueError(f"The model has {n_outputs} outputs, so y needs as many columns, but its shape is {y.shape}.")
     outputs = zip(y.T, predicted.T, classes or repeat(None), probabilities or repeat(None), strict=False)
-    return [_score_output(*output, sample_weight, positive_class) for output in outputs]
+    return [_score_output(*output, sample_weight, positive_class, None) for output in outputs]
+
+
+def _training_counts(model: Any) -> Any:
+    """Each class's weight in training, or None if the model does not say."""
+    while not isinstance(model, Model):
+        inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "best_estimator_", None)
+        if (model := getattr(model, "model_", inner)) is None:
+            return None
+    return model.class_counts or sum(tree.value[0] for tree in model.trees)
+
+
+def _usual_positive(labels: list[Any], counts: Any) -> Any:
+    truths = list(map(truth_of, labels))
+    if True in truths and (False in truths or -1 in labels):
+        return labels[truths.index(True)]
+    return labels[0] if counts[0] < counts[1] else labels[1]
 
 
 def _score_output(
-    y: Any, predicted: NDArray[Any], classes: Any, probabilities: Any, sample_weight: Any, positive_class: Any
+    y: Any,
+    predicted: NDArray[Any],
+    classes: Any,
+    probabilities: Any,
+    sample_weight: Any,
+    positive_class: Any,
+    counts: Any,
 ) -> Report:
     observed = None if classes is None else read_labels(y)
     truth = observed.codes if observed else read_numbers(y)
@@ -146,7 +176,8 @@ def _score_output(
     if positive_class is not None and (len(labels) != 2 or positive_class not in labels.tolist()):
         raise ValueError(f"positive_class must be one of two classes, but the classes are {labels[:10].tolist()}.")
     if positive_class is None and len(labels) == 2:
-        positive_class = labels[1]
+        counts = np.bincount(truth, weights, 2) if counts is None else [*counts, 0]
+        positive_class = _usual_positive(labels.tolist(), counts)
     probabilities = np.pad(probabilities, [(0, 0), (0, len(unknown))])
     answers = label_positions(labels, predicted)
     return _score_classes(labels.tolist(), truth, answers, probabilities, weights, positive_class)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cdtree._caching import importing
+
 if TYPE_CHECKING:
     import os
 
@@ -50,6 +52,12 @@ class ModelInterface:
         return max(int(tree.depths().max()) for tree in self._model.trees)
 
     @property
+    def required_columns(self) -> list[str]:
+        """The names of the columns that some test reads, in training order. Prediction needs only these."""
+        reader = self._model._reader
+        return [reader.names[j] for j in reader.required]
+
+    @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the impurity that the splits removed; for a forest, the mean of its trees' shares."""
         shares = np.zeros(len(self._model.schema.features))
@@ -60,7 +68,8 @@ class ModelInterface:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `cdtree.load`. If this fails, an earlier file there stays whole."""
-        from cdtree._file.write import save
+        with importing:
+            from cdtree._file.write import save
 
         save(self._model, path)
 
@@ -69,13 +78,15 @@ class ModelInterface:
 
         A tree or a list of categories that passes a limit is shortened, and says so. None lifts a limit.
         """
-        from cdtree._read.text import to_text
+        with importing:
+            from cdtree._read.text import to_text
 
         return to_text(self._one_tree("to_text"), max_depth, max_leaves, max_levels)
 
     def rules(self) -> Rules:
         """One if/then rule per leaf, with its support and confidence, and a default rule for the other rows."""
-        from cdtree._read.rules import Rules
+        with importing:
+            from cdtree._read.rules import Rules
 
         return Rules(self._one_tree("rules"))
 
@@ -84,31 +95,36 @@ class ModelInterface:
 
         A forest gives the contributions alone, averaged over its trees.
         """
-        from cdtree._read.explain import explain
+        with importing:
+            from cdtree._read.explain import explain
 
         return explain(self._model, row)
 
     def to_dict(self) -> dict[str, Any]:
         """The whole tree as plain data that `json` can write."""
-        from cdtree._read.data import to_dict
+        with importing:
+            from cdtree._read.data import to_dict
 
         return to_dict(self._one_tree("to_dict"))
 
     def plot(self, *, max_depth: int | None = None, max_leaves: int | None = 50, ax: Axes | None = None) -> Axes:
         """Draw the tree with matplotlib. A larger tree than the limits allow is shortened, and says so."""
-        from cdtree._draw.plot import plot
+        with importing:
+            from cdtree._draw.plot import plot
 
         return plot(self._one_tree("plot"), max_depth, max_leaves, ax)
 
     def to_dot(self, *, max_depth: int | None = None, max_leaves: int | None = 200) -> str:
         """The tree in Graphviz's DOT language."""
-        from cdtree._draw.dot import to_dot
+        with importing:
+            from cdtree._draw.dot import to_dot
 
         return to_dot(self._one_tree("to_dot"), max_depth, max_leaves)
 
     def to_html(self, *, max_leaves: int | None = 5000) -> str:
         """One self-contained page, whose nodes open and close. A notebook shows it as the page."""
-        from cdtree._draw.html import to_html
+        with importing:
+            from cdtree._draw.html import to_html
 
         return to_html(self._one_tree("to_html"), max_leaves)
 
@@ -117,18 +133,21 @@ class ModelInterface:
 
         `table` is a name, or the parts of a qualified name. `dialect` is "sqlite", "duckdb" or "postgresql".
         """
-        from cdtree._export.sql import to_sql
+        with importing:
+            from cdtree._export.sql import to_sql
 
         return to_sql(self._one_tree("to_sql", one_output=True), table, dialect)
 
     def to_onnx(self) -> onnx.ModelProto:
         """An ONNX model that gives the same answers. Needs the `onnx` extra."""
-        from cdtree._export.onnx import to_onnx
+        with importing:
+            from cdtree._export.onnx import to_onnx
 
         return to_onnx(self._model)
 
     def to_c(self, prefix: str = "cdtree") -> str:
         """One C99 file with no dependencies. Its public names begin with `prefix`."""
-        from cdtree._export.c import to_c
+        with importing:
+            from cdtree._export.c import to_c
 
         return to_c(self._one_tree("to_c", one_output=True), prefix)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from cdtree._caching import cached, importing
 from cdtree._core.encode import is_plain_matrix
 from cdtree._core.ensemble import Ensemble
 from cdtree._core.labels import best_labels
@@ -46,16 +46,19 @@ class Model(RowPredictor, ModelInterface):
         classes: NDArray[Any] | list[NDArray[Any]] | None,
         costs: NDArray[np.float64] | None = None,
         owner: str = "Model",
+        class_counts: tuple[float, ...] | None = None,
     ) -> None:
         self.schema = schema
         self.trees = trees
         self.classes_: Any = classes[0] if isinstance(classes, list) and len(classes) == 1 else classes
         self.costs = costs
         self._owner = owner
+        self.class_counts = class_counts  # of two classes: their weights in training, without class weights or priors
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from cdtree._file.read import from_bytes
-        from cdtree._file.write import to_bytes
+        with importing:
+            from cdtree._file.read import from_bytes
+            from cdtree._file.write import to_bytes
 
         return from_bytes, (to_bytes(self),)
 
@@ -84,33 +87,33 @@ class Model(RowPredictor, ModelInterface):
         (tree,) = self.trees
         return tree
 
-    @cached_property
+    @cached
     def _reader(self) -> Reader:
-        return Reader(self.schema, self._owner)
+        return Reader(self.schema, self._owner, self._is_used)
 
-    @cached_property
+    @cached
     def _routers(self) -> tuple[Router, ...]:
         return tuple(Router(tree, self.schema.features) for tree in self.trees)
 
-    @cached_property
+    @cached
     def _answers(self) -> NDArray[Any]:
         """Each node's."""
         return self._decide(self._tree.value)
 
-    @cached_property
+    @cached
     def _direct_width(self) -> int:
         """The width of a float array whose rows each take one node's answer; -1 if there is no such array."""
         return self._reader.plain_width if len(self.trees) == 1 and not self._routers[0].blends else -1
 
-    @cached_property
+    @cached
     def _ensemble(self) -> Ensemble:
         return Ensemble(self._routers)
 
-    @cached_property
+    @cached
     def _blending(self) -> NDArray[np.bool_]:
         return self._tree.fallback == BLEND
 
-    @cached_property
+    @cached
     def _is_used(self) -> NDArray[np.bool_]:
         """Whether some test reads each column."""
         is_used = np.zeros(len(self.schema.features), bool)
@@ -118,9 +121,10 @@ class Model(RowPredictor, ModelInterface):
             is_used[tree.feature] = True
         return is_used
 
-    @cached_property
+    @cached
     def _paths(self) -> Paths:
-        from cdtree._paths import Paths
+        with importing:
+            from cdtree._paths import Paths
 
         return Paths(self.trees)
 
@@ -154,13 +158,14 @@ class Model(RowPredictor, ModelInterface):
 
     def _table(self, X: Any) -> Table:
         """All rows at once, as pruning needs them. Of a sparse matrix, only the columns that tests read are filled."""
-        cells = self._reader.read_batch(X, self._is_used)
+        cells = self._reader.read_batch(X)
         if isinstance(cells, np.ndarray | list):
             return Table(cells)
-        return Table(self._reader.read_columns(cells, self._is_used))
+        return Table(self._reader.read_columns(cells))
 
     def _batch(self, cells: Encoded | SparseInput) -> Batch:
-        from cdtree._batches import Batch
+        with importing:
+            from cdtree._batches import Batch
 
         return Batch(cells, self)
 
@@ -169,10 +174,11 @@ class Model(RowPredictor, ModelInterface):
         if call == "predict_proba" and self.classes_ is None:
             raise TypeError("A regression model has no class probabilities.")
         if type(X) is not np.ndarray and hasattr(type(X), "map_partitions"):
-            from cdtree._dask import score_partitions
+            with importing:
+                from cdtree._dask import score_partitions
 
             return score_partitions(self, X, call)
-        cells = self._reader.read_batch(X, self._is_used)
+        cells = self._reader.read_batch(X)
         router = self._routers[0]
         if len(self.trees) > 1 or not isinstance(cells, np.ndarray | list):
             found = self._run(self._batch(cells), n_jobs, values=call != "apply")
@@ -221,5 +227,5 @@ class Model(RowPredictor, ModelInterface):
 
         Several trees give `(matrix, starts)`, where tree i has the columns from `starts[i]` up to `starts[i + 1]`.
         """
-        matrix = self._paths.mark(self, self._batch(self._reader.read_batch(X, self._is_used)))
+        matrix = self._paths.mark(self, self._batch(self._reader.read_batch(X)))
         return matrix if len(self.trees) == 1 else (matrix, self._paths.starts.copy())

@@ -26,9 +26,10 @@ def is_whole(value: Any) -> bool:
     return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
-def whole(name: str, value: Any, least: int) -> int:
+def whole(name: str, value: Any, least: int, limit: int = NO_LIMIT) -> int:
+    """A number above `limit` means the same as the limit."""
     if is_whole(value) and value >= least:
-        return min(int(value), NO_LIMIT)
+        return min(int(value), limit)
     raise refuse(name, value, f"a whole number of at least {least}")
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from cdtree._caching import importing
+
 
 @contextmanager
 def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) -> Iterator[Callable[[], Any] | None]:
@@ -11,7 +13,8 @@ def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) ->
     if not show:
         yield None
         return
-    from tqdm.auto import tqdm
+    with importing:
+        from tqdm.auto import tqdm
 
     with tqdm(total=total, desc="Growing", unit=unit) as bar:
         yield lambda: bar.update(min(count(), total) - bar.n)

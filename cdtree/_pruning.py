@@ -107,6 +107,7 @@ def subtree(tree: Tree, keep: NDArray[np.bool_]) -> Tree:
         **{name: getattr(tree, name)[tests] for name in ("feature", "threshold", "otherwise", "gain")},
         levels=tree.levels[levels],
         branches=tree.branches[levels],
+        observed=None if tree.observed is None else tree.observed[nodes],
     )
 
 

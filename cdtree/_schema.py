@@ -4,6 +4,7 @@ Every cell is encoded as one floating-point number, and NaN means missing:
 
     number, integer     the value itself
     category, boolean   the value's position in `Feature.levels`; an unseen value is missing
+    bytes               the same, for categories that training saw as bytes; the levels are their decoded text
     date, datetime      microseconds since 1970-01-01 (in UTC for "datetime_utc")
     time                microseconds since midnight
     duration            microseconds
@@ -12,7 +13,17 @@ Every cell is encoded as one floating-point number, and NaN means missing:
 from typing import Any, Literal, NamedTuple
 
 Kind = Literal[
-    "float64", "float32", "integer", "boolean", "category", "date", "datetime", "datetime_utc", "time", "duration"
+    "float64",
+    "float32",
+    "integer",
+    "boolean",
+    "category",
+    "bytes",
+    "date",
+    "datetime",
+    "datetime_utc",
+    "time",
+    "duration",
 ]
 
 TEMPORAL_KINDS = ("date", "datetime", "datetime_utc", "time", "duration")
@@ -28,7 +39,7 @@ class Feature(NamedTuple):
     @property
     def is_categorical(self) -> bool:
         """Whether a cell is a position in `levels`."""
-        return self.kind in ("category", "boolean")
+        return self.kind in ("category", "boolean", "bytes")
 
     @property
     def is_temporal(self) -> bool:

@@ -17,7 +17,7 @@ from cdtree._core.cancel import Signal
 
 T = TypeVar("T")
 
-# Below this many cells, starting threads costs more than it saves, and the fit is too short to need Ctrl-C.
+# Below this many cells, starting threads costs more than it saves. The kernels then look for Ctrl-C themselves.
 MIN_THREADED_CELLS = 100_000
 # Each thread has its own scratch space, so `n_jobs` starts no more than this many, or than there are cores.
 MAX_THREADS = 64

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree._limits import check_shapes
-from cdtree._tables.containers import is_sparse
+from cdtree._tables.containers import is_frame, is_sparse
 from cdtree._tables.targets import Labels, read_outputs, read_weights
-from cdtree._tables.training import read_sparse_training, read_training
+from cdtree._tables.training import check_shape, read_sparse_training, read_training
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -39,6 +39,7 @@ class Training(NamedTuple):
     n_declared_classes: int = 0  # by y's dtype
     kept: NDArray[np.bool_] | None = None  # which of the user's rows these are, if not all
     fills: NDArray[np.float64] | None = None  # per column, the value that has replaced its gaps
+    own_weights: NDArray[np.float64] | None = None  # under class weights: the weights without them, in user units
 
     @property
     def n_rows(self) -> int:
@@ -57,6 +58,13 @@ class Training(NamedTuple):
         """A measure of the work. A sparse table's trees are deep, so each stored cell counts for several."""
         n_cells = self.n_rows * len(self.schema.features)
         return min(n_cells, 8 * (self.encoded.nnz + self.n_rows)) if self.is_sparse else n_cells
+
+    @property
+    def work(self) -> int:
+        """`n_cells`, or more if searching one node's categories may take long."""
+        if self.n_classes < 20:
+            return self.n_cells
+        return max(self.n_cells, max(len(f.levels) for f in self.schema.features) * self.n_classes**2 // 50)
 
     @property
     def total_weight(self) -> float:
@@ -78,16 +86,33 @@ class Training(NamedTuple):
 
     def in_user_units(self, tree: Tree) -> Tree:
         if self.weight_unit != 1:
-            tree = tree._replace(weight=tree.weight * self.weight_unit)
+            observed = None if tree.observed is None else tree.observed * self.weight_unit
+            tree = tree._replace(weight=tree.weight * self.weight_unit, observed=observed)
         if self.target_unit != 1:
             with np.errstate(over="ignore"):
                 impurity = tree.impurity * self.target_unit * self.target_unit
             tree = tree._replace(value=tree.value * self.target_unit, impurity=impurity)
         if self.present is not None and self.n_classes < len(self.present):
-            value = np.zeros((len(tree.value), len(self.present)))
-            value[:, self.present] = tree.value
-            tree = tree._replace(value=value)
+            observed = None if tree.observed is None else self.with_all_classes(tree.observed)
+            tree = tree._replace(value=self.with_all_classes(tree.value), observed=observed)
         return tree
+
+    def with_all_classes(self, by_class: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Adds zeros for the classes that have no row."""
+        if self.present is None:
+            return by_class
+        widened = np.zeros((len(by_class), len(self.present)))
+        widened[:, self.present] = by_class
+        return widened
+
+    def count_classes(self, groups: NDArray[np.intp] | int = 0, n_groups: int = 1) -> NDArray[np.float64]:
+        """The weight of each group of rows in each class, as the user gave it."""
+        weights = self.own_weights
+        if weights is None and self.weights is not None:
+            weights = self.weights * self.weight_unit
+        size, outputs = n_groups * self.n_classes, self.target.reshape(self.n_rows, -1).T
+        counts = sum(np.bincount(groups * self.n_classes + labels, weights, size) for labels in outputs)
+        return self.with_all_classes(np.asarray(counts, np.float64).reshape(n_groups, -1))
 
 
 def read_training_set(
@@ -104,12 +129,16 @@ def read_training_set(
 ) -> Training:
     """`class_factors` gives a multiplier for each class's weights, from the rows that have any weight."""
     check_shapes(X, y)
+    if is_frame(X) and getattr(X, "shape", ())[1:] == (0,):  # its cause is often what is wrong with y too
+        check_shape(len(X), 0)
     labels, target = read_outputs(y, is_classifier, takes_outputs)
     weights = read_weights(sample_weight, len(target))
+    own_weights = None
     if labels and class_factors:
         factors = class_factors(labels if weights is None else labels._replace(codes=target[weights > 0]))
         if factors is not None:
-            weights = row_factors(factors, target) * (1 if weights is None else weights)
+            own_weights = np.ones(len(target)) if weights is None else weights
+            weights = row_factors(factors, target) * own_weights
             if len(weights) and not 0 < weights.sum() < np.inf:
                 raise ValueError("class_weight leaves no row with a positive, finite weight.")
 
@@ -119,7 +148,7 @@ def read_training_set(
     else:
         schema, encoded = read_training(X, categorical_features, keep=keep, declared_levels=declared_levels)
     if keep is not None and weights is not None:
-        target, weights = target[keep], weights[keep]
+        target, weights, own_weights = target[keep], weights[keep], None if own_weights is None else own_weights[keep]
     n_rows = len(encoded[0]) if isinstance(encoded, list) else encoded.shape[0]
     if n_rows != len(target):
         raise ValueError(f"X has {n_rows} rows, but y has {len(target)}: inconsistent numbers of samples.")
@@ -141,7 +170,7 @@ def read_training_set(
     n_declared = labels.n_declared if labels.n_declared > labels.n_classes else n_classes
     return Training(
         schema, encoded, target, weights, labels.classes, present, n_classes, 1.0, weight_unit, n_declared, keep
-    )
+    )._replace(own_weights=own_weights)
 
 
 def row_factors(factors: NDArray[np.float64], target: NDArray[np.int32]) -> NDArray[np.float64]:

@@ -48,6 +48,10 @@ class Tree(NamedTuple):
     levels: NDArray[np.int32]
     branches: NDArray[np.int32]
 
+    # Like `value`: each class's weight among the training rows, without class weights or priors. None if `value`
+    # times `weight` says that already.
+    observed: NDArray[np.float64] | None = None
+
     @property
     def n_leaves(self) -> int:
         """Leaves that training rows reached."""

@@ -55,6 +55,10 @@ class Database:
             pytest.skip("CDTREE_TEST_POSTGRES is not set")
         self.execute("SET TIME ZONE 'Asia/Kathmandu'")
 
+    def __del__(self):
+        if hasattr(self, "connection"):
+            self.connection.close()
+
     def execute(self, sql):
         return self.connection.execute(sql)
 

@@ -135,6 +135,8 @@ def rows_by_node(tree, encoded):
 def assert_same_tree(first, second, *, exact=True):
     a, b = first.model_.trees[0], second.model_.trees[0]
     for name, x, y in zip(a._fields, a, b, strict=True):
+        if name == "observed":
+            continue
         if exact:
             np.testing.assert_array_equal(x, y, name)
         elif name != "n_rows":

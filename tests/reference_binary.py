@@ -59,6 +59,15 @@ def medians(y, weights):
     return y[order][(below >= half * (1 - 1e-12)).argmax(1)] / 2 + y[order][(below > half * (1 + 1e-12)).argmax(1)] / 2
 
 
+def loss_of(criterion, y, w, value):
+    """The total loss of predicting one value for all the rows."""
+    if criterion == "entropy":
+        return -(w @ xlogy(y, value)).sum()
+    if criterion == "poisson":
+        return (w @ (xlogy(y, y) - xlogy(y, value) - y + value)).sum()
+    return (w @ np.abs(y - value) ** (1 if criterion == "absolute_error" else 2)).sum()
+
+
 def summarise(criterion, y, weights):
     """The value and the total impurity for each row of weights. For classes, `y` has a 0/1 column for each."""
     total = weights.sum(axis=1, keepdims=True)
@@ -119,6 +128,10 @@ class Audit:
         finds_subset = self.criterion != "absolute_error" and (self.tries_subsets or not self.is_limited)
         self.is_searched = finds_subset | ~np.isin(self.columns, self.categorical)
 
+    def span(self, size):
+        """The scale of the loss that the rounding of a clipped value can add."""
+        return float(np.max(size)) ** (2 if self.criterion == "squared_error" else 1)
+
     def check(self, tree, reaches, has_impurity):
         """`reaches` says which rows reach each node."""
         # Per node: the bounds on its prediction, its depth, and the least gain on the way to it, less and plus margin.
@@ -143,7 +156,11 @@ class Audit:
             margin = CLOSE * impurity + 10 * noise
             if has_impurity:
                 found = tree.impurity[node] * w.sum() * self.unit
-                assert abs(found - impurity) <= margin, f"impurity of node {node}: {found}, not {impurity}"
+                loss = impurity if low == -high == -np.inf else loss_of(self.criterion, y, w, value - centre)
+                slack = margin + (low > -np.inf or high < np.inf) * (
+                    CLOSE * loss + ROUNDING * w.sum() * self.span(size)
+                )
+                assert abs(found - loss) <= slack, f"impurity of node {node}: {found}, not {loss}"
 
             if depth == self.max_depth or len(w) < self.min_samples_split or (y == y[0]).all():
                 assert not tree.n_children[node], f"node {node} should be a leaf"

@@ -1,11 +1,11 @@
 """Every public name has a docstring: the package's, their members, and the objects that those return."""
 
 import inspect
-from functools import cached_property
 
 import pytest
 
 import cdtree
+from cdtree._caching import cached
 
 
 def returned_classes():
@@ -32,7 +32,7 @@ def own_members(cls):
         # scikit-learn adds its `set_*_request` methods to each subclass.
         if name.startswith("_") or not owner.__module__.startswith("cdtree") or name.endswith("_request"):
             continue
-        if isinstance(member, property | cached_property) or callable(member):
+        if isinstance(member, property | cached) or callable(member):
             yield name, member
 
 

@@ -136,7 +136,8 @@ def test_mode_fills_gaps_in_training_and_prediction(kind):
     filled = gappy.fillna({"size": gappy["size"].median(), "colour": "g"})
     fitted = kind(missing="mode").fit(gappy, y)
     np.testing.assert_array_equal(fitted.apply(gappy), kind(missing="mode").fit(filled, y).apply(filled))
-    np.testing.assert_array_equal(fitted.apply(X.assign(colour="new")), fitted.apply(X.assign(colour="g")))
+    with pytest.warns(UserWarning, match="No value in column 'colour'"):
+        np.testing.assert_array_equal(fitted.apply(X.assign(colour="new")), fitted.apply(X.assign(colour="g")))
 
 
 def test_verbose_shows_a_bar_that_ends_full(capsys):

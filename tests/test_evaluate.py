@@ -33,7 +33,7 @@ def rendered(draw):
 def test_class_scores_are_scikit_learns(n_classes, weights):
     tree, X, y = fitted_case(n_classes)
     report, predicted, shares = cdtree.evaluate(tree.model_, X, y, weights), tree.predict(X), tree.predict_proba(X)
-    average = {"average": "macro"} if n_classes > 2 else {"average": "binary", "pos_label": tree.classes_[1]}
+    average = {"average": "macro"} if n_classes > 2 else {"average": "binary", "pos_label": report.positive_class}
     expected = metrics.precision_recall_fscore_support(y, predicted, sample_weight=weights, zero_division=0, **average)
     assert (report.precision, report.recall, report.f1) == pytest.approx(expected[:3])
     area = metrics.roc_auc_score(y, shares if n_classes > 2 else shares[:, 1], sample_weight=weights, multi_class="ovr")
@@ -50,6 +50,7 @@ def test_the_report_prints_compactly():
     assert (report.precision, report.recall) == pytest.approx((1, 2 / 3))
     assert str(report).splitlines() == [
         "Accuracy 75.0% on 4 rows; always guessing no gives 75.0%",
+        "The positive class is no.",
         "",
         "     precision  recall     F1  ROC AUC  rows",
         "no       1.000   0.667  0.800    0.833     3",

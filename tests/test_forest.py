@@ -9,7 +9,7 @@ import sklearn
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import f1_score, mean_absolute_error
+from sklearn.metrics import accuracy_score, f1_score, mean_absolute_error, r2_score
 
 import cdtree
 import reference
@@ -82,8 +82,11 @@ def test_on_one_column_the_forest_is_scikit_learns(make, settings, weighted):
         ("predict_proba", "oob_decision_function_") if is_classifier(forest) else ("predict", "oob_prediction_")
     )
     np.testing.assert_allclose(getattr(forest, method)(X), getattr(expected, method)(X), atol=1e-12)
-    np.testing.assert_allclose(getattr(forest, oob), getattr(expected, oob), atol=1e-12)
-    assert forest.oob_score_ == pytest.approx(expected.oob_score_)
+    np.testing.assert_allclose(np.nan_to_num(values := getattr(forest, oob)), getattr(expected, oob), atol=1e-12)
+    scored = ~np.isnan(values.reshape(len(y), -1)[:, 0])
+    score, predicted = (accuracy_score, values.argmax(axis=1)) if is_classifier(forest) else (r2_score, values)
+    weights = None if weights is None else weights[scored]
+    assert forest.oob_score_ == pytest.approx(score(y[scored], predicted[scored], sample_weight=weights))
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", "balanced_subsample"])

@@ -111,6 +111,7 @@ def test_thresholds_subsets_dates_and_gaps_are_routed_as_in_training():
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.filterwarnings("ignore:No value in column")
 def test_an_unseen_category_counts_as_a_gap(gaps):
     X, y = mixed(0, 3000, gaps)
     fringe = FringeFeatures().fit(X, y)

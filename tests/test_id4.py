@@ -127,7 +127,8 @@ def test_unique_ids_are_not_tested_and_fill_no_more_than_max_categories():
     rng = np.random.default_rng(0)
     X = categories(rng, 20_000)
     X[:, 7] = np.arange(len(X))
-    fitted = learner().fit(X, noisy(rng, concept(X)))
+    with pytest.warns(UserWarning, match="'x7' has more than the 256 categories that max_categories allows"):
+        fitted = learner(max_categories=256).fit(X, noisy(rng, concept(X)))
     assert 7 not in fitted.model_.trees[0].feature
     assert fitted.model_.schema.features[7].levels == tuple(range(256))
     assert fitted.score(X, concept(X)) == 1

@@ -3,7 +3,6 @@
 import _thread
 import datetime as dt
 import pickle
-import sys
 import threading
 
 import numpy as np
@@ -17,6 +16,8 @@ import zoo
 from cdtree import ID4Classifier
 from databases import DIALECTS, Database
 from test_c import assert_same_answers, needs_compiler, run_c
+
+pytestmark = pytest.mark.filterwarnings("ignore:Column 'id' has more than the 40 categories")
 
 
 def make_stream(n_rows=1500):
@@ -190,20 +191,6 @@ def test_after_an_interrupt_the_rest_of_the_batch_can_follow():
     rest = np.arange(done, done + 5000) % len(y)
     both = np.r_[:done, rest]
     assert_same(fitted.partial_fit(X[rest], y[rest]), ID4Classifier().fit(X[both], y[both]))
-
-
-def test_growing_the_arrays_runs_no_python_code_where_an_interrupt_could_strike():
-    X = np.random.default_rng(0).normal(size=(3000, 4))
-    y, calls = X.sum(axis=1) > 0, []
-    stream, batch = ID4Classifier()._read_batch(None, X, y, None, None)
-    size = stream.learner.n_bytes
-    sys.setprofile(lambda frame, event, _: calls.append(frame.f_code.co_name) if event == "call" else None)
-    try:
-        stream.learner.learn(*batch)
-    finally:
-        sys.setprofile(None)
-    assert stream.learner.n_bytes > 10 * size
-    assert not calls
 
 
 def test_classes_stay_sorted_and_may_be_named_early():

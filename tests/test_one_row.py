@@ -63,8 +63,10 @@ def test_several_trees_are_averaged():
 
 @pytest.fixture
 def small():
-    rows = [{"age": age, "town": town, "day": dt.date(2020, 1, age)} for age in (1, 9) for town in "ab"]
-    return DecisionTreeClassifier().fit(rows, ["young", "young", "old", "old"])
+    """It tests every column."""
+    days = [dt.date(2020, 1, 1), dt.date(2020, 1, 9)]
+    rows = [{"age": age, "town": town, "day": day} for age in (1, 9) for town in "ab" for day in days]
+    return DecisionTreeClassifier().fit(rows, ["young"] * 4 + ["old"] * 3 + ["late"])
 
 
 def test_a_named_tuple_is_matched_by_name_and_json_may_hold_dates(small):
@@ -92,14 +94,13 @@ def test_a_bad_row_is_explained(small, row, error, message):
 
 
 @pytest.mark.parametrize("form", [dict, lambda row: [*row.values()], lambda row: np.array([*row.values()], object)])
-def test_a_column_that_no_test_reads_is_still_checked(form):
+def test_a_column_that_no_test_reads_is_not_checked(form):
     fitted = DecisionTreeClassifier().fit({"town": ["a", "a", "b"], "age": [1.5, 1.5, 1.5]}, [0, 0, 1])
-    for age in (2.5, 2, True, None, 10**30, np.float32(2)):
-        for town, answer in [("a", 0), ("b", 1), ("unseen", 0), (None, 0), (7, 0)]:
+    for age in (2.5, None, "b", 10**400, [1]):
+        for town, answer in [("a", 0), ("b", 1), ("unseen", 0), (None, 0)]:
             assert fitted.predict_one(form({"town": town, "age": age})) == answer
-    for age in ("b", 10**400):
-        with pytest.raises(ValueError, match="'age'"):
-            fitted.predict_one(form({"town": "b", "age": age}))
+    with pytest.raises(ValueError, match="'town' holds 7"):
+        fitted.predict_one(form({"town": 7, "age": 1.5}))
 
 
 def test_an_unfitted_estimator_and_a_regressors_probabilities_are_refused():

@@ -78,7 +78,7 @@ def test_graphviz_draws_the_answers(classifier):
 
 def test_evaluate_gives_a_report_for_each_output(classifier, regressor):
     reports = cdtree.evaluate(classifier, X, [["a,b", True], ["c", True], ["c", False], ["c", False]])
-    assert [(report.accuracy, report.positive_class) for report in reports] == [(0.75, "c"), (1, True)]
+    assert [(report.accuracy, report.positive_class) for report in reports] == [(0.75, "a,b"), (1, True)]
     reports = cdtree.evaluate(regressor, X, np.add(regressor.predict(X), [1, 3]))
     assert [report.mae for report in reports] == [1, 3]
     with pytest.raises(ValueError, match="2 outputs, so y needs as many columns"):

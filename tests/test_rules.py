@@ -59,7 +59,8 @@ def test_a_branch_that_no_training_row_took_has_a_rule_without_support():
 
 def test_confidence_is_the_share_of_the_answer_even_if_costs_chose_it():
     fitted = zoo.case("costs")[0]
-    value, classes = fitted.model_.trees[0].value, fitted.classes_.tolist()
+    counts, classes = fitted.model_.trees[0].observed, fitted.classes_.tolist()
+    value = counts / counts.sum(axis=1, keepdims=True)
     rules = fitted.rules()
     assert all(rule.confidence == value[rule.node, classes.index(rule.prediction)] for rule in rules)
     assert any(rule.confidence < value[rule.node].max() for rule in rules)

@@ -152,3 +152,8 @@ def test_the_docs_example_runs(capsys):
     exec("".join(blocks("docs/scikit-learn.md", "python")), names)
     assert "petal length (cm) <= 2.45" in capsys.readouterr().out
     assert names["values"].shape == (150, 4, 3)
+
+
+def test_shaps_refusal_of_the_estimator_itself_names_the_call_to_use():
+    with pytest.raises(TypeError, match=r"to_shap\(\)"):
+        shap.TreeExplainer(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))

@@ -121,6 +121,7 @@ def test_labels_too_wide_for_an_entry_give_the_best_split():
 
 def test_of_equal_splits_the_first_column_and_lowest_threshold_win():
     x = np.arange(400.0)
+    x[0] = -0.5  # or it would seem to number the rows
     y = (x >= 100) & (x < 300)
     tree = DecisionTreeClassifier(max_depth=1).fit(np.column_stack([x, -x, x]), y, np.full(400, 0.1))
     assert tree.to_text().startswith("x0 <= 99.5")

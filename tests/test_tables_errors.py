@@ -31,7 +31,7 @@ from cdtree._tables.training import read_training
         (pl.LazyFrame({"a": [1]}), TypeError, "collect"),
         ([[1, 2], [3]], ValueError, "Row 1 of X has 1 values"),
         ([{"a": 1}, {"a": 1, "b": 2}], ValueError, "Row 0 of X has no key 'b'"),
-        ([{"a": 1}, [1]], ValueError, "mixes dicts"),
+        ([{"a": 1}, [1]], ValueError, "mixes rows that name"),
         ({"a": [1], "b": [1, 2]}, ValueError, "'b' has 2 rows"),
         ({"a": 1.0}, ValueError, "single row"),
         ({"a": np.float64(1)}, ValueError, "single row"),

@@ -60,12 +60,9 @@ def test_a_whole_number_is_one_category_in_any_type(column):
     assert_array_equal(encode("category", column, (1, 3)), [0, 1, NAN])
 
 
-def test_a_batch_warns_once_about_near_misses():
+def test_another_case_or_spacing_is_the_known_category():
     reader = reader_for({"a": ["red", "blue"], "b": ["New York", "Rome"]})
-    with pytest.warns(UserWarning, match="'Red' is not 'red' in column 'a'.*column 'b'") as caught:
-        cells = reader.read({"a": ["Red", "BLUE"], "b": ["Rome ", "Rome"]})
-    assert len(caught) == 1
-    assert_array_equal(cells, [[NAN, NAN], [NAN, 1]])
+    assert_array_equal(reader.read({"a": ["Red", "BLUE"], "b": ["Rome ", "Oslo"]}), [[1, 0], [1, NAN]])
 
 
 @pytest.mark.filterwarnings("error")

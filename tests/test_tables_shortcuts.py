@@ -100,12 +100,11 @@ def test_cells_stored_by_column_get_the_answers_of_those_stored_by_row(dtype):
 
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
-def test_columns_that_no_test_reads_change_no_answer_and_are_still_checked(container):
+def test_columns_that_no_test_reads_change_no_answer_whatever_they_hold(container):
     columns = {"count": [1, 1, 1], "flag": [True] * 3, "x": [1.5, 2.5, 3.5], "size": [0.5] * 3}
     fitted = DecisionTreeRegressor().fit(container(columns), [1, 2, 3])
     assert fitted.predict(container(dict(reversed(columns.items())))).tolist() == [1, 2, 3]
-    with pytest.raises(ValueError, match="'size'"):
-        fitted.predict(container(columns | {"size": ["a", "b", "c"]}))
+    assert fitted.predict(container(columns | {"size": ["a", "b", "c"]})).tolist() == [1, 2, 3]
 
 
 @pytest.mark.filterwarnings("error")

@@ -52,7 +52,7 @@ def test_a_shortened_outline_keeps_to_its_limit_and_accounts_for_every_row_and_l
     if name not in ("costs", "median"):  # priors rescale the shares, and medians do not average
         assert mean == pytest.approx(fitted.model_.trees[0].value[0])
     assert all(items[item.parent].depth == item.depth - 1 and item.branch for item in items[1:])
-    assert bool(note) == (len(ends) < fitted.get_n_leaves())
+    assert ("Shortened" in note) == (len(ends) < fitted.get_n_leaves())
     lines = fitted.to_text(max_leaves=max_leaves).partition("\n\n")[0].splitlines()
     assert len(lines) == max(1, len(items) - 1)
 

@@ -174,12 +174,13 @@ def test_columns_and_categories_are_matched_by_name(name):
 
 
 @everywhere
-def test_an_unseen_category_is_a_gap_and_a_near_miss_warns_once(name):
+def test_an_unseen_category_is_missing_and_another_spelling_is_known(name):
     fitted = fit(name, TOWNS)
-    assert answers(fitted, TOWNS.assign(town="Rome")) == answers(fitted, TOWNS.assign(town=None))
-    with pytest.warns(UserWarning, match="oslo") as caught:
-        (fitted.transform if name == "fringe" else fitted.predict)(TOWNS.assign(town="oslo "))
-    assert len(caught) == 1
+    with pytest.warns(UserWarning, match="No value in column 'town'") as caught:
+        unseen = answers(fitted, TOWNS.assign(town="Rome"))
+    assert len(caught) == 1 + (name == "fringe")
+    assert unseen == answers(fitted, TOWNS.assign(town=None))
+    assert answers(fitted, TOWNS.assign(town=["oslo ", "BERN"] * 100)) == answers(fitted, TOWNS)
 
 
 @everywhere
@@ -190,7 +191,7 @@ def test_faults_of_a_table_are_named(name):
         with pytest.raises(ValueError, match="'size'.*categorical_features"):
             fit(name, TOWNS.assign(size=cells))
     with pytest.raises(ValueError, match="'size'.*'large'"):
-        answers(fit(name, TOWNS), TOWNS.assign(size="large"))
+        answers(fit(name, TOWNS.assign(size=[0.5, 1.5] * 100, town="Oslo")), TOWNS.assign(size="large"))
     with pytest.raises(ValueError, match="'town'"):
         fit(name, TOWNS[["town", "town"]])
 
@@ -212,11 +213,10 @@ def test_many_categories_fit(name, n_levels):
     x = np.random.default_rng(0).permutation(np.arange(max(10_000, 4 * n_levels)) % n_levels)
     options = {"bootstrap": False} if "forest" in name else {"penalty": 0, "max_iter": 1} if name == "fringe" else {}
     fitted = fit(name, x[:, None], x % 5 + 1, categorical_features=[0], **options)
-    asked = x[:200]  # among the first 256 categories, which are all that ID4 keeps
-    if name == "ID4" and n_levels > 256:
-        assert len(fitted.model_.schema.features[0].levels) == 256
+    if name == "ID4" and n_levels > 60:  # more branches than max_nodes
+        assert len(fitted.model_.schema.features[0].levels) == n_levels
     else:
-        assert answers(fitted, asked[:, None]) == (asked % 5 + 1).tolist()
+        assert answers(fitted, x[:200, None]) == (x[:200] % 5 + 1).tolist()
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from cdtree._core import single
 from cdtree._estimators.adapters.shap_trees import shap_input, to_shap
 from cdtree._estimators.adapters.tree_view import TreeView
 from cdtree._estimators.identifiers import warn_of_identifiers
+from cdtree._estimators.observed import class_counts, with_observed
 from cdtree._interface import ModelInterface
 from cdtree._model import Model
 from cdtree._pruning import Risk, Rows, splits_that_help, subtree
@@ -82,12 +83,17 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         n_jobs = parameters.job_count(self.n_jobs)
         training = self._read(X, y, sample_weight)
         training = self._prepare(fill_gaps(training) if self.missing == "mode" else training)
-        with Threads(n_jobs, training.n_cells) as threads:
+        with Threads(n_jobs, training.work) as threads:
             tree, risk, attributes = self._grow(training, threads)
         risk = risk or Risk("error" if training.n_classes else "impurity")
-        trees = (training.in_user_units(tree),)
-        model = Model(training.schema, trees, training.classes, risk.costs, type(self).__name__)
-        warn_of_identifiers(model, training.n_rows)
+        tree = training.in_user_units(tree)
+        if training.own_weights is not None or (
+            training.n_classes and getattr(self, "monotonic_cst", None) is not None
+        ):
+            tree = with_observed(tree, training)
+        owner = type(self).__name__
+        model = Model(training.schema, (tree,), training.classes, risk.costs, owner, class_counts(training))
+        warn_of_identifiers(model, training)
         self._keep({"model_": model, "_risk": risk, **attributes})
         return self
 
@@ -120,7 +126,7 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         rows = Rows(model.schema, table, np.where(known, target, 0), weights)
         pruned = copy.copy(self)
         trees = (subtree(tree, splits_that_help(judged, rows, self._risk)),)
-        pruned.model_ = Model(model.schema, trees, model.classes_, model.costs, type(self).__name__)
+        pruned.model_ = Model(model.schema, trees, model.classes_, model.costs, type(self).__name__, model.class_counts)
         return pruned
 
     def __sklearn_tags__(self) -> Tags:

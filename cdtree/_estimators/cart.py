@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from cdtree import _parameters as parameters
+from cdtree._caching import importing
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
 from cdtree._estimators.cart_folds import Grower
 from cdtree._estimators.held_out import deal, grow_and_reduce_error
@@ -95,7 +96,8 @@ class CART(TreeEstimator):
 
     def plot_pruning(self, ax: Axes | None = None) -> Axes:
         """Draw `pruning_path_`: each subtree's training and cross-validated risk, and where this tree stands."""
-        from cdtree._draw.charts import plot_pruning
+        with importing:
+            from cdtree._draw.charts import plot_pruning
 
         n_leaves = self.get_n_leaves()
         return plot_pruning(self.pruning_path_, n_leaves, ax)

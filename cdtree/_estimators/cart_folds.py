@@ -61,7 +61,11 @@ class Grower:
             return tree
         counts = tree.value * tree.weight[:, None] / self.factors
         scaled = counts if self.risk.class_scale is None else counts * self.risk.class_scale
-        return tree._replace(value=scaled / scaled.sum(axis=1, keepdims=True), weight=counts.sum(axis=1))
+        return tree._replace(
+            value=scaled / scaled.sum(axis=1, keepdims=True),
+            weight=counts.sum(axis=1),
+            observed=None if self.risk.class_scale is None else counts,
+        )
 
     def cross_validate(
         self, columns: SortedColumns, folds: list[Fold], threads: Threads, verbose: bool

@@ -47,7 +47,8 @@ def balance(training: Training) -> Training:
     for labels in training.target.reshape(training.n_rows, -1).T:
         weights *= _levelling_factors(np.bincount(labels, given))[labels]
     weights, unit = rescale(weights)
-    return training._replace(weights=weights, weight_unit=training.weight_unit * unit)
+    own = given * training.weight_unit
+    return training._replace(weights=weights, weight_unit=training.weight_unit * unit, own_weights=own)
 
 
 def _levelling_factors(totals: NDArray[Any]) -> NDArray[np.float64]:

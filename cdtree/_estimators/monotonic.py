@@ -40,7 +40,7 @@ def read_directions(given: Any, training: Training) -> NDArray[np.int8] | None:
             f"for the columns {[features[j].name for j in wrong]}."
         )
     for feature, direction in zip(features, directions, strict=True):
-        if direction and feature.kind == "category" and feature.levels:
+        if direction and feature.kind in ("category", "bytes") and feature.levels:
             raise ValueError(f"monotonic_cst constrains column {feature.name!r}, whose categories have no order.")
     return directions.astype(np.int8) if directions.any() and training.n_classes != 1 else None
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cdtree._core.labels import CLASS_TOLERANCE, best_labels
 from cdtree._export import c_source
-from cdtree._export.compiled import compile_tree, is_text, spell_levels, utf8
+from cdtree._export.compiled import compile_tree, is_text, level_keys, utf8
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -90,9 +90,9 @@ def _category_tables(features: tuple[Feature, ...], columns: list[int]) -> list[
     spans = []
     for j in columns:
         text = is_text(features[j])
-        levels = spell_levels(features[j]) if text else [float(level) for level in features[j].levels]
+        levels = level_keys(features[j])
         spans.append((j, int(text), len(keys[text]), len(keys[text]) + len(levels)))
-        keys[text] += sorted((level, code) for code, level in enumerate(levels))
+        keys[text] += sorted(levels.items())
     return [
         _array("struct @_column", "columns", spans),
         _array("double", "numbers", [number for number, _ in keys[False]]),

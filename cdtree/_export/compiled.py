@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from cdtree._tables.spelling import exported_spellings
 from cdtree._tree import BLEND, Tree
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ def join(trees: Sequence[Tree]) -> Tree:
             "test_start": np.diff(tree.test_start),
             "level_start": np.diff(tree.level_start),
         }
+        del arrays["observed"]
         roots.append({name: array[: cuts.get(name, 1)] for name, array in arrays.items()})
         others.append({name: array[cuts.get(name, 1) :] for name, array in arrays.items()})
         shift += len(tree.weight) - 1
@@ -83,7 +85,7 @@ def join(trees: Sequence[Tree]) -> Tree:
         "weight": [n_trees],
     }
     top |= {"impurity": [0], "value": roots[0]["value"], "test_start": [0, 0], "level_start": [0]}
-    joined = {name: np.concatenate([p[name] for p in [top, *roots, *others] if name in p]) for name in Tree._fields}
+    joined = {name: np.concatenate([p[name] for p in [top, *roots, *others] if name in p]) for name in arrays}
     return Tree(**joined | {name: joined[name].cumsum() for name in ("test_start", "level_start")})
 
 
@@ -100,10 +102,14 @@ def is_text(feature: Feature) -> bool:
     return any(isinstance(x, str) or (isinstance(x, int) and abs(x) > 2**53) for x in feature.levels)
 
 
-def spell_levels(feature: Feature) -> list[bytes]:
-    """A text column's levels as they are passed. A number is written out, and marked if that is a level already."""
-    taken = {level for level in feature.levels if isinstance(level, str)}
-    return [utf8(level if isinstance(level, str) else claim(str(level), taken)) for level in feature.levels]
+def level_keys(feature: Feature) -> dict[Any, int]:
+    """Each level's code, by the bytes or the number that is passed for it. In a text column a number is written out,
+    and marked if that is a level already."""
+    codes = exported_spellings(feature.levels)
+    if not is_text(feature):
+        return {float(level): code for level, code in codes.items()}
+    taken = {level for level in codes if isinstance(level, str)}
+    return {utf8(level if isinstance(level, str) else claim(str(level), taken)): code for level, code in codes.items()}
 
 
 def claim(name: str, taken: set[str]) -> str:

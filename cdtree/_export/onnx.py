@@ -9,7 +9,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from cdtree._core.labels import CLASS_TOLERANCE, best_labels
-from cdtree._export.compiled import claim, compile_tree, is_text, join, spell_levels, utf8
+from cdtree._export.compiled import claim, compile_tree, is_text, join, level_keys, utf8
 from cdtree._export.onnx_ensemble import as_ensemble, find_leaves
 from cdtree._export.onnx_graph import ML, Graph
 from cdtree._read.outputs import outputs_of, plain_classes
@@ -155,8 +155,9 @@ def _labels(classes: np.ndarray) -> np.ndarray:
 def _encode(g: Graph, column: str, feature: Feature) -> str:
     if not feature.is_categorical:
         return column
-    keys = np.array(spell_levels(feature), object) if is_text(feature) else np.array(feature.levels, np.float64)
-    return g.look_up(column, keys, np.arange(len(keys), dtype=np.float64), np.nan)
+    codes = level_keys(feature)
+    keys = np.array(list(codes), object if is_text(feature) else np.float64)
+    return g.look_up(column, keys, np.array(list(codes.values()), np.float64), np.nan)
 
 
 class _Walker:

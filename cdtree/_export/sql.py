@@ -149,4 +149,5 @@ class Query:
 
     def _constants(self, name: str, columns: list[str], rows: Iterable[tuple[object, ...]]) -> str:
         lines = ",\n".join(f"({commas(map(self.dialect.literal, row))})" for row in rows)
-        return f"{self.own}{name}({commas(columns)}) AS MATERIALIZED (VALUES\n{lines})"
+        hint = "" if self.engine == "sqlite" else "MATERIALIZED "  # which SQLite has known only since 3.35
+        return f"{self.own}{name}({commas(columns)}) AS {hint}(VALUES\n{lines})"

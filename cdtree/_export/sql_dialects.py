@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from cdtree._tables.spelling import exported_spellings
+
 if TYPE_CHECKING:
     from cdtree._schema import Feature
 
@@ -70,7 +72,7 @@ class Dialect:
         """The cell as `cdtree._schema` encodes it, with NULL for a gap."""
         if not feature.is_categorical:
             return self.number(feature, column)
-        code = switch(*self.spell_levels(feature.levels, column))
+        code = switch(*self.spell_levels(feature, column))
         times = {level: time for level, text in enumerate(feature.levels) if (time := read_time(text))}
         if len(times) < len(feature.levels):
             return code
@@ -81,23 +83,58 @@ class Dialect:
     def as_time(self, column: str, sql_type: str) -> str:
         """Microseconds, or NULL if the column holds something else. Any type can be cast by way of text."""
         is_time = f"lower({self.type_of}({column})::text) ~ '^(date|time|interval).*'"
-        return self.microseconds.format(f"CASE WHEN {is_time} THEN {column}::text::{sql_type} END")
+        return self.count_microseconds(
+            f"CASE WHEN {is_time} THEN {column}::text::{sql_type} END", sql_type == "interval"
+        )
+
+    def count_microseconds(self, value: str, is_interval: bool) -> str:
+        return self.microseconds.format(value)
 
     def number(self, feature: Feature, column: str) -> str:
         if feature.kind in NUMBERS:
-            return f"NULLIF({column}::float8, 'NaN')"
-        return f"({self.microseconds.format(column)})::float8"
+            return f"NULLIF({self.as_double(column)}, 'NaN')"
+        value = f"({self.count_microseconds(column, feature.kind == 'duration')})::float8"
+        if not feature.kind.startswith("date"):
+            return value
+        has_zone = f"lower({self.type_of}({column})::text) = 'timestamp with time zone'"
+        is_wrong = f"NOT {has_zone}" if feature.kind == "datetime_utc" else has_zone
+        # Text that is no number stops the query, and is quoted in the error.
+        return (
+            f"CASE WHEN {is_wrong} THEN ({self.text(zone_message(feature))} || {column}::text)::float8 ELSE {value} END"
+        )
 
-    def spell_levels(self, levels: tuple[Any, ...], column: str) -> tuple[str, dict[str, int]]:
+    def as_double(self, column: str) -> str:
+        """The number that the engine's driver would give Python."""
+        return f"{column}::float8"
+
+    def blob_text(self, data: bytes) -> str:
+        """What a blob becomes when it is cast to text."""
+        raise NotImplementedError
+
+    def spell_levels(self, feature: Feature, column: str) -> tuple[str, dict[str, int]]:
         """An expression over the column, and the code for each literal that it can equal."""
+        levels = exported_spellings(feature.levels)
         if all(type(level) in (int, float) for level in levels):
             if all(isinstance(level, float) or abs(level) < 2**53 for level in levels):
-                column += "::float8"
-            return column, {self.literal(level): code for code, level in enumerate(levels)}
-        # As text, enums, booleans and columns of any collation all compare byte by byte.
-        codes = {text: code for code, level in enumerate(levels) for text in other_spellings(level)}
-        codes |= {level: code for code, level in enumerate(levels) if isinstance(level, str)}
+                column = self.as_double(column)
+            return column, {self.literal(level): code for level, code in levels.items()}
+        # As text, enums, booleans and columns of any collation all compare byte by byte. A char(n) loses its padding.
+        texts = {level: code for level, code in levels.items() if isinstance(level, str)}
+        codes = {text: code for level, code in levels.items() for text in other_spellings(level)}
+        codes |= {text.rstrip(" "): code for text, code in texts.items()} | texts
+        if feature.kind == "bytes":
+            codes |= {self.blob_text(as_bytes(text)): code for text, code in texts.items()}
+            codes = {text: code for text, code in codes.items() if "\0" not in text}
         return f'{column}::text COLLATE "C"', {self.text(text): code for text, code in codes.items()}
+
+
+def zone_message(feature: Feature) -> str:
+    return f"Column {feature.name} should hold times with{'out' * (feature.kind != 'datetime_utc')} a zone, not "
+
+
+def as_bytes(level: str) -> bytes:
+    """The bytes that a level was decoded from. Those that are not UTF-8 were written as escapes."""
+    return re.sub(rb"\\x([89a-f][0-9a-f])", lambda match: bytes.fromhex(match[1].decode()), level.encode())
 
 
 def read_time(level: Any) -> tuple[str, int] | None:
@@ -127,6 +164,17 @@ class PostgreSQL(Dialect):
     type_of = "pg_typeof"
     microseconds = "EXTRACT(EPOCH FROM {}) * 1000000"
 
+    def count_microseconds(self, value: str, is_interval: bool) -> str:
+        if is_interval:  # drivers count a year as 365 days, and EPOCH as a quarter of a day more
+            return f"(EXTRACT(EPOCH FROM {value}) - EXTRACT(YEAR FROM {value}) * 21600) * 1000000"
+        return super().count_microseconds(value, is_interval)
+
+    def as_double(self, column: str) -> str:
+        return f"{column}::text::float8"  # a real that prints as 5.1 is 5.1
+
+    def blob_text(self, data: bytes) -> str:
+        return "\\x" + data.hex()
+
     def identity(self, name: str) -> bytes:
         return name.encode()[:63].decode(errors="ignore").encode()
 
@@ -139,6 +187,9 @@ class DuckDB(Dialect):
     title = "DuckDB"
     type_of = "typeof"
     microseconds = "COALESCE(epoch_us({0}), TRY_CAST(({0})::text AS float8))"  # the second is for infinity
+
+    def blob_text(self, data: bytes) -> str:
+        return "".join(chr(b) if 32 <= b < 127 and chr(b) not in "\\'\"" else f"\\x{b:02X}" for b in data)
 
     def among(self, cell: str, codes: list[int]) -> str:
         # The planner would turn each long IN list into a join.
@@ -168,13 +219,21 @@ class SQLite(Dialect):
             value, expected = self._numeric(column), "numbers"
         else:
             value, expected = self._iso(column, is_clock=feature.kind == "time"), "ISO 8601 text"
+        if feature.kind.startswith("date"):
+            has_zone = f"substr({column}, 12) GLOB '*[Zz+-]*'"
+            value = f"CASE WHEN {'' if feature.kind == 'datetime_utc' else 'NOT '}{has_zone} THEN {value} END"
+            expected += " with a zone" if feature.kind == "datetime_utc" else " without a zone"
         # A query has no RAISE, but the error for a bad JSON path quotes the path.
         message = self.text(f"Column {feature.name} should hold {expected}, but it holds ")
         refusal = f"CASE WHEN {column} IS NOT NULL THEN json_extract('0', {message} || quote({column})) END"
         return f"CAST(COALESCE({value}, {refusal}) AS REAL)"
 
-    def spell_levels(self, levels: tuple[Any, ...], column: str) -> tuple[str, dict[str, int]]:
-        return f"{column} COLLATE BINARY", {self.literal(level): code for code, level in enumerate(levels)}
+    def spell_levels(self, feature: Feature, column: str) -> tuple[str, dict[str, int]]:
+        levels = exported_spellings(feature.levels)
+        codes = {self.literal(x): code for x, code in levels.items() if feature.kind != "bytes" or "\0" not in str(x)}
+        if feature.kind == "bytes":
+            codes |= {f"X'{as_bytes(str(level)).hex()}'": code for level, code in levels.items()}
+        return f"{column} COLLATE BINARY", codes
 
     def as_time(self, column: str, sql_type: str) -> str:
         if sql_type == "interval":

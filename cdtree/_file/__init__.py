@@ -3,7 +3,7 @@
 import struct
 
 MAGIC = b"\x89CDTREE\n"
-VERSION = 2  # which adds several outputs; a model with one is written as version 1
+VERSION = 3  # a model is written in the oldest version that can hold it
 PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, bytes of the header, bytes of the file
 CHECKSUM = struct.Struct("<I")
 
@@ -12,6 +12,7 @@ ARRAYS = {
     "weight": ("<f8", "nodes"),
     "impurity": ("<f8", "nodes"),
     "value": ("<f8", "values"),
+    "observed": ("<f8", "observed"),
     "threshold": ("<f8", "tests"),
     "gain": ("<f8", "tests"),
     "first_child": ("<i4", "nodes"),

@@ -74,7 +74,7 @@ def _check_tests(tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.boo
 
 
 def _check_numbers(tree: Tree, n_classes: list[int], may_blend: bool) -> None:
-    for array in (tree.weight, tree.gain, tree.n_rows):
+    for array in (tree.weight, tree.gain, tree.n_rows, tree.weight if tree.observed is None else tree.observed):
         require(np.isfinite(array) & (array >= 0), "a weight or gain is out of range")
     require(tree.weight[0] > 0 and (tree.impurity >= 0).all(), "a weight or impurity is out of range")
     require(np.isfinite(tree.value), "a value is not finite")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import stat
 import zlib
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -34,11 +35,13 @@ LONGEST_FIXED_TEXT = 256  # NumPy pads each label to the longest, so longer ones
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `save` wrote. A file that is damaged, or of a newer format, raises ValueError."""
     name = repr(os.fspath(path))
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (importing pathlib would slow a service's start)
-        start = file.read(PREAMBLE.size)
-        _check_preamble(start, os.fstat(file.fileno()).st_size, name)
-        file.seek(0)
-        return from_bytes(file.read(), name)
+    with open(path, "rb") as file:  # noqa: PTH123 (importing pathlib would slow a service's start)
+        start, about = file.read(PREAMBLE.size), os.fstat(file.fileno())
+        if stat.S_ISREG(about.st_mode):
+            _check_preamble(start, about.st_size, name)
+            file.seek(0)
+            return from_bytes(file.read(about.st_size), name)
+        return from_bytes(start + file.read() if start.startswith(MAGIC) else start, name)  # a pipe has no size
 
 
 def from_bytes(data: bytes, name: str = "The data") -> Model:
@@ -89,7 +92,7 @@ def _read_model(version: int, header: Any, arrays: memoryview) -> Model:
     features = tuple(_read_feature(record) for record in _items(header, "features", dict))
     require(len({feature.name for feature in features}) == len(features) > 0, "its columns' names are not distinct")
     n_outputs = 1 if version == 1 else _field(header, "outputs", int)
-    require(version == 1 or n_outputs > 1, "its number of outputs is out of range")
+    require(n_outputs > (version == 2), "its number of outputs is out of range")
     classes = []
     if _field(header, "classes", dict if version == 1 else list, type(None)) is not None:
         classes = list(map(_read_classes, [header["classes"]] if version == 1 else header["classes"]))
@@ -105,27 +108,34 @@ def _read_model(version: int, header: Any, arrays: memoryview) -> Model:
         costs = np.array(rows)
         require(np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0, "a cost is out of range")
 
+    class_counts = tuple(_items(header, "class_counts", float)) if "class_counts" in header else None
+    require(class_counts is None or [len(class_counts)] == n_classes, "its class counts do not match its classes")
+    has_observed = version >= 3 and _field(header, "observed", bool)
+    require(classes or not has_observed, "a regression tree has class counts")
+
     trees, offset = [], 0
     for record in _items(header, "trees", dict):
         nodes, tests, levels = (_field(record, key, int) for key in ("nodes", "tests", "levels"))
         counts = {"nodes": nodes, "tests": tests, "levels": levels, "values": nodes * width}
-        counts |= {"nodes + 1": nodes + 1, "tests + 1": tests + 1}
+        counts |= {"nodes + 1": nodes + 1, "tests + 1": tests + 1, "observed": nodes * width * has_observed}
         require(min(nodes - 1, tests, levels) >= 0 and max(nodes, tests, levels) < 2**31 - 1, "a tree has a wrong size")
-        fields = {}
+        fields: dict[str, Any] = {}
         for name, (dtype, per) in ARRAYS.items():
             end = offset + counts[per] * np.dtype(dtype).itemsize
             require(end <= len(arrays), "a tree is larger than the file")
             fields[name] = np.frombuffer(arrays[offset:end], dtype).astype(dtype[1:], copy=False)
             offset = end
         offset += padding(offset)
-        trees.append(Tree(**fields | {"value": fields["value"].reshape(nodes, width)}))
+        fields["value"] = fields["value"].reshape(nodes, width)
+        fields["observed"] = fields["observed"].reshape(nodes, width) if has_observed else None
+        trees.append(Tree(**fields))
     require(trees and offset == len(arrays), "its trees do not fill the file")
     n_levels = np.array([len(feature.levels) if feature.is_categorical else -1 for feature in features])
     is_temporal = np.array([feature.is_temporal for feature in features])
     for tree in trees:
         check_tree(tree, n_levels, is_temporal, n_classes, may_blend=costs is None)
     schema = Schema(features, _field(header, "named", bool))
-    return Model(schema, tuple(trees), classes or None, costs, _field(header, "estimator", str))
+    return Model(schema, tuple(trees), classes or None, costs, _field(header, "estimator", str), class_counts)
 
 
 def _read_feature(record: Any) -> Feature:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
@@ -20,13 +21,17 @@ if TYPE_CHECKING:
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
+    pieces = _pieces(model)
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be replaced
+        with Path(path).open("wb") as stream:
+            stream.writelines(pieces)
+        return
     target = Path(path).resolve()
     draft = target.with_name(f".cdtree-{os.urandom(8).hex()}")  # on the same file system, so the rename is atomic
-    pieces = _pieces(model)
     try:
         with draft.open("xb") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                _copy_access(target, draft)
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
@@ -37,6 +42,16 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_access(target: Path, draft: Path) -> None:
+    """Whoever could read the earlier file can read the new one. Only root may give a file away, though."""
+    if hasattr(os, "chown"):
+        earlier = target.stat()
+        for owner, group in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.chown(draft, owner, group)
+    shutil.copystat(target, draft)  # the mode and any access lists; writing then sets the time
 
 
 def to_bytes(model: Model) -> bytes:
@@ -57,11 +72,18 @@ def _pieces(model: Model) -> list[Any]:
     version = 1
     if model.n_outputs > 1:
         version, header["outputs"] = 2, model.n_outputs
+    if model.class_counts is not None:
+        header["class_counts"] = model.class_counts
+    if model.trees[0].observed is not None or any(feature.kind == "bytes" for feature in model.schema.features):
+        version = 3
+        header |= {"outputs": model.n_outputs, "classes": classes or None}
+        header["observed"] = model.trees[0].observed is not None
     text = json.dumps(header, separators=(",", ":")).encode("ascii")
     text += b" " * padding(len(text))
     body: list[Any] = [text]
     for tree in model.trees:
-        arrays = [np.ascontiguousarray(getattr(tree, name), dtype) for name, (dtype, _) in ARRAYS.items()]
+        fields = [(getattr(tree, name), dtype) for name, (dtype, _) in ARRAYS.items()]
+        arrays = [np.ascontiguousarray(array, dtype) for array, dtype in fields if array is not None]
         body += [*arrays, bytes(padding(sum(array.nbytes for array in arrays)))]
     size = PREAMBLE.size + sum(memoryview(piece).nbytes for piece in body) + CHECKSUM.size
     pieces, checksum = [PREAMBLE.pack(MAGIC, version, len(text), size), *body], 0

@@ -31,6 +31,10 @@ def to_dict(model: Model) -> dict[str, Any]:
         blocks = [block.tolist() for block in model._by_output(tree.value)]
         for record, *shares in zip(nodes, *blocks, strict=True):
             record["probabilities"] = shares if len(shares) > 1 else shares[0]
+    if tree.observed is not None:
+        blocks = [block.tolist() for block in model._by_output(tree.observed)]
+        for record, *counts in zip(nodes, *blocks, strict=True):
+            record["observed"] = counts if len(counts) > 1 else counts[0]
     for node in np.flatnonzero(tree.n_children).tolist():
         record, children, fallback = nodes[node], list(words.children(node)), words.fallback[node]
         record["children"] = children

@@ -60,7 +60,7 @@ class Explanation:
 
 def explain(model: Model, row: Any) -> Explanation:
     values = model._reader.arrange_row(row)
-    cells = [encoder.encode_one(value) for encoder, value in zip(model._reader.encoders, values, strict=True)]
+    cells = model._reader.encode_row(values)
     table = Table(np.array([cells]))
     traces = [{node: (share, test) for node, share, test in router.trace(table)} for router in model._routers]
     with np.errstate(over="ignore", invalid="ignore"):  # means near the largest double
@@ -80,7 +80,9 @@ def explain(model: Model, row: Any) -> Explanation:
             k = span.start + classes.tolist().index(answer)
             subject, total = f"the probability of {quote(answer)}", probabilities[k]
             if model.n_outputs == 1:
-                headline += f" ({format_shares(probabilities.tolist(), list(map(quote, classes.tolist())))})"
+                shares = format_shares(probabilities.tolist(), list(map(quote, classes.tolist())))
+                mark = "" if model.trees[0].observed is None else "adjusted: "
+                headline += f" ({mark}{shares}{'' if model.costs is None else '; chosen by cost'})"
         names = sorted(effects, key=lambda name: -abs(effects[name][k]))
         terms = np.array([baseline[k], *(effects[name][k] for name in names), total])
         numbers = format_output(model, output, terms) if probabilities is None else [f"{x:.3f}" for x in terms]

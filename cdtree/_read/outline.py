@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree._parameters import whole
-from cdtree._read.wording import Wording, format_answers, one_of, quote
+from cdtree._read.wording import Wording, figure_sentences, format_answers, observed_figures, one_of, quote
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -31,7 +31,8 @@ class Item(NamedTuple):
     branch: str  # the condition that leads here, without the parent's column; "" for the root
     answer: str
     weight: float  # 0 for a branch that no training row took, which does not count as a leaf
-    shares: tuple[float, ...]  # class probabilities; empty for regression, or for several outputs
+    shares: tuple[float, ...]  # of the classes, as observed; empty for regression, or for several outputs
+    adjusted: tuple[float, ...]  # the class probabilities, if they are not those shares
     value: float | None  # for regression with one output
     gaps: str  # where it sends missing values, if no branch says so
     hidden_leaves: int  # 0 unless it is cut off
@@ -40,7 +41,7 @@ class Item(NamedTuple):
 class Outline(NamedTuple):
     items: list[Item]  # depth first
     classes: tuple[str, ...]
-    note: str  # what was shortened, if anything
+    note: str  # what was shortened, and how the figures differ from plain counts, if they do
 
 
 def outline(model: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> Outline:
@@ -61,11 +62,12 @@ def outline_by_field(
     opened = None if fits else _open_heaviest(words, depth_limit, leaf_limit)
     fields = _fields(model, words, opened)
     classes = tuple(map(quote, model.classes_.tolist())) if isinstance(model.classes_, np.ndarray) else ()
-    if fits or not (hidden := sum(fields[-1])):
-        return fields, classes, ""
-    limits = {"max_depth": max_depth, "max_leaves": max_leaves}
-    named = " and ".join(f"{name}={limit}" for name, limit in limits.items() if limit is not None)
-    return fields, classes, f"Shortened to {named}: {hidden:,} of {tree.n_leaves:,} leaves are not shown."
+    notes = figure_sentences(model)
+    if not fits and (hidden := sum(fields[-1])):
+        limits = {"max_depth": max_depth, "max_leaves": max_leaves}
+        named = " and ".join(f"{name}={limit}" for name, limit in limits.items() if limit is not None)
+        notes.append(f"Shortened to {named}: {hidden:,} of {tree.n_leaves:,} leaves are not shown.")
+    return fields, classes, "\n".join(notes)
 
 
 def _open_heaviest(words: Wording, max_depth: float, max_leaves: float) -> dict[int, list[int]]:
@@ -120,19 +122,29 @@ def _fields(model: Model, words: Wording, opened: dict[int, list[int]] | None) -
 
     nodes, parents, depths, columns, conditions, gaps, hidden = (list(map(itemgetter(k), places)) for k in range(7))
     index = np.array(nodes)
-    weights, values = tree.weight[index], tree.value[index]
-    for item, rest in sums.items():
-        with np.errstate(over="ignore"):
-            weights[item] = tree.weight[rest].sum()
-        values[item] = (tree.weight[rest] / weights[item]) @ tree.value[rest]
+
+    def pick(weight: Any, value: Any) -> tuple[Any, Any]:
+        weights, values = weight[index], value[index]
+        for item, rest in sums.items():
+            with np.errstate(over="ignore"):
+                weights[item] = weight[rest].sum()
+            values[item] = (weight[rest] / weights[item]) @ value[rest]
+        return weights, values
+
+    weights, values = pick(tree.weight, tree.value)
     answers = format_answers(model, model._decide(values))
     shares: Iterable[Any] = repeat(())
+    adjusted: Iterable[Any] = repeat(())
     means: Iterable[Any] = repeat(None)
+    observed = values
+    if tree.observed is not None:
+        weights, observed = pick(*observed_figures(model))
     if isinstance(model.classes_, np.ndarray):
-        shares = zip(*values.T.tolist(), strict=True)
+        shares = zip(*observed.T.tolist(), strict=True)
+        adjusted = adjusted if tree.observed is None else zip(*values.T.tolist(), strict=True)
     elif model.n_outputs == 1:
         means = values[:, 0].tolist()
-    return nodes, parents, depths, columns, conditions, answers, weights.tolist(), shares, means, gaps, hidden
+    return nodes, parents, depths, columns, conditions, answers, weights.tolist(), shares, adjusted, means, gaps, hidden
 
 
 def _leaves_below(words: Wording) -> list[int]:

@@ -15,10 +15,12 @@ from cdtree._read.values import format_bound
 from cdtree._read.wording import (
     Wording,
     count,
+    figure_sentences,
     format_answers,
     format_share,
     format_weight,
     gap_sentences,
+    observed_figures,
     one_of,
     quote,
 )
@@ -95,13 +97,9 @@ class Rule:
 
     def matches(self, row: Any) -> bool:
         """Whether the rule fires for a dict, list, tuple or 1-D array of raw values."""
-        model = self._model
-        values = model._reader.arrange_row(row)
-        for condition in self.conditions:
-            column = model.schema.features.index(condition._feature)
-            if not condition._holds(model._reader.encoders[column].encode_one(values[column])):
-                return False
-        return True
+        reader = self._model._reader
+        cells = reader.encode_row(reader.arrange_row(row))
+        return all(condition._holds(cells[reader.names.index(condition.column)]) for condition in self.conditions)
 
     def __str__(self) -> str:
         return f"IF {self._premise(None)} THEN {self._answer}"
@@ -115,7 +113,16 @@ class Rule:
         return " AND ".join([condition._words(max_levels) for condition in self.conditions]) or "TRUE"
 
     def _line(self, max_levels: int | None) -> str:
-        return f"IF {self._premise(max_levels)} THEN {self._answer} ({_evidence(self.support, self.confidence)})"
+        model = self._model
+        if self.confidence is None or (model.costs is None and model.trees[0].observed is None):
+            evidence = _evidence(self.support, self.confidence)
+        else:
+            evidence = f"{_evidence(self.support, None)}, observed {format_share(self.confidence)}"
+            if model.trees[0].observed is not None:
+                adjusted = model.trees[0].value[self.node, model.classes_.tolist().index(self.prediction)]
+                evidence += f", adjusted {format_share(adjusted)}"
+            evidence += "" if model.costs is None else ", chosen by cost"
+        return f"IF {self._premise(max_levels)} THEN {self._answer} ({evidence})"
 
 
 @lru_cache(maxsize=256)
@@ -133,11 +140,13 @@ class Rules(Sequence[Rule]):
     def __init__(self, model: Model) -> None:
         tree = model._tree
         leaves, conditions = _paths(Wording(model, None))
-        answers, support = model._answers[leaves], tree.weight[leaves]
+        weights, shares = observed_figures(model)
+        answers, support = model._answers[leaves], weights[leaves]
+        self._notes = figure_sentences(model)
         confidence: Any = repeat(None)
         if isinstance(model.classes_, np.ndarray):
             position = {label: k for k, label in enumerate(model.classes_.tolist())}
-            confidence = tree.value[leaves, [position[label] for label in answers.tolist()]].astype(object)
+            confidence = shares[leaves, [position[label] for label in answers.tolist()]].astype(object)
             confidence[support == 0] = None
         texts = format_answers(model, answers)
         self._rules = list(
@@ -163,13 +172,13 @@ class Rules(Sequence[Rule]):
         return self._rules[index]
 
     def __str__(self) -> str:
-        return "\n".join([*(rule._line(None) for rule in self), self.default]).rstrip()
+        return "\n".join([*(rule._line(None) for rule in self), *filter(None, [self.default, *self._notes])])
 
     def __repr__(self) -> str:
         lines = list(map(repr, self[:REPR_RULES]))
         if len(self) > REPR_RULES:
             lines.append(f"... and {count(len(self) - REPR_RULES, 'more rule', 'more rules')}; print() shows all")
-        return "\n".join([*lines, self.default]).rstrip()
+        return "\n".join([*lines, *filter(None, [self.default, *self._notes])])
 
     def to_table(self) -> list[dict[str, Any]]:
         """A dict per rule, for `pandas.DataFrame`, `polars.DataFrame` or `csv.DictWriter`."""

@@ -24,14 +24,21 @@ def to_text(model: Model, max_depth: int | None, max_leaves: int | None, max_lev
     starred = set((tree.first_child + tree.fallback)[(np.diff(tree.test_start) > 1) & (tree.fallback >= 0)].tolist())
 
     @cache
-    def counts(weight: float, shares: tuple[float, ...]) -> str:
+    def counts(weight: float, shares: tuple[float, ...], adjusted: tuple[float, ...]) -> str:
         if not weight:
             return "no rows"
-        return f"n={format_weight(weight)}" + (f"; {format_shares(shares, classes)}" if shares else "")
+        text = f"n={format_weight(weight)}"
+        if shares:
+            text += f"; {format_shares(shares, classes, names_only_class=bool(adjusted) or model.costs is not None)}"
+        if adjusted and min(max(shares), max(adjusted)) < 1:
+            text += f"; adjusted: {format_shares(adjusted, classes)}"
+        return text
 
     lines = []
     columns: list[str | None] = []
-    for node, parent, depth, column, branch, answer, weight, shares, _, _, hidden in zip(*fields, strict=False):
+    for node, parent, depth, column, branch, answer, weight, shares, adjusted, _, _, hidden in zip(
+        *fields, strict=False
+    ):
         columns.append(column)
         if not depth and column is not None:
             continue
@@ -40,7 +47,7 @@ def to_text(model: Model, max_depth: int | None, max_leaves: int | None, max_lev
         if node in starred:
             line += " *"
         if column is None:
-            line = f"{line}: {answer} ({counts(weight, shares)})"
+            line = f"{line}: {answer} ({counts(weight, shares, adjusted)})"
         if hidden:
             line += f" ... {count(hidden, 'leaf', 'leaves')}"
         lines.append(line)

@@ -60,10 +60,12 @@ def format_share(share: float) -> str:
     return ">99%" if 0.995 <= share < 1 - 1e-12 else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
 
 
-def format_shares(shares: Sequence[float], classes: Sequence[str]) -> str:
+def format_shares(shares: Sequence[float], classes: Sequence[str], *, names_only_class: bool = False) -> str:
     """The largest first. A pure node's class goes without saying."""
     present = sorted((k for k, share in enumerate(shares) if share), key=shares.__getitem__, reverse=True)
-    return shorten([f"{classes[k]} {format_share(shares[k])}" for k in present], 3) if present[1:] else "100%"
+    if len(present) < 2 and not names_only_class:
+        return "100%"
+    return shorten([f"{classes[k]} {format_share(shares[k])}" for k in present], 3)
 
 
 def gap_sentences(tree: Tree, last_resort: str) -> list[str]:
@@ -75,6 +77,30 @@ def gap_sentences(tree: Tree, last_resort: str) -> list[str]:
         ),
         "A missing value takes every branch, in proportion to their training rows.": (fallback == BLEND).any(),
         "A missing value with no branch to take gets the answer of the node it is at.": (fallback == NO_BRANCH).any(),
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def observed_figures(model: Model) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each node's weight and class shares among the training rows, before any adjustment."""
+    tree = model._tree
+    if tree.observed is None:
+        return tree.weight, tree.value
+    weights = tree.observed.sum(axis=1) / model.n_outputs
+    return weights, tree.observed / (weights + (weights == 0))[:, None]
+
+
+def figure_sentences(model: Model) -> list[str]:
+    """Says so if the printed counts are not numbers of rows, or the answers are not the commonest classes."""
+    tree, weights = model._tree, observed_figures(model)[0]
+    whole = slice(1 if (tree.fallback == BLEND).any() else None)  # below a blend, rows count in part
+    is_weighted = tree.n_rows[0] < 2**31 - 1 and (abs(weights[whole] - tree.n_rows[whole]) > 0.5).any()
+    sentences = {
+        "Counts and shares are of weights (sample_weight, or a forest's sample), not of rows.": is_weighted,
+        "Counts are estimates, since a stream's nodes are of different ages.": model._owner == "ID4Classifier",
+        "Shares are those observed in training. Answers follow the adjusted probabilities, which allow for class "
+        "weights, priors or constraints.": tree.observed is not None,
+        "Each answer has the least expected cost, and need not be the likeliest class.": model.costs is not None,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 

@@ -63,12 +63,13 @@ class Typed(NamedTuple):
 class Coded(NamedTuple):
     """Raw values, not all of them used, and each cell's position among them (-1 for a gap).
 
-    The origin is "text" if nobody said that these are categories, and "declared" if somebody listed them.
+    The origin is "text" if nobody said that these are categories, and "declared" if somebody listed them. It is
+    "objects" for values of any kind that are stored this way only because each is slow to read.
     """
 
     values: Sequence[Any]
     codes: np.ndarray
-    origin: Literal["text", "categorical", "declared"]
+    origin: Literal["text", "categorical", "declared", "objects"]
 
     def take(self, rows: Any) -> "Coded":
         return self._replace(codes=self.codes[rows])
@@ -107,25 +108,25 @@ Column = Typed | Coded | Objects
 
 
 class Table(NamedTuple):
-    """A table whose columns are converted only when asked for. Columns without labels are named 0, 1, ..."""
+    """A table whose columns are converted only when asked for. If it has no labels, they are a `range`."""
 
     labels: Sequence[Any]
     n_rows: int
     column: Callable[[int], Column]
     matrix: np.ndarray | None = None  # all the cells, if they are numbers of one dtype and at hand
-    # By column, "number" or "boolean" if its dtype vouches that it holds those and gaps alone. Empty if not known.
-    sorts: Sequence[str | None] = ()
+    is_ordered: bool = True  # the order of a dict's keys means nothing
 
     @property
     def named(self) -> bool:
         return list(self.labels) != list(range(len(self.labels)))
 
-    def names(self) -> list[str]:
-        names = list(map(str, self.labels))
-        if len(set(names)) < len(names):
-            repeated = [name for name, count in Counter(names).items() if count > 1]
-            raise ValueError(f"X has duplicate column names: {repeated}.")
-        return names
+
+def as_names(labels: Sequence[Any]) -> list[str]:
+    names = list(map(str, labels))
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"X has duplicate column names: {repeated}.")
+    return names
 
 
 def from_array(array: np.ndarray, name: Any) -> Column:

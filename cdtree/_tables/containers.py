@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from cdtree._caching import importing
 from cdtree._core.encode import transpose_records
-from cdtree._tables.columns import Column, Objects, Table, from_array, from_values
+from cdtree._tables.columns import Column, Objects, Table, as_names, from_array, from_values
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
 _RESHAPE = (
@@ -24,9 +25,10 @@ def open_table(X: Any) -> Table:
     if isinstance(X, Mapping):
         return _open_columns(X)
     if isinstance(X, list | tuple):
-        return _open_records(X) if X and isinstance(X[0], Mapping) else _open_rows(X)
+        return _open_rows(X)
     if is_frame(X):
-        from cdtree._tables.frames import open_frame
+        with importing:
+            from cdtree._tables.frames import open_frame
 
         return open_frame(X)
     if not hasattr(X, "__array__"):
@@ -42,10 +44,26 @@ def open_column(values: Any, name: Any) -> Column:
     if _is_sequence(values):
         return from_values(values)
     if any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(values).__mro__):
-        from cdtree._tables.frames import from_series
+        with importing:
+            from cdtree._tables.frames import from_series
 
         return from_series(values, name)
     return from_array(np.asarray(values), name)
+
+
+def open_row(row: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
+    """A row's labels, which are a `range` if it has none, and its values. None if this is no row."""
+    if type(row) is list or type(row) is tuple:
+        return range(len(row)), row
+    if len(getattr(row, "shape", ())) > 1:
+        return None
+    if hasattr(row, "keys"):  # a mapping, a pandas Series or a database row
+        labels = list(row.keys())
+        return labels, row.to_numpy() if hasattr(row, "to_numpy") else [row[label] for label in labels]
+    fields = row.dtype.names if isinstance(row, np.void) else getattr(row, "_fields", None)
+    if fields:
+        return list(fields), list(row)
+    return (range(len(row)), list(row)) if _is_vector(row) else None
 
 
 def is_frame(X: Any) -> bool:
@@ -68,7 +86,7 @@ def _is_vector(value: Any) -> bool:
 def _open_array(X: np.ndarray) -> Table:
     fields = X.dtype.names
     if fields and X.ndim == 1:
-        return Table(fields, len(X), lambda j: from_array(X[fields[j]], fields[j]))
+        return Table(list(fields), len(X), lambda j: from_array(X[fields[j]], fields[j]))
     if X.ndim != 2:
         advice = _RESHAPE if X.ndim < 2 else "It needs one row per sample and one column per feature."
         raise ValueError(f"X should be two-dimensional, but its shape is {X.shape}. {advice}")
@@ -93,12 +111,42 @@ def _open_columns(X: Mapping[Any, Any]) -> Table:
     return Table(labels, len(X[labels[0]]) if labels else 0, lambda j: open_column(X[labels[j]], labels[j]))
 
 
-def _open_records(rows: Sequence[Any]) -> Table:
-    if (cells := transpose_records(rows)) is not None:
-        return Table(list(rows[0]), len(rows), lambda j: Objects(cells[j]))
-    for kind in set(map(type, rows)):
-        if not issubclass(kind, Mapping):
-            raise ValueError(f"X mixes dicts with rows of type {kind.__name__}.")
+def _open_rows(rows: Sequence[Any]) -> Table:
+    if rows and type(rows[0]) is dict and (by_key := transpose_records(rows)) is not None:
+        return Table(list(rows[0]), len(rows), lambda j: Objects(by_key[j]), is_ordered=False)
+    if not rows:
+        return _open_alike(range(0), rows)
+    # Rows of one type have the same labels if that is a list, a tuple or a named tuple.
+    is_one_type = len(set(map(type, rows))) == 1 and (type(rows[0]) is list or isinstance(rows[0], tuple))
+    opened: list[tuple[Sequence[Any], Sequence[Any]]] = []
+    for i, row in enumerate(rows[:1] if is_one_type and not hasattr(rows[0], "keys") else rows):
+        if (found := open_row(row)) is None:
+            raise ValueError(f"X should be two-dimensional, but row {i} is {row!r}. {_RESHAPE}")
+        if opened and isinstance(found[0], range) != isinstance(opened[0][0], range):
+            kinds = f"{type(rows[0]).__name__} and {type(row).__name__}"
+            raise ValueError(f"X mixes rows that name their values with rows that do not: {kinds}.")
+        opened.append(found)
+    labels = opened[0][0]
+    is_ordered = not any(isinstance(row, Mapping) for row in rows[: len(opened)])
+    if isinstance(labels, range) or all(own == labels for own, _ in opened):
+        values = rows if len(opened) < len(rows) else [values for _, values in opened]
+        return _open_alike(labels, values)._replace(is_ordered=is_ordered)
+    for own, _ in opened:
+        as_names(own)  # refuses a label that a row repeats
+    return _open_records([dict(zip(own, values, strict=True)) for own, values in opened])
+
+
+def _open_alike(labels: Sequence[Any], rows: Sequence[Any]) -> Table:
+    width = len(labels)
+    if set(map(len, rows)) - {width}:
+        i = next(i for i, row in enumerate(rows) if len(row) != width)
+        raise ValueError(f"Row {i} of X has {len(rows[i])} values, but row 0 has {width}.")
+    cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * width)
+    return Table(labels, len(rows), lambda j: Objects(cells[j::width]))
+
+
+def _open_records(rows: list[dict[Any, Any]]) -> Table:
+    """Rows whose keys differ, or come in different orders."""
     labels = list(dict.fromkeys(chain.from_iterable(rows)))
 
     def column(j: int) -> Objects:
@@ -109,15 +157,4 @@ def _open_records(rows: Sequence[Any]) -> Table:
             raise ValueError(f"Row {first} of X has no key {label!r}. Use None for a missing value.")
         return from_values(values)
 
-    return Table(labels, len(rows), column)
-
-
-def _open_rows(rows: Sequence[Any]) -> Table:
-    for i, row in enumerate(rows):
-        if type(row) is not list and not _is_vector(row):
-            raise ValueError(f"X should be two-dimensional, but row {i} is {row!r}. {_RESHAPE}")
-        if len(row) != len(rows[0]):
-            raise ValueError(f"Row {i} of X has {len(row)} values, but row 0 has {len(rows[0])}.")
-    width = len(rows[0]) if rows else 0
-    cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * width)
-    return Table(range(width), len(rows), lambda j: Objects(cells[j::width]))
+    return Table(labels, len(rows), column, is_ordered=False)

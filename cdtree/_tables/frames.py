@@ -7,6 +7,7 @@ import narwhals as nw
 import numpy as np
 from narwhals import dependencies as libraries
 
+from cdtree._caching import is_forked
 from cdtree._core.encode import factorize_objects
 from cdtree._tables.columns import Coded, Column, Objects, Table, Typed, from_array, from_values
 
@@ -14,10 +15,7 @@ from cdtree._tables.columns import Coded, Column, Objects, Table, Typed, from_ar
 MAX_COPIED_ROWS = 5000
 MIN_COPIED_COLUMNS = 12
 MAX_LISTED_ROWS = 500  # up to here, polars lists its text sooner than it sets up a hash table
-_NUMPY_SORTS = {"f": "number", "i": "number", "u": "number", "b": "boolean"}
-_POLARS_SORTS = {"Boolean": "boolean", "Float32": "number", "Float64": "number"} | {
-    f"{sign}Int{bits}": "number" for sign in ("", "U") for bits in (8, 16, 32, 64)
-}
+_POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {f"{sign}Int{n}" for sign in ("", "U") for n in (8, 16, 32, 64)}
 
 
 def open_frame(X: Any) -> Table:
@@ -55,13 +53,12 @@ def from_series(values: Any, name: Any) -> Column:
 def _open_pandas(X: Any) -> Table:
     labels, is_unique = X.columns.tolist(), X.columns.is_unique
     dtypes = X.dtypes.tolist()
-    sorts = [_NUMPY_SORTS.get(dtype.kind) if isinstance(dtype, np.dtype) else None for dtype in dtypes]
     copied: dict[int, np.ndarray] = {}
     matrix = None
     if len(X) <= MAX_COPIED_ROWS:
         groups = defaultdict(list)
         for j, dtype in enumerate(dtypes):
-            if sorts[j]:
+            if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
                 groups[dtype].append(j)
         for positions in groups.values():
             if len(positions) == len(labels):
@@ -74,7 +71,7 @@ def _open_pandas(X: Any) -> Table:
             return from_array(copied[j] if matrix is None else matrix[:, j], labels[j])
         return _from_pandas(X[labels[j]] if is_unique else X.iloc[:, j], labels[j])
 
-    return Table(labels, len(X), column, matrix, sorts)
+    return Table(labels, len(X), column, matrix)
 
 
 def _from_pandas(series: Any, name: Any) -> Column:
@@ -83,6 +80,9 @@ def _from_pandas(series: Any, name: Any) -> Column:
         return from_array(np.asarray(series.values), name)
     if dtype.name == "category":
         return Coded(dtype.categories.tolist(), series.array.codes, "declared")
+    if dtype.name.startswith("period"):
+        codes, periods = series.factorize()
+        return Coded(list(periods), codes, "objects")
     if hasattr(dtype, "pyarrow_dtype"):
         return from_series(series.array.__arrow_array__(), name)
     if isinstance(dtype, libraries.get_pandas().StringDtype):
@@ -94,36 +94,30 @@ def _from_pandas(series: Any, name: Any) -> Column:
 
 def _open_polars(X: Any) -> Table:
     labels, kinds = X.columns, [type(dtype).__name__ for dtype in X.dtypes]
-    sorts = list(map(_POLARS_SORTS.get, kinds))
     matrix = None
-    if len(X) <= MAX_COPIED_ROWS and len(set(kinds)) == 1 and sorts[0]:
+    if len(X) <= MAX_COPIED_ROWS and len(set(kinds)) == 1 and kinds[0] in _POLARS_NUMBERS and not is_forked():
         matrix = X.to_numpy()
         if matrix.dtype.kind not in "iub" and not kinds[0].startswith("Float"):
             matrix = None  # nulls have turned integers into floats, or booleans into objects
-    return Table(labels, len(X), lambda j: _from_polars(X.to_series(j), labels[j]), matrix, sorts)
+    return Table(labels, len(X), lambda j: _from_polars(X.to_series(j), labels[j]), matrix)
 
 
 def _open_arrow(X: Any) -> Table:
-    types, labels, dtypes = libraries.get_pyarrow().types, X.column_names, X.schema.types
-    sorts = [
-        "boolean"
-        if types.is_boolean(dtype)
-        else "number"
-        if types.is_floating(dtype) or types.is_integer(dtype)
-        else None
-        for dtype in dtypes
-    ]
-    return Table(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]), sorts=sorts)
+    labels = X.column_names
+    return Table(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]))
 
 
 def _from_polars(series: Any, name: Any) -> Column:
     dtype = series.dtype
     kind = type(dtype).__name__
-    is_plain = kind in _POLARS_SORTS and (dtype.is_float() or not series.null_count())
+    is_plain = kind in _POLARS_NUMBERS and (dtype.is_float() or not series.null_count())
     if is_plain or (kind == "Datetime" and not dtype.time_zone):
         return from_array(series.to_numpy(), name)
     if kind == "Enum":
         return Coded(dtype.categories.to_list(), _polars_codes(series), "declared")
+    if is_forked():  # polars' own threads did not come along, and most of its calls would wait for them for ever
+        column = from_values(series.to_list())
+        return column.coded(str(name))._replace(origin="categorical") if kind == "Categorical" else column
     if kind in ("String", "Categorical"):
         return Coded(*_factorize_polars(series, name), "text" if kind == "String" else "categorical")
     return _convert(nw.from_native(series, series_only=True), name)
@@ -137,6 +131,8 @@ def _from_arrow(array: Any, name: Any) -> Column:
         return Coded(*_factorize_arrow(array), "text")
     if types.is_dictionary(dtype):
         return Coded(*_factorize_arrow(array), "categorical")
+    if getattr(dtype, "extension_name", "").startswith("pandas."):  # periods and intervals
+        return _from_pandas(array.to_pandas(), name)
     return _convert(nw.from_native(array, series_only=True), name)
 
 
@@ -162,11 +158,12 @@ def _factorize_arrow(array: Any) -> tuple[list[Any], np.ndarray]:
     """The distinct values and each cell's code, from the library's own hash table."""
     if not len(array):  # PyArrow 16 cannot combine no chunks
         return [], np.empty(0, np.int32)
+    pa = libraries.get_pyarrow()
     coded = array.dictionary_encode()
+    if coded.type.index_type != pa.int32():  # the chunks' dictionaries together may outgrow a narrow index
+        coded = coded.cast(pa.dictionary(pa.int32(), coded.type.value_type))
     coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
-    codes = coded.indices
-    if codes.null_count or codes.type != libraries.get_pyarrow().int32():
-        codes = codes.cast("int32").fill_null(-1)
+    codes = coded.indices.fill_null(-1) if coded.indices.null_count else coded.indices
     return coded.dictionary.to_pylist(), codes.to_numpy()
 
 
@@ -183,5 +180,7 @@ def _factorize_polars(series: Any, name: Any) -> tuple[list[Any], np.ndarray]:
 
 
 def _polars_codes(series: Any) -> np.ndarray:
+    if is_forked():
+        return np.nan_to_num(series.to_physical().to_numpy(), nan=-1).astype(np.int32)
     codes = series.to_physical().cast(libraries.get_polars().Int32)
     return (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cdtree._caching import importing
 from cdtree._core.encode import Encoder, survey_floats, survey_objects
 from cdtree._schema import TEMPORAL_KINDS, Feature
 from cdtree._tables.columns import (
@@ -38,7 +39,7 @@ class Labels(NamedTuple):
 
 def read_outputs(y: Any, is_classes: bool, several: bool) -> tuple[Labels | None, np.ndarray]:
     """The labels, if that is what y holds, and its codes or numbers: a column each, if there are several outputs."""
-    columns = _open_targets(y, several)
+    columns = open_targets(y, several)
     if not is_classes:
         return None, _numbers(columns[0]) if len(columns) == 1 else np.column_stack([_numbers(c) for c in columns])
     labels = _labels(columns[0], y)
@@ -50,7 +51,7 @@ def read_outputs(y: Any, is_classes: bool, several: bool) -> tuple[Labels | None
 
 
 def read_labels(y: Any) -> Labels:
-    return _labels(_open_targets(y)[0], y)
+    return _labels(open_targets(y)[0], y)
 
 
 def _labels(column: Column, y: Any) -> Labels:
@@ -60,6 +61,8 @@ def _labels(column: Column, y: Any) -> Labels:
     samples = survey_objects(raw)
     for sort in samples.keys() & TEMPORAL_KINDS:
         raise _unknown_label_type(samples[sort])
+    if "other" in samples:  # a prediction would be its text, which equals no label
+        raise _unknown_label_type(samples["other"])
     if "text" in samples and len(samples) > 1:
         found = " and ".join(map(repr, samples.values()))
         raise ValueError(f"Unknown label type: y mixes text with other values, such as {found}.")
@@ -67,8 +70,6 @@ def _labels(column: Column, y: Any) -> Labels:
     coded = column.coded("y")
     values = as_levels(coded.observed(), "y")
     observed = set(values) - {None}
-    if len({type(value) is str for value in observed}) > 1:
-        raise _unknown_label_type(samples["other"])
     ordered = sorted(observed)
     positions = {value: code for code, value in enumerate(ordered)}
     codes = coded.spread([positions.get(value, -1) for value in values], np.int32, gap=-1)
@@ -77,6 +78,10 @@ def _labels(column: Column, y: Any) -> Labels:
         if type(value) is float:
             raise _unknown_label_type(value)
     classes = _class_array(ordered, set(samples), y)
+    if isinstance(samples.get("text"), bytes):
+        originals = dict(zip(values, coded.values, strict=True))
+        dtype = y.dtype if isinstance(y, np.ndarray) and y.dtype.kind == "S" else bytes
+        classes = np.array([originals[value] for value in ordered], dtype)
     return Labels(classes, codes, len(coded.values if coded.origin == "declared" else ordered))
 
 
@@ -88,7 +93,7 @@ def label_positions(classes: np.ndarray, y: Any) -> np.ndarray:
 
 
 def read_numbers(y: Any) -> np.ndarray:
-    return _numbers(_open_targets(y)[0])
+    return _numbers(open_targets(y)[0])
 
 
 def _numbers(column: Column) -> np.ndarray:
@@ -128,7 +133,7 @@ def read_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) 
     return weights
 
 
-def _open_targets(y: Any, several: bool = False) -> list[Column]:
+def open_targets(y: Any, several: bool = False) -> list[Column]:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     if np.isscalar(y):
@@ -149,7 +154,8 @@ def _open_targets(y: Any, several: bool = False) -> list[Column]:
         return [table.column(j) for j in range(len(table.labels))]
     if len(table.labels) != 1:
         raise ValueError(f"y should be a 1d array, but it has {len(table.labels)} columns.")
-    from sklearn.exceptions import DataConversionWarning
+    with importing:
+        from sklearn.exceptions import DataConversionWarning
 
     warn(
         "A column-vector y was passed when a 1d array was expected. Change its shape to (n_samples,), for "
@@ -175,10 +181,8 @@ def _typed_labels(column: Typed) -> Labels:
 
 def _class_array(classes: list[Any], sorts: set[str], y: Any) -> np.ndarray:
     """The classes in the dtype that predictions should have."""
-    if sorts & {"text", "other"}:
-        if isinstance(y, np.ndarray) and y.dtype.kind in "US":
-            return np.array([text.encode() for text in classes] if y.dtype.kind == "S" else classes, y.dtype)
-        return np.array(classes, object)
+    if "text" in sorts:
+        return np.array(classes, y.dtype if isinstance(y, np.ndarray) and y.dtype.kind == "U" else object)
     if sorts & {"float32", "float64"}:
         return np.array(classes, FLOAT64)
     if sorts == {"boolean"}:
@@ -209,7 +213,7 @@ def _refuse_gaps(gaps: np.ndarray) -> None:
 def _unknown_label_type(sample: Any) -> ValueError:
     if isinstance(sample, float) and np.isinf(sample):
         return ValueError("y contains infinity.")
-    advice = " Use a regressor for a continuous target." if isinstance(sample, float) else ""
+    advice = "Use a regressor for a continuous target." if isinstance(sample, float) else "Convert y to text."
     return ValueError(
-        f"Unknown label type: y holds {sample!r}, but labels are text, whole numbers or booleans.{advice}"
+        f"Unknown label type: y holds {sample!r}, but labels are text, whole numbers or booleans. {advice}"
     )

@@ -1,43 +1,33 @@
-"""Catches numbers and dates that arrived as text, before each of them becomes a category, and misspelt categories."""
+"""Catches numbers and dates that arrived as text, before each of them becomes a category, and misspelt categories.
+
+No format is listed. A text is cut into its runs of digits and what lies around them. It is a number if the runs are
+groups of one number, and a date if they fit the calendar or the clock, whichever signs and script it is written with.
+"""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+from cdtree._tables.spelling import fold
 from cdtree._warn import warn
 
-# A leading zero, as in the postcode 02139, marks a code. `re` compiles these on first use and keeps them.
-_NUMBER = r"(?i)[-+]?[$€£]?(?!0\d)(?:(?:\d+(?:[,. ']\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf) ?[%€]?"
-_AMOUNT = r"[-+]?(?!0\d)\d[\d.,]* ?(?:[^\W\d]|[°/])+"  # a number and a unit
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+]\d\d(?::?\d\d)?)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+_MISSING_MARKS = frozenset(["", "?", "??", "-", "--", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat"]).union(
+    ["null", "none", "missing"]
 )
-_DATE = rf"(?i)(?:{_DAY})(?:[t ]{_CLOCK})?|{_CLOCK}"
-_GAP_MARKS = frozenset(
-    [
-        "",
-        "?",
-        "??",
-        "-",
-        "--",
-        ".",
-        "na",
-        "n/a",
-        "n.a.",
-        "#n/a",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "none",
-        "missing",
-    ]
-)
+_MONTHS = "january february march april may june july august september october november december"
+_DIGIT_SEPARATORS = frozenset(" ,.'_\N{RIGHT SINGLE QUOTATION MARK}\N{ARABIC DECIMAL SEPARATOR}\u066c")
+_SIGNS = frozenset("+-\N{MINUS SIGN}\N{EN DASH}")
+_LONGEST = 64  # characters in a number or a date
+
 # Up to this many distinct values can be meant as categories, whatever they look like.
 FEW = 10
+
+
+class _Parts(NamedTuple):
+    text: str
+    runs: list[str]  # of digits
+    around: list[str]  # the text before each run, and after the last
 
 
 def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
@@ -46,28 +36,15 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
     values: list[str] = []
     for level in levels:
         text = str(level).strip()
-        if text.lower() in _GAP_MARKS:
+        if text.lower() in _MISSING_MARKS:
             marks.append(str(level))  # as `na_values` must be given it
         else:
             values.append(text)
     keep = "If they are categories, name the column in categorical_features or give it a categorical dtype."
 
-    dates, _ = _match_most(_DATE, values)
-    if len(dates) > FEW or 2 * len(dates) > n_rows:
-        raise ValueError(
-            f"Column {name!r} holds dates or times as text, such as {dates[0]!r}. Parse them, for example "
-            f"with pandas.to_datetime or polars' str.to_datetime. {keep}"
-        )
-
-    amounts, _ = _match_most(_AMOUNT, values)
-    if len(amounts) > FEW and len({text.lstrip("+-0123456789., ") for text in amounts}) == 1:
-        raise ValueError(
-            f"Column {name!r} holds numbers as text, such as {amounts[0]!r}. Remove the unit and convert it to "
-            f"numbers. {keep}"
-        )
-
-    numbers, others = _match_most(_NUMBER, values)
-    fractions = [text for text in numbers if not text.lstrip("+-").isdigit()]
+    numbers, others = _match_most(lambda parts: _unit_of(parts) == "", values)
+    # A few whole numbers can be categories, but not beside a mark for missing values.
+    fractions = [text for text in numbers if not text.lstrip("".join(_SIGNS)).isdigit()]
     if len(numbers) > FEW or (numbers and marks) or fractions:
         commas = [text for text in fractions if "," in text]
         if marks or others:
@@ -80,14 +57,28 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
         sample = (commas or fractions or numbers)[0]
         raise ValueError(f"Column {name!r} holds numbers as text, such as {sample!r}. {cure} {keep}")
 
+    dates, _ = _match_most(_is_date, values)
+    is_full_date = bool(dates) and len(_cut(dates[0]).runs) + _names_a_month(dates[0]) > 2
+    if len(dates) > FEW or (2 * len(dates) > n_rows and (is_full_date or ":" in dates[0])):
+        raise ValueError(
+            f"Column {name!r} holds dates or times as text, such as {dates[0]!r}. Parse them, for example "
+            f"with pandas.to_datetime or polars' str.to_datetime. {keep}"
+        )
 
-def fold(level: Any) -> str:
-    return "".join(str(level).casefold().split())
+    amounts, _ = _match_most(lambda parts: _unit_of(parts) is not None, values)
+    if len(amounts) > FEW and len({_unit_of(_cut(text)) for text in amounts}) == 1:
+        # A word before whole numbers, as in "store 12", makes names.
+        is_word_first = any(map(str.isalpha, _cut(amounts[0]).around[0]))
+        if not is_word_first or 2 * sum(_is_price(_cut(text)) for text in amounts) > len(amounts):
+            raise ValueError(
+                f"Column {name!r} holds numbers as text, such as {amounts[0]!r}. Remove the unit and convert it to "
+                f"numbers. {keep}"
+            )
 
 
-def warn_of_spellings(name: str, levels: Sequence[Any]) -> None:
-    seen: dict[str, Any] = {}
-    for level in levels:
+def warn_of_spellings(name: str, levels: Sequence[Any], n_checked: int = 0) -> None:
+    seen = {fold(level): level for level in levels[:n_checked]}
+    for level in levels[n_checked:]:
         if (first := seen.setdefault(fold(level), level)) is not level:
             warn(
                 f"Column {name!r} holds {first!r} and {level!r}, which count as two categories though they differ "
@@ -96,14 +87,78 @@ def warn_of_spellings(name: str, levels: Sequence[Any]) -> None:
             return
 
 
-def _match_most(pattern: str, values: list[str]) -> tuple[list[str], list[str]]:
+def _match_most(matches: Callable[[_Parts], bool], values: list[str]) -> tuple[list[str], list[str]]:
     """The values that match and those that do not; or nothing, if more than a tenth do not."""
-    fullmatch = re.compile(pattern).fullmatch
-    matches: list[str] = []
+    matching: list[str] = []
     others: list[str] = []
+    # An even sample of a long list decides as well, in a fraction of the time.
+    values = values[:: len(values) // 1000 + 1]
     for text in values:
-        # The length limit also bounds the patterns' backtracking.
-        (matches if len(text) <= 64 and fullmatch(text) else others).append(text)
+        (matching if len(text) <= _LONGEST and matches(_cut(text)) else others).append(text)
         if 10 * len(others) > len(values):
             return [], []
-    return matches, others
+    return matching, others
+
+
+def _cut(text: str) -> _Parts:
+    text = unicodedata.normalize("NFKC", text.replace("²", "^").replace("³", "^")).lower()
+    pieces = re.split(r"(\d+)", text)
+    return _Parts(text, pieces[1::2], pieces[::2])
+
+
+def _unit_of(parts: _Parts) -> str | None:
+    """The words around a number, or "" if there are none. None if the text is not one number."""
+    text, runs, around = parts
+    if not runs:
+        return "" if text.lstrip("+-") == "inf" else None
+    before, *between, after = around
+    if between and between[-1] in ("e", "e+", "e-"):
+        runs, between = runs[:-1], between[:-1]
+    if not _DIGIT_SEPARATORS.issuperset(between) or len(set(between[:-1])) > 1:
+        return None
+    if len(runs[0]) > 1 and int(runs[0][0]) == 0 and not before.endswith((".", ",")):
+        return None  # a leading zero, as in the postcode 02139, marks a code
+    # Digits are grouped in threes or, before the last three, in twos. The last separator may be a decimal mark.
+    has_decimals = bool(between) and between[-1] not in " '_" and between[-1] not in between[:-1]
+    groups = [len(run) for run in runs[1 : len(runs) - has_decimals]]
+    if groups and (len(runs[0]) > 3 or groups[-1] != 3 or not set(groups) <= {2, 3}):
+        return None
+    if before.startswith("(") and after.endswith(")") and len(text) > 4:  # an accountant's minus
+        before, after = before[1:], after[:-1]
+    unit = "".join(letter for letter in before if letter not in _SIGNS) + after.removesuffix("-")
+    unit = "".join(letter for letter in unit if letter not in " .,%‰" and unicodedata.category(letter) != "Sc")
+    return unit if all(letter.isalpha() or letter in "°/^" for letter in unit) else None
+
+
+def _is_price(parts: _Parts) -> bool:
+    """Whether a number has a currency's sign before it, or a word and a space before it and cents after it."""
+    has_sign = any(unicodedata.category(letter) == "Sc" for letter in parts.around[0])
+    return has_sign or (parts.around[0].endswith(" ") and len(parts.runs) > 1 and len(parts.runs[-1]) > 1)
+
+
+def _names_a_month(text: str) -> bool:
+    return any(f" {word}" in f" {_MONTHS}" for word in re.findall(r"[a-z]{3,}", text.lower()))
+
+
+def _is_date(parts: _Parts) -> bool:
+    text, runs, around = parts
+    clock = next((i for i in range(1, len(runs)) if around[i] == ":"), len(runs) + 1) - 1
+    if clock < len(runs) and not (len(runs[clock]) <= 2 == len(runs[clock + 1]) and int(runs[clock + 1]) < 60):
+        return False
+    fields, has_clock = runs[:clock], clock < len(runs)
+    others = [run for run in fields if not (len(run) == 4 and 1000 <= int(run) < 2300)]
+    n_years = len(fields) - len(others)
+    if len(fields) > 3 or n_years > 1 or any(len(run) > 2 for run in others):
+        return False
+    if has_clock or (fields and _names_a_month(text)):
+        return True
+    values = sorted(map(int, others))
+    if n_years:  # with a month, a week or a quarter; or with a month and a day
+        return bool(values) and 1 <= values[0] <= (53 if len(values) == 1 else 12) and values[-1] <= 53
+    if any(map(str.isalpha, text)) or len(fields) < 2 or len(fields[-1]) < 2:
+        return False
+    if len(fields) == 2:  # as on a bank card. With a dash it would be a range
+        return around[1] == "/" and len(fields[0]) == 2 and 1 <= int(fields[0]) <= 12
+    first, second, third = map(int, fields)
+    orders = [(first, second), (second, first), (second, third)]
+    return around[1] == around[2] and any(1 <= month <= 12 and 1 <= day <= 31 for month, day in orders)

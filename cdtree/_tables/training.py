@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cdtree._caching import importing
 from cdtree._core.encode import Encoder, survey_floats, survey_objects
 from cdtree._schema import TEMPORAL_KINDS, Feature, Kind, Schema
 from cdtree._tables.columns import (
@@ -20,11 +21,16 @@ from cdtree._tables.columns import (
     Objects,
     Table,
     as_levels,
+    as_names,
     code_storage,
     float_storage,
+    from_values,
     largest_magnitude,
 )
 from cdtree._tables.containers import open_table
+from cdtree._tables.reader import separator_hint
+from cdtree._tables.spelling import compose
+from cdtree._tables.text import check_text, warn_of_spellings
 
 _FLOAT64_INTEGERS = 2**53
 
@@ -69,12 +75,21 @@ def read_training(
         feature, cells = _read_column(name, column, j in chosen, declared_levels)
         features.append(feature)
         columns.append(cells)
+    if n_columns == 1 and not chosen:
+        _refuse_whole_lines(features[0])
     return Schema(tuple(features), named), columns
+
+
+def _refuse_whole_lines(feature: Feature) -> None:
+    hint = separator_hint(feature.name)
+    if hint and feature.levels and all(separator_hint(str(level)) for level in feature.levels[:20]):
+        raise ValueError(f"X holds whole lines of a file.{hint}")
 
 
 def read_sparse_training(X: Any, categorical_features: Any, keep: np.ndarray | None) -> tuple[Schema, Any]:
     """The schema of a SciPy matrix, and a CSC copy: floats, rising int32 rows, and no stored zeros."""
-    from cdtree._tables.sparse_rows import checked_csr
+    with importing:
+        from cdtree._tables.sparse_rows import checked_csr
 
     matrix = checked_csr(X)
     if keep is not None:
@@ -106,7 +121,13 @@ def _matrix_form(cells: np.ndarray) -> tuple[Kind | None, np.dtype]:
 def check_shape(n_rows: int, n_columns: int) -> None:
     if not n_rows or not n_columns:
         what = "no columns: 0 feature(s)" if n_rows else "no rows: 0 sample(s)"
-        raise ValueError(f"X has {what} (shape={(n_rows, n_columns)}) while a minimum of 1 is required.")
+        advice = (
+            " If the table came from a file, it was probably read as one column, which then became y: pass the file's "
+            "separator, as in read_csv(path, sep=';')."
+        )
+        raise ValueError(
+            f"X has {what} (shape={(n_rows, n_columns)}) while a minimum of 1 is required.{advice * bool(n_rows)}"
+        )
 
 
 @lru_cache(maxsize=4)
@@ -125,7 +146,7 @@ def _default_names(n_columns: int) -> list[str]:
 
 
 def column_names(table: Table) -> list[str]:
-    return table.names() if table.named else _default_names(len(table.labels))
+    return as_names(table.labels) if table.named else _default_names(len(table.labels))
 
 
 def sort_levels(levels: Sequence[Any]) -> list[Any]:
@@ -169,6 +190,9 @@ def chosen_columns(choice: Any, names: list[str]) -> set[int]:
 
 
 def _read_column(name: str, column: Column, chosen: bool, declared_levels: bool) -> tuple[Feature, np.ndarray]:
+    if isinstance(column, Coded) and column.origin == "objects" and not chosen:
+        feature, cells = _read_objects(name, from_values([*column.observed(), None]))
+        return feature, column.spread(cells[:-1], cells.dtype)
     if chosen or isinstance(column, Coded):
         return _read_categories(name, column.coded(name), chosen, declared_levels)
     if isinstance(column, Objects):
@@ -228,18 +252,29 @@ def _check_distinct(name: str, integers: list[int]) -> None:
         )
 
 
+def merge_accents(levels: list[Any]) -> list[Any]:
+    """Texts that differ only in how an accent is stored become the first of them in sorted order."""
+    if all(type(level) is not str or level.isascii() for level in levels):
+        return levels
+    first = {compose(text): text for text in sorted((level for level in levels if type(level) is str), reverse=True)}
+    return [first[compose(level)] if type(level) is str else level for level in levels]
+
+
+def category_kind(values: Sequence[Any]) -> Kind:
+    return "bytes" if isinstance(next((value for value in values if value is not None), None), bytes) else "category"
+
+
 def _read_categories(name: str, column: Coded, chosen: bool, declared_levels: bool) -> tuple[Feature, np.ndarray]:
     declared = column.origin == "declared"
-    values = as_levels(column.values if declared and declared_levels else column.observed(), name)
+    raw = column.values if declared and declared_levels else column.observed()
+    values = merge_accents(as_levels(raw, name))
     levels = [level for level in dict.fromkeys(values) if level is not None]
-    kind: Kind = "category"
+    kind = category_kind(raw)
     if levels and all(type(level) is bool for level in levels):
         kind, levels = "boolean", [False, True]
     elif not declared:
         levels = sort_levels(levels)
         if column.origin == "text" and not chosen:
-            from cdtree._tables.text import check_text, warn_of_spellings
-
             check_text(name, levels, len(column.codes))
             warn_of_spellings(name, levels)
     codes = {level: code for code, level in enumerate(levels)}

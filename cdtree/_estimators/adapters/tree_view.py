@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from cdtree._caching import cached
 from cdtree._tree import NO_BRANCH
 
 if TYPE_CHECKING:
@@ -74,6 +74,10 @@ class TreeView:
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"tree_ is read-only, so {name!r} cannot be set.")
 
+    def __repr__(self) -> str:
+        """SHAP quotes this when it refuses the estimator."""
+        return f"<cdtree's tree_, of {self.node_count} nodes. For SHAP, use shap.TreeExplainer(estimator.to_shap())>"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return TreeView, (self._model,)
 
@@ -98,7 +102,7 @@ class TreeView:
         """The number of targets."""
         return self._model.n_outputs
 
-    @cached_property
+    @cached
     def n_classes(self) -> NDArray[np.intp]:
         """Each output's number of classes; 1 for regression."""
         return _frozen(
@@ -110,52 +114,52 @@ class TreeView:
         """The largest of `n_classes`."""
         return int(self.n_classes.max())
 
-    @cached_property
+    @cached
     def max_depth(self) -> int:
         """The number of tests on the longest path."""
         return self._model.get_depth()
 
-    @cached_property
+    @cached
     def n_leaves(self) -> int:
         """The number of leaves that training rows reached."""
         return self._model.get_n_leaves()
 
-    @cached_property
+    @cached
     def impurity(self) -> NDArray[np.float64]:
         """Each node's, by the tree's criterion."""
         return _frozen(self._tree.impurity, np.float64)
 
-    @cached_property
+    @cached
     def n_node_samples(self) -> NDArray[np.intp]:
         """Each node's training rows, whole or in part."""
         return _frozen(self._tree.n_rows, np.intp)
 
-    @cached_property
+    @cached
     def weighted_n_node_samples(self) -> NDArray[np.float64]:
         """Each node's training weight."""
         return _frozen(self._tree.weight, np.float64)
 
-    @cached_property
+    @cached
     def value(self) -> NDArray[np.float64]:
         """[node, output, class]. An output with fewer classes than another is padded with zeros."""
         return _frozen(self._by_output(self._tree.value), np.float64)
 
-    @cached_property
+    @cached
     def feature(self) -> NDArray[np.intp]:
         """The position of the column that each node tests; -2 at a leaf."""
         return self._per_node(self._tree.feature[self._tests], UNDEFINED, np.intp)
 
-    @cached_property
+    @cached
     def children_left(self) -> NDArray[np.intp]:
         """Each node's child for values up to `threshold`; -1 at a leaf."""
         return self._per_node(self._tree.first_child[self._splits] + self._cuts[0], LEAF, np.intp)
 
-    @cached_property
+    @cached
     def children_right(self) -> NDArray[np.intp]:
         """Each node's child for values above `threshold`; -1 at a leaf."""
         return self._per_node(self._tree.first_child[self._splits] + 1 - self._cuts[0], LEAF, np.intp)
 
-    @cached_property
+    @cached
     def threshold(self) -> NDArray[np.float64]:
         """A row goes left if its value is at most this. Infinity parts the gaps from the rest."""
         thresholds = self._cuts[1]
@@ -166,7 +170,7 @@ class TreeView:
         )
         return self._per_node(thresholds, UNDEFINED, np.float64)
 
-    @cached_property
+    @cached
     def missing_go_to_left(self) -> NDArray[np.uint8]:
         """1 at each node whose gaps go to the left child."""
         branches = gap_branches(self._tree)[self._splits]
@@ -203,7 +207,7 @@ class TreeView:
         credit = np.bincount(tree.feature[self._tests], falls[self._splits], self.n_features).astype(np.float64)
         return credit / credit.sum() if normalize and credit.sum() > 0 else credit
 
-    @cached_property
+    @cached
     def _splits(self) -> NDArray[np.intp]:
         return np.flatnonzero(self._tree.n_children)
 
@@ -211,7 +215,7 @@ class TreeView:
     def _tests(self) -> NDArray[np.int32]:
         return self._tree.test_start[self._splits]
 
-    @cached_property
+    @cached
     def _cuts(self) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
         """For each split, the branch of the low values and the threshold, which is NaN if there can be none."""
         tree, tests = self._tree, self._tests

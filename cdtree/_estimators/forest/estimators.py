@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
-from sklearn.metrics import accuracy_score, r2_score
 
 from cdtree import _parameters as parameters
+from cdtree._caching import cached
 from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
 from cdtree._estimators.class_weights import balance, weigh_classes
 from cdtree._estimators.decision_tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from cdtree._estimators.forest.bagging import Bagging, bootstrap
 from cdtree._estimators.forest.growing import Grower, grow_forest
+from cdtree._estimators.forest.out_of_bag import score_out_of_bag
 from cdtree._estimators.forest.warm_start import conform
 from cdtree._estimators.identifiers import warn_of_identifiers
+from cdtree._estimators.observed import class_counts
 from cdtree._estimators.seeds import as_random_state
 from cdtree._limits import MAX_TREES
 from cdtree._model import Model
 from cdtree._pruning import Risk
-from cdtree._tables.targets import read_outputs
 from cdtree._training import fill_gaps
 from cdtree._warn import warn
 
@@ -46,7 +46,6 @@ TREE_PARAMETERS = (
     "categorical_features",
     "missing",
 )
-TREES_PER_PASS = 16  # of the out-of-bag rows; bounds the memory that their leaves take
 _FROM_AN_EARLIER_FIT = ("estimators_", "oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
@@ -77,10 +76,6 @@ class Forest(TreeEstimator):
     def _balances_samples(self) -> bool:
         return False
 
-    def _judge(self, values: NDArray[np.float64], model: Model, target: NDArray[Any]) -> dict[str, Any]:
-        """The out-of-bag attributes, from each row's mean value."""
-        raise NotImplementedError
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees. If this fails or is interrupted, the estimator stays as it was."""
         n_jobs = parameters.job_count(self.n_jobs)
@@ -107,13 +102,13 @@ class Forest(TreeEstimator):
         if seeds:
             trees += tuple(grow_forest(grower, seeds, n_jobs, bool(self.verbose)))
             origins += tuple(Origin(estimator, grower.settings.max_features, bagging, seed) for seed in seeds)
-        model = Model(training.schema, trees, training.classes, None, type(self).__name__)
-        warn_of_identifiers(model, training.n_rows)
+        model = Model(training.schema, trees, training.classes, None, type(self).__name__, class_counts(training))
+        warn_of_identifiers(model, training)
 
         attributes = {"model_": model, "_origins": origins, "estimator_": estimator}
         if self.oob_score:
-            target = read_outputs(y, model.classes_ is not None, several=True)[1]  # with the rows of weight 0
-            attributes |= self._judge(_out_of_bag_values(model, origins, X, n_jobs), model, target)
+            samples = [(origin.bagging, origin.seed) for origin in origins]
+            attributes |= score_out_of_bag(model, samples, X, y, sample_weight, self.oob_score, n_jobs)
         for name in _FROM_AN_EARLIER_FIT:
             self.__dict__.pop(name, None)
         self.__dict__.update(attributes)
@@ -142,7 +137,7 @@ class Forest(TreeEstimator):
         if self.oob_score:
             raise ValueError("Out of bag estimation only available if bootstrap=True, so oob_score cannot be set.")
 
-    @cached_property
+    @cached
     def estimators_(self) -> tuple[DecisionTree, ...]:
         """Each tree as a fitted estimator. They share their arrays with the forest."""
         model = self._model
@@ -150,7 +145,7 @@ class Forest(TreeEstimator):
         estimators = []
         for tree, origin in zip(model.trees, self._origins, strict=True):
             estimator = copy.copy(origin.estimator)
-            own = Model(model.schema, (tree,), model.classes_, None, type(estimator).__name__)
+            own = Model(model.schema, (tree,), model.classes_, None, type(estimator).__name__, model.class_counts)
             estimator._keep({"random_state": origin.seed, "model_": own, "_risk": risk})
             estimator._keep({"max_features_": origin.max_features})
             estimators.append(estimator)
@@ -201,29 +196,6 @@ class Forest(TreeEstimator):
     def prune(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> NoReturn:
         """Not for forests: a subtree that is best alone is not the best to average."""
         raise TypeError("A forest cannot be pruned on held-out rows. Set ccp_alpha or min_samples_leaf instead.")
-
-
-def _out_of_bag_values(model: Model, origins: tuple[Origin, ...], X: Any, n_jobs: int | None) -> NDArray[np.float64]:
-    """Each row's mean value over the trees that did not draw it, or 0 if all did."""
-    n_rows = origins[0].bagging.n_user_rows
-    totals, n_votes = np.zeros((n_rows, model.trees[0].value.shape[1])), np.zeros(n_rows)
-    for start in range(0, len(origins), TREES_PER_PASS):
-        trees = model.trees[start : start + TREES_PER_PASS]
-        leaves = (
-            Model(model.schema, trees, model.classes_, None, model._owner)
-            ._respond(X, "apply", n_jobs)
-            .reshape(n_rows, -1)
-        )
-        for tree, origin, nodes in zip(trees, origins[start:], leaves.T, strict=False):
-            unseen = origin.bagging.user_counts(origin.seed) == 0
-            totals += tree.value.take(nodes, axis=0) * unseen[:, None]
-            n_votes += unseen
-    if not n_votes.all():
-        warn(
-            f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(n_votes == 0)} row(s). "
-            "Use more trees for a reliable estimate."
-        )
-    return totals / np.maximum(n_votes, 1)[:, None]
 
 
 class RandomForestClassifier(Forest, TreeClassifier):
@@ -306,17 +278,6 @@ class RandomForestClassifier(Forest, TreeClassifier):
     def _balances_samples(self) -> bool:
         return self.bootstrap and self.class_weight == "balanced_subsample"
 
-    def _judge(self, values: NDArray[np.float64], model: Model, target: NDArray[Any]) -> dict[str, Any]:
-        if model.n_outputs > 1:
-            if any(len(classes) != 2 for classes in model.classes_):
-                raise ValueError(
-                    "The type of target cannot be used to compute OOB estimates: with several outputs, oob_score "
-                    "needs two classes in each."
-                )
-            values, target = np.stack(model._by_output(values), axis=-1), target % 2  # positions within each output
-        score = self.oob_score if callable(self.oob_score) else accuracy_score
-        return {"oob_decision_function_": values, "oob_score_": score(target, values.argmax(axis=1))}
-
 
 class RandomForestRegressor(Forest, TreeRegressor):
     """The mean of many exact regression trees, each grown on a sample of the rows.
@@ -352,8 +313,3 @@ class RandomForestRegressor(Forest, TreeRegressor):
         missing: str = "learn",
     ) -> None:
         self._keep(locals())
-
-    def _judge(self, values: NDArray[np.float64], model: Model, target: NDArray[Any]) -> dict[str, Any]:
-        predicted = model._decide(values)
-        score = self.oob_score if callable(self.oob_score) else r2_score
-        return {"oob_prediction_": predicted, "oob_score_": score(target, predicted)}

@@ -101,7 +101,7 @@ def _grow_on_threads(grower: Grower, seeds: list[int], n_jobs: int | None, grown
                 return
             grown[position] = grower.grow(seed, inside)
 
-    with Threads(n_jobs, grower.training.n_cells * len(seeds)) as threads:
+    with Threads(n_jobs, grower.training.work * len(seeds)) as threads:
         try:
             grower.sorted_columns(threads)
             threads.run(work, range(threads.count), update)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import narwhals as nw
 import numpy as np
 
+from cdtree._tables.columns import as_names
 from cdtree._tables.containers import is_frame, open_table
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def with_columns(X: Any, added: Added, names: Sequence[str], output: str) -> Any
     # scikit-learn then labels the columns by position, so they must be just the fitted ones, in their order.
     only_named = output != "default"
     table = open_table(X)
-    labels = dict(zip(table.names(), table.labels, strict=True))
+    labels = dict(zip(as_names(table.labels), table.labels, strict=True))
     if taken := [name for name in added if name in labels]:
         raise ValueError(f"X already has columns with the names of constructed ones: {taken}.")
     is_by_name = all(name in labels for name in names)

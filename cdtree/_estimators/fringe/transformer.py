@@ -95,7 +95,7 @@ class FringeFeatures(TransformerMixin, BaseEstimator):
             X, y, sample_weight, is_classifier=True, categorical_features=self.categorical_features
         ).with_case_counts()
 
-        with Threads(n_jobs, training.n_cells) as threads:
+        with Threads(n_jobs, training.work) as threads:
             search = Search(training, threads, penalty, max_conditions)
             best = last = search.grow([])
             n_rounds = best_round = 0

@@ -18,7 +18,7 @@ from libc.math cimport log
 from libc.stdint cimport int8_t, int32_t
 from libc.stdlib cimport free
 
-from cdtree._core.cancel cimport Signal
+from cdtree._core.cancel cimport Signal, allow_interrupt
 from cdtree._core.divider cimport Divider
 from cdtree._core.entries cimport Entry, SortedColumn, count_known, run_end, run_start, value_of
 from cdtree._core.hints cimport prefetch
@@ -164,7 +164,7 @@ cdef class Worker:
     def grow(self, Job job, Py_ssize_t share_from):
         """Grow a job's subtree (None for the root's). Return, as new jobs, its nodes of `share_from` rows or more."""
         cdef Pending pending
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, n_steps = 0
         try:
             with nogil:
                 if job is not None:
@@ -186,6 +186,7 @@ cdef class Worker:
                         self.n_pending = 0
                     else:
                         self.split(&pending)
+                    allow_interrupt(&n_steps, pending.n * (self.problem.n_features + self.problem.n_classes))
                     if self.n_pending and not self.n_copies and self.stack[0].n >= share_from:
                         break
                 self.settle_threshold()
@@ -230,6 +231,7 @@ cdef class Worker:
         cdef bint is_mixed = summarise(problem, rows_of(problem, pending), pending.n, node)
         if problem.loss == ABSOLUTE and is_mixed:
             summarise_medians(&self.splitter.search, rows_of(problem, pending), pending.n, node)
+        pending.impurity = node.impurity
         if problem.directions != NULL and problem.n_classes:
             predict_within(problem, node, node.value[1] / node.weight, 0, 1)
         if (
@@ -248,7 +250,7 @@ cdef class Worker:
         cdef Py_ssize_t k
         self.take_weights(pending)
         search.lists, search.stride, search.n = pending.lists, pending.stride, pending.n
-        search.impurity, search.seed = node.impurity, pending.seed
+        search.impurity, search.seed = pending.impurity, pending.seed
         search.lowest, search.highest = pending.lowest, pending.highest
         if problem.n_classes and problem.directions == NULL:
             for k in range(problem.n_classes):

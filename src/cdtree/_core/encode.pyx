@@ -10,15 +10,16 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.unicode cimport PyUnicode_CheckExact
 from libc.math cimport NAN, fabs, isnan
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from cdtree._core.hints cimport prefetch
 from cdtree._core.memory cimport allocate
-from cdtree._core.text cimport hash_of_text, is_same_text
+from cdtree._core.text cimport Fingerprint, fingerprint_of, hash_of, is_same_text
 
 import datetime
+import re
 
 import numpy as np
 
@@ -40,7 +41,8 @@ cdef enum Sort:
     MISSING, BOOLEAN, INTEGER, FLOAT32, FLOAT64, TEXT, DATE, DATETIME, DATETIME_UTC, TIME, DURATION, OTHER
 
 cdef enum:
-    CACHE_SLOTS = 1024
+    CACHE_BITS = 10
+    CACHE_SLOTS = 1 << CACHE_BITS
     MAX_CACHED_LEVELS = 255
     AHEAD = 24  # cells
 
@@ -57,6 +59,7 @@ cdef dict EXPECTED = {
     "time": "times of day",
     "duration": "durations",
 }
+cdef uint64_t HASH_FACTOR = 0xD1342543DE82EF95ULL
 cdef int64_t DAY = 86_400_000_000
 cdef double EXACT_INTEGERS = 2.0 ** 53
 cdef object Integer = np.integer, Bool = np.bool_, Complex = np.complexfloating
@@ -81,6 +84,11 @@ cdef inline void fetch_ahead(cnp.ndarray values, Py_ssize_t i) noexcept:
     cdef const char* coming = (<const char**>cnp.PyArray_GETPTR1(values, min(i + AHEAD, values.shape[0] - 1)))[0]
     prefetch(coming)
     prefetch(coming + 63)
+
+
+cdef inline bint is_period(object value) except -1:
+    """A pandas `Period`, which stands for the moment at which it starts."""
+    return type(value).__name__ == "Period" and hasattr(type(value), "start_time")
 
 
 cdef int sort_of(object value) except -1:
@@ -119,6 +127,8 @@ cdef int sort_of(object value) except -1:
         return TIME
     if dt.PyDelta_Check(value):
         return DURATION
+    if is_period(value):
+        return DATE if value.end_time - value.start_time > datetime.timedelta(hours=23) else DATETIME
     if hasattr(value, "__float__") and not isinstance(value, (Complex, cnp.ndarray, cnp.flexible)):
         return MISSING if value != value else FLOAT64  # Decimal, Fraction, long double
     return OTHER
@@ -128,6 +138,8 @@ cdef double microseconds(object value, int sort) except? -1:
     cdef int64_t total
     if isinstance(value, cnp.generic):
         return value.astype("m8[us]" if sort == DURATION else "M8[us]").astype(np.int64)
+    if not dt.PyDate_Check(value) and is_period(value):
+        value = value.start_time
     if sort == DURATION:
         return (<object>value.days * 86_400 + value.seconds) * 1_000_000 + value.microseconds
     if sort == TIME:
@@ -173,7 +185,7 @@ cpdef object as_level(object value, str name):
         return value.isoformat()
     if sort == DURATION:
         return str(datetime.timedelta(microseconds=microseconds(value, sort)))
-    if sort != OTHER:
+    if sort != OTHER and not is_period(value):
         text = str(Datetime64(int(microseconds(value, sort)), "us")).removesuffix(".000000")
         return text + "Z" if sort == DATETIME_UTC else text.removesuffix("T00:00:00")
     if isinstance(value, (complex, Complex)):
@@ -183,18 +195,19 @@ cpdef object as_level(object value, str name):
             f"Column {name!r} holds a {type(value).__name__}, but each cell of the argument must be "
             "a string, a number, a boolean, a date or a time."
         )
-    return str(value)  # an interval, a UUID, a member of an enumeration
+    return str(value)  # an interval, a period, a UUID, a member of an enumeration
 
 
 @cython.final
 cdef class Encoder:
-    """Encodes the raw values of one feature."""
+    """Encodes the raw values of one feature. `spellings` is asked about each category that is not a level as it is."""
 
     def __dealloc__(self):
         free(self.known)
 
-    def __cinit__(self, feature):
+    def __cinit__(self, feature, spellings=None):
         self.name = feature.name
+        self.spellings = spellings
         self.kind = feature.kind
         if feature.is_categorical:
             self.codes = {level: float(code) for code, level in enumerate(feature.levels)}
@@ -206,21 +219,32 @@ cdef class Encoder:
                 self.sorts |= is_compatible(name, self.kind) << sort
 
     cdef int cache_texts(self) except -1:
-        cdef size_t i
+        """Tries a few hashes, in search of one that gives each text a slot of its own."""
+        cdef KnownText* slot
+        cdef Fingerprint mark
+        cdef bint has_clash
         if len(self.codes) > MAX_CACHED_LEVELS or str not in map(type, self.codes):
             return 0
-        self.last_known = (8 << len(self.codes).bit_length()) - 1
-        self.known = <KnownText*>allocate((self.last_known + 1) * sizeof(KnownText))
-        for i in range(self.last_known + 1):
-            self.known[i].text = <PyObject*>None
-        for level, code in self.codes.items():
-            if type(level) is str:
-                self.known[hash_of_text(<PyObject*>level) & self.last_known] = KnownText(<PyObject*>level, code)
+        self.hash_shift = 62 - len(self.codes).bit_length()
+        cdef size_t n_bytes = sizeof(KnownText) << (64 - self.hash_shift)
+        self.known = <KnownText*>allocate(n_bytes)
+        self.hash_factor = 1
+        for _ in range(16):
+            memset(self.known, 0, n_bytes)
+            self.hash_factor, has_clash = self.hash_factor * HASH_FACTOR, False
+            for level, code in self.codes.items():
+                if type(level) is str:
+                    mark = fingerprint_of(<PyObject*>level)
+                    slot = self.known + (hash_of(mark, <PyObject*>level, self.hash_factor) >> self.hash_shift)
+                    has_clash |= slot.text != NULL
+                    slot[0] = KnownText(mark, <PyObject*>level, code)
+            if not has_clash:
+                break
         return 0
 
     def encode_one(self, value):
         """NaN if the value is missing, or is a category that training did not see."""
-        return self.encode(value)
+        return self.encode(<PyObject*>value)
 
     def encode_all(self, cnp.ndarray values not None):
         """A float64 array with the number of each value in an array of objects."""
@@ -229,7 +253,8 @@ cdef class Encoder:
         cdef Py_ssize_t i
         for i in range(out.shape[0]):
             fetch_ahead(values, i)
-            out[i] = self.encode(cell(values, i))
+            value = cell(values, i)
+            out[i] = self.encode(<PyObject*>value)
         return result
 
     cdef double convert(self, object value) except? -1:
@@ -238,10 +263,11 @@ cdef class Encoder:
             return self.convert_number(value)
         if self.codes is None:
             return self.convert_temporal(value)
-        if not (type(value) is str or type(value) is int or type(value) is float or type(value) is bool):
-            value = as_level(value, self.name)
-        code = PyDict_GetItemWithError(self.codes, value)
-        return NAN if code == NULL else PyFloat_AS_DOUBLE(<object>code)
+        level = value if type(value) is str or type(value) is int else as_level(value, self.name)
+        code = PyDict_GetItemWithError(self.codes, level)
+        if code != NULL:
+            return PyFloat_AS_DOUBLE(<object>code)
+        return NAN if level is None or self.spellings is None else self.spellings.find(value)
 
     cdef double convert_number(self, object value) except? -1:
         cdef int sort = INTEGER if type(value) is int else sort_of(value)
@@ -266,6 +292,12 @@ cdef class Encoder:
         if sort == MISSING:
             return NAN
         if not self.sorts & (1 << sort):
+            if self.kind.startswith("date") and sort in (DATE, DATETIME, DATETIME_UTC):
+                problem = "a time zone, but training's had none" if sort == DATETIME_UTC else "no time zone"
+                raise ValueError(
+                    f"Column {self.name!r} should hold {EXPECTED[self.kind]}, but it holds {value!r}, "
+                    f"which has {problem}."
+                )
             raise self.refusal(value)
         return microseconds(parsed, sort)
 
@@ -285,8 +317,8 @@ cdef object parse_iso(object text, str kind):
     if kind == "time":
         return datetime.time.fromisoformat(text)
     if kind != "duration":
-        return datetime.datetime.fromisoformat(text)
-    import re
+        is_month = len(text) == 7 and text[4] == "-" and text[5:].isdigit()
+        return datetime.datetime.fromisoformat(text + "-01" if is_month else text)
 
     # Years and months are left out: they have no fixed length.
     number = r"(\d+(?:\.\d+)?)"
@@ -348,17 +380,18 @@ def survey_floats(const cython.floating[:] values):
 
 
 def factorize_objects(cnp.ndarray values not None, str name):
-    """The distinct levels in an array of objects, and each cell's position among them (-1 for a gap)."""
+    """The first value of each level in an array of objects, and each cell's position among those (-1 if missing)."""
     result = np.empty(count_cells(values), np.int32)
     cdef int32_t[::1] out = result
     cdef dict codes = {}
+    cdef list firsts = []
     # Most cells are known without the dict: text by its characters, and anything else by its address.
-    cdef PyObject* known[CACHE_SLOTS]
-    cdef int32_t cached[CACHE_SLOTS]
+    cdef KnownText known[CACHE_SLOTS]
     cdef list held = [None] * CACHE_SLOTS  # keeps them alive, should converting a cell change the array
+    cdef Fingerprint mark
     cdef PyObject* address
     cdef size_t slot
-    cdef bint is_text
+    cdef bint is_known
     cdef Py_ssize_t i
     memset(known, 0, sizeof(known))
     for i in range(out.shape[0]):
@@ -366,15 +399,23 @@ def factorize_objects(cnp.ndarray values not None, str name):
         address = (<PyObject**>cnp.PyArray_GETPTR1(values, i))[0]
         if address == NULL:
             address = <PyObject*>None
-        is_text = PyUnicode_CheckExact(<object>address)
-        slot = (hash_of_text(address) if is_text else (<size_t>address >> 4) ^ (<size_t>address >> 14)) % CACHE_SLOTS
-        if known[slot] != address and not (is_text and known[slot] != NULL and is_same_text(known[slot], address)):
+        if PyUnicode_CheckExact(<object>address):
+            mark = fingerprint_of(address)
+            slot = hash_of(mark, address, HASH_FACTOR) >> (64 - CACHE_BITS)
+            is_known = is_same_text(&known[slot].mark, known[slot].text, mark, address)
+        else:
+            mark = Fingerprint(0, 0, 0)
+            slot = ((<size_t>address >> 4) ^ (<size_t>address >> 14)) % CACHE_SLOTS
+            is_known = known[slot].text == address
+        if not is_known:
             value = <object>address
-            level = value if is_text else as_level(value, name)
-            known[slot], cached[slot] = address, -1 if level is None else codes.setdefault(level, len(codes))
+            level = value if mark.shape else as_level(value, name)
+            known[slot] = KnownText(mark, address, -1 if level is None else codes.setdefault(level, len(codes)))
             held[slot] = value
-        out[i] = cached[slot]
-    return list(codes), result
+            if len(codes) > len(firsts):
+                firsts.append(value)
+        out[i] = <int32_t>known[slot].code
+    return firsts, result
 
 
 def transpose_records(rows):

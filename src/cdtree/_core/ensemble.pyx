@@ -5,13 +5,12 @@ their memory loads overlap. Either way a row's values are added in the order of 
 """
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from cdtree._core.cancel cimport Signal
+from cdtree._core.cancel cimport Signal, allow_interrupt
 from cdtree._core.hints cimport likely
 from cdtree._core.keys cimport KeyStep, descend_keys, key_rows, key_steps
 from cdtree._core.memory cimport Buffer, address, allocate
@@ -29,7 +28,6 @@ cdef enum:
     TREES_IN_STEP = 128
     FEW_ROWS = 8
     KEYS_PER_TREE = 4  # a path saves about as much time as this many of a row's keys cost
-    STEPS_PER_CHECK = 100_000_000  # for Ctrl-C
 
 
 cdef struct Walker:
@@ -38,13 +36,8 @@ cdef struct Walker:
     int32_t tree
 
 
-cdef inline bint is_stopped(Signal signal, Py_ssize_t* steps, Py_ssize_t more) except -1 nogil:
-    """Counts work. Taking the GIL can be slow, so Ctrl-C is looked for only now and then."""
-    steps[0] += more
-    if steps[0] > STEPS_PER_CHECK:
-        steps[0] = 0
-        with gil:
-            PyErr_CheckSignals()
+cdef inline bint is_stopped(Signal signal, Py_ssize_t* n_steps, Router router, Py_ssize_t n_rows) except -1 nogil:
+    allow_interrupt(n_steps, n_rows * (router.n_nodes if router.blends else router.depth))
     return signal.cancelled != 0
 
 
@@ -143,7 +136,7 @@ cdef class Ensemble:
         """How many nodes each row visits, and those nodes, numbered on from tree to tree."""
         cdef Py_ssize_t[::1] counts = np.zeros(table.n_rows, np.intp)
         cdef Buffer buffer = Buffer(), found = Buffer()
-        cdef Py_ssize_t row, t, v, n_visits, offset, n = 0
+        cdef Py_ssize_t row, t, v, n_visits, offset, n = 0, n_steps = 0
         cdef Py_ssize_t* nodes = NULL
         with nogil:
             for row in range(table.n_rows):
@@ -154,6 +147,7 @@ cdef class Ensemble:
                     for v in range(n_visits):
                         nodes[n + v] = offset + (<const Visit*>buffer.data)[v].node
                     n += n_visits
+                    allow_interrupt(&n_steps, n_visits)
                     counts[row] += n_visits
                     offset += (<Router>self.trees[t]).n_nodes
         return counts.base, np.array(<Py_ssize_t[:n]>nodes) if n else np.empty(0, np.intp)
@@ -232,7 +226,7 @@ cdef class Ensemble:
                         totals + first * self.width if totals else NULL,
                         ends + first * self.n_trees + t if ends else NULL, self.n_trees, buffer,
                     )
-                    if is_stopped(signal, &steps, n * (<Router>self.trees[t]).depth):
+                    if is_stopped(signal, &steps, <Router>self.trees[t], n):
                         return 0
                     first += n
         return 0
@@ -250,7 +244,7 @@ cdef class Ensemble:
                         <Router>self.trees[t], NULL, first, found, n, totals + first * self.width if totals else NULL,
                         ends + first * self.n_trees + t if ends else NULL, self.n_trees, buffer,
                     )
-                    if is_stopped(signal, &steps, n * (<Router>self.trees[t]).depth):
+                    if is_stopped(signal, &steps, <Router>self.trees[t], n):
                         return 0
                 first += n
         return 0

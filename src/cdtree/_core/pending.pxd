@@ -23,6 +23,7 @@ cdef struct Pending:
     int32_t n_guests, n_left_guests
     uint64_t seed
     double lowest, highest  # bounds on the predictions below, under monotonic constraints
+    double impurity  # of its rows about their own best prediction, which the bounds may not allow
     double gain  # best-first: of the best test, or infinity until that is known
     Py_ssize_t feature  # its column, or -1
 

@@ -16,7 +16,7 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
-from cdtree._core.cancel cimport Signal
+from cdtree._core.cancel cimport Signal, allow_interrupt
 from cdtree._core.impurity cimport class_impurity
 from cdtree._core.linked cimport LinkedTree, make_multiway
 from cdtree._core.memory cimport Arena, Buffer, address
@@ -111,7 +111,7 @@ cdef class Pruner:
     cdef Case* cases
     cdef Group* groups
     cdef Frame* frames
-    cdef Py_ssize_t n_cases, n_groups, n_frames
+    cdef Py_ssize_t n_cases, n_groups, n_frames, n_steps
 
     def __init__(self, LinkedTree tree, SortedColumns columns, double confidence, bint raising, Signal signal):
         cdef Py_ssize_t j, n_keys = 2
@@ -186,6 +186,7 @@ cdef class Pruner:
         cdef Group group
         cdef double result
         while not self.signal.cancelled:
+            allow_interrupt(&self.n_steps, n + self.n_classes + 8)
             if node != NULL and node.n_children:
                 self.enter(node, begin, n, top, is_trial)
             else:

@@ -7,6 +7,7 @@ pass over the nodes in reverse goes from the leaves up.
 
 from libc.stdint cimport int32_t
 
+from cdtree._core.cancel cimport allow_interrupt
 from cdtree._core.memory cimport Buffer, address
 from cdtree._core.router cimport Router, Visit
 from cdtree._core.table cimport Table
@@ -25,12 +26,13 @@ def held_out_savings(Router router, Table table, const Py_ssize_t[::1] parents, 
     cdef const double* weight_of = <const double*>address(weights)
     cdef const void* targets = address(target)
     cdef const Py_ssize_t[::1] ends = router.find(table)
-    cdef Py_ssize_t v, row, node, n_classes = 0 if losses is None else losses.shape[1]
+    cdef Py_ssize_t v, row, node, n_steps = 0, n_classes = 0 if losses is None else losses.shape[1]
     cdef Buffer buffer = Buffer()
     cdef const Visit* visit
     cdef double weight, before, after
     with nogil:
         for row in range(table.n_rows):
+            allow_interrupt(&n_steps, router.n_nodes if router.blends else router.depth)
             weight, node = 1 if weight_of == NULL else weight_of[row], ends[row]
             for v in range(1, router.visit(table.columns, row, <int32_t>node, buffer) if router.blends else 0):
                 visit = <const Visit*>buffer.data + v
@@ -71,6 +73,16 @@ def worth_keeping(const int32_t[::1] first_child, const int32_t[::1] n_children,
             if best[i] <= tolerance:
                 best[i] = 0
     return best.base > 0
+
+
+def sum_upwards(const int32_t[::1] first_child, const int32_t[::1] n_children, double[:, ::1] values):
+    """In place, add to each node's values those of all the nodes below it."""
+    cdef Py_ssize_t i, child, k
+    with nogil:
+        for i in range(first_child.shape[0] - 1, -1, -1):
+            for child in range(first_child[i], first_child[i] + n_children[i]):
+                for k in range(values.shape[1]):
+                    values[i, k] += values[child, k]
 
 
 def least_on_path(const int32_t[::1] first_child, const int32_t[::1] n_children, values):

@@ -3,9 +3,10 @@
 from libc.math cimport cbrt, erfc, sqrt
 from libc.string cimport memset
 
-from cdtree._core.impurity cimport add, clear, score, split_score, weight_of
+from cdtree._core.impurity cimport add, clear, score, split_score, xlogx
 from cdtree._core.intervals cimport total_of
 from cdtree._core.problem cimport Problem
+from cdtree._core.sparse_counts cimport Count, SparseCounts
 
 
 cdef enum:
@@ -49,9 +50,12 @@ cdef inline double p_value(Relevance found) noexcept nogil:
 
 
 cdef inline Relevance measure(
-    const double* table, int n_rows, int n_classes, double* total, bint skips_weak
+    const double* table, int n_rows, const SparseCounts* further, double* level_weights, int n_classes, double* total,
+    bint skips_weak,
 ) noexcept nogil:
     """`total` is room for two rows. With `skips_weak`, a table whose p-value is plainly over 0.1 gains nothing.
+
+    `further`, unless NULL, has more rows of the table. `level_weights` is then a zero for each level, and is left so.
 
     The statistic is the lesser of Pearson's, which one rare row can inflate, and the likelihood ratio's, which many
     small branches inflate.
@@ -60,14 +64,19 @@ cdef inline Relevance measure(
     cdef Relevance found = Relevance(0, 0, 0, 0, 0, 0, 1)
     cdef double weight, column, squares, freedom, gain = 0, pearson = 0
     cdef const double* row
-    cdef int i, k, n_present = 0
+    cdef const Count* count
+    cdef int i, k, n_present = 0, n_further = 0 if further == NULL else further.n
     for k in range(n_classes):
         column = 0
         for i in range(n_rows):
             column += table[i * n_classes + k]
-        total[k], total[n_classes + k] = column, 1 / column if column > 0 else 0
-        n_present += column > 0
-        found.weight += column
+        total[k] = column
+    for i in range(n_further):
+        total[further.cells[i].label] += further.cells[i].weight
+    for k in range(n_classes):
+        total[n_classes + k] = 1 / total[k] if total[k] > 0 else 0
+        n_present += total[k] > 0
+        found.weight += total[k]
     if n_present < 2:
         return found
     for i in range(n_rows):
@@ -78,9 +87,21 @@ cdef inline Relevance measure(
         if weight > 0:
             found.n_branches += 1
             pearson += squares / weight
+    for i in range(n_further):
+        found.n_branches += level_weights[further.cells[i].level] == 0
+        level_weights[further.cells[i].level] += further.cells[i].weight
+    for i in range(n_further):
+        count = further.cells + i
+        pearson += count.weight * (count.weight * total[n_classes + count.label]) / level_weights[count.level]
     pearson, freedom = (pearson - 1) * found.weight, (found.n_branches - 1.0) * (n_present - 1)
     # Most tables are within one deviation of chance, and need no logarithms.
-    if found.n_branches < 2 or (skips_weak and pearson < freedom + sqrt(2 * freedom)):
+    cdef bint is_weak = found.n_branches < 2 or (skips_weak and pearson < freedom + sqrt(2 * freedom))
+    for i in range(n_further):
+        count = further.cells + i
+        if not is_weak:
+            gain += xlogx(&problem, count.weight) - xlogx(&problem, level_weights[count.level])
+        level_weights[count.level] = 0
+    if is_weak:
         return found
     for i in range(n_rows):
         gain += score(&problem, table + i * n_classes)

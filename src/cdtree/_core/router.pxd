@@ -54,7 +54,7 @@ cdef class Router:
     cdef void find_block(
         self, Table table, Py_ssize_t first, Py_ssize_t n, Py_ssize_t* found, double* buffer
     ) noexcept nogil
-    cdef void find_all(self, Table table, Py_ssize_t* found, double* buffer) noexcept nogil
+    cdef int find_all(self, Table table, Py_ssize_t* found, double* buffer) except -1 nogil
     cdef int link(self, features) except -1
 
 

@@ -11,6 +11,7 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
+from cdtree._core.cancel cimport allow_interrupt
 from cdtree._core.hints cimport likely, prefetch
 from cdtree._core.memory cimport Arena, Buffer, address, allocate
 from cdtree._core.nodes cimport BLEND, NO_BRANCH, Node, Test, branch_of, branches_of, route
@@ -231,12 +232,14 @@ cdef class Router:
             # Columns are copied at the speed of memory, which pays unless a row's path reads few of them.
             if not table.is_matrix or self.tested.shape[0] <= 2 * self.first_round:
                 buffer = <double*>allocate(table.n_features * BLOCK * 8)
-        if n_rows < BLOCK:  # sooner done than the GIL is handed over and back
-            self.find_all(table, found, buffer)
-        else:
-            with nogil:
+        try:
+            if n_rows < BLOCK:  # sooner done than the GIL is handed over and back
                 self.find_all(table, found, buffer)
-        free(buffer)
+            else:
+                with nogil:
+                    self.find_all(table, found, buffer)
+        finally:
+            free(buffer)
         return nodes
 
     def blend(self, Table table, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] starts):
@@ -244,9 +247,10 @@ cdef class Router:
         cdef double[:, ::1] values = np.zeros((len(rows), self.width))
         cdef Py_ssize_t[::1] ends = np.empty(len(rows), np.intp)
         cdef Buffer buffer = Buffer()
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, n_steps = 0
         with nogil:
             for i in range(rows.shape[0]):
+                allow_interrupt(&n_steps, self.n_nodes)
                 ends[i] = self.add_value(table.columns, rows[i], <int32_t>starts[i], buffer, &values[i, 0])
         return values.base, ends.base
 
@@ -323,15 +327,17 @@ cdef class Router:
             i += 1
         return n
 
-    cdef void find_all(self, Table table, Py_ssize_t* found, double* buffer) noexcept nogil:
+    cdef int find_all(self, Table table, Py_ssize_t* found, double* buffer) except -1 nogil:
         cdef Py_ssize_t block[BLOCK + 1]
-        cdef Py_ssize_t i, n, first = 0
+        cdef Py_ssize_t i, n, first = 0, n_steps = 0
         while first < table.n_rows:
             n = min(<Py_ssize_t>BLOCK, table.n_rows - first)
             self.find_block(table, first, n, block, buffer)
             for i in range(n):
                 found[first + i] = block[i]
             first += n
+            allow_interrupt(&n_steps, n * self.depth)
+        return 0
 
     cdef void find_block(
         self, Table table, Py_ssize_t first, Py_ssize_t n, Py_ssize_t* found, double* buffer

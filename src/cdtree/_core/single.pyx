@@ -7,15 +7,12 @@ be shared between threads.
 
 cimport cython
 cimport numpy as cnp
-from cpython.dict cimport PyDict_Next
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
-from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
-from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
-from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.object cimport PyObject
 from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
-from cpython.tuple cimport PyTuple_GET_ITEM
 from cpython.unicode cimport PyUnicode_CheckExact
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
@@ -26,146 +23,151 @@ from cdtree._core.labels cimport best_label
 from cdtree._core.memory cimport Buffer, address, allocate
 from cdtree._core.router cimport Router, Step, shortcut
 from cdtree._core.table cimport Column, cell
-from cdtree._core.text cimport is_same_text
+from cdtree._core.text cimport stored_hash
 
 import sys
+
+import numpy as np
 
 from cdtree._core.labels import best_labels, relative
 
 cnp.import_array()
 
 cdef enum:
-    STACK_FEATURES = 128
+    STACK_FEATURES = 256
 
 
-cdef struct Cell:
-    double value
-    # Any text is a valid category, so it is looked up only if the row's path asks for it. Until then, this
-    # holds a reference to it.
-    PyObject* text
-
-
-cdef struct Plain:
-    # Borrowed. Its column is sure to accept it, and encoding it runs no code that could change the row.
-    PyObject* value
-
-
-ctypedef Cell* Cells
-ctypedef Plain* Plains
+# Where a walk finds a row's values.
+ctypedef double* Cells
 ctypedef PyObject** Floats
 ctypedef Column* Array
 
 ctypedef fused Source:
     Cells
-    Plains
     Floats
     Array
 
 
 @cython.final
 cdef class RowRouter:
-    cdef tuple encoders, names
+    cdef tuple encoders  # by feature; None if the model does not need it
+    cdef tuple names
+    cdef const Py_ssize_t[::1] hashes  # of the names
+    cdef const int32_t[::1] required
     cdef Ensemble ensemble
     cdef Router first
     cdef Py_ssize_t n_features
-    cdef bint is_numeric  # every feature
-    cdef bint takes_plain  # there is one tree, no temporal feature, and room on the stack
-    cdef PyTypeObject* usual_types[STACK_FEATURES]  # float or str
+    cdef bint is_numeric  # every required feature
+    cdef bint needs_most  # so that passing over a dict's items is quicker than looking its keys up
     cdef list outputs  # each one's list of classes; empty for regression
     cdef list classes  # those of the only output; otherwise None
     cdef bint has_one_output
     cdef object costs, labels
     cdef const Py_ssize_t* label_of  # by node of the first tree
     cdef object arrange
+    # By node of a lone tree: the levels that lead to its second child, if it divides up to 64 between two. Else 0.
+    cdef uint64_t[::1] masks
 
     def __init__(self, reader, Ensemble ensemble, list class_lists, costs):
-        self.encoders, self.ensemble, self.first = reader.encoders, ensemble, ensemble.routers[0]
-        self.names = tuple([sys.intern(encoder.name) for encoder in self.encoders])
-        self.n_features = len(self.encoders)
-        self.is_numeric = all([encoder.numeric for encoder in self.encoders])
-        self.takes_plain = ensemble.n_trees == 1 and self.n_features <= STACK_FEATURES
-        cdef Encoder each
-        for j, each in enumerate(self.encoders[:STACK_FEATURES]):
-            self.takes_plain &= each.numeric or each.codes is not None
-            self.usual_types[j] = Py_TYPE(0.0 if each.numeric else <object>"")
-        self.arrange = reader.arrange_row
+        self.ensemble, self.first, self.n_features = ensemble, ensemble.routers[0], len(reader.names)
+        self.encoders = tuple(map(reader.encoders.get, range(self.n_features)))
+        self.names, self.required = tuple(map(sys.intern, reader.names)), np.array(reader.required, np.int32)
+        self.hashes = np.array(list(map(hash, self.names)), np.intp)
+        self.is_numeric, self.needs_most = reader.plain_width >= 0, 3 * len(reader.required) > self.n_features
+        self.arrange, self.masks = reader.arrange_row, None
         self.outputs = [classes.tolist() for classes in class_lists]
         self.has_one_output = (len(self.outputs) or self.first.width) == 1
         if len(self.outputs) == 1:
             self.classes, self.costs = self.outputs[0], relative(costs)
             self.labels = best_labels(self.first.tree.value, costs)
             self.label_of = <const Py_ssize_t*>address(self.labels)
+        if ensemble.n_trees == 1 and not self.is_numeric:
+            self.make_masks()
+
+    cdef int make_masks(self) except -1:
+        cdef int32_t node, level, branch
+        cdef Encoder encoder
+        self.masks = np.zeros(self.first.n_nodes, np.uint64)
+        for node in range(self.first.n_nodes):
+            encoder = self.encoders[self.first.steps[node].feature]
+            if self.first.steps[node].child == node or encoder.codes is None or len(encoder.codes) > 64:
+                continue
+            for level in range(len(encoder.codes)):
+                branch = shortcut(self.first, node, level) - self.first.steps[node].child
+                if not 0 <= branch <= 1:
+                    self.masks[node] = 0
+                    break
+                self.masks[node] |= <uint64_t>branch << level
+        return 0
 
     cdef inline object answer(self, object row, bint wants_shares):
         cdef int32_t node = self.walk_in_place(row) if self.is_numeric and self.ensemble.n_trees == 1 else -1
-        if node < 0 and self.takes_plain:
-            node = self.walk_plain(row)
         return self.answer_at(node, wants_shares) if node >= 0 else self.encode_and_answer(row, wants_shares)
 
     cdef object encode_and_answer(self, object row, bint wants_shares):
-        cdef Cell on_stack[STACK_FEATURES]
-        cdef Cell* cells = on_stack
-        cdef Py_ssize_t j, n_read = 0
+        cdef double on_stack[STACK_FEATURES]
+        cdef double* cells = on_stack
         cdef int32_t node
         if self.n_features > STACK_FEATURES:
-            cells = <Cell*>allocate(self.n_features * sizeof(Cell))
+            cells = <double*>allocate(self.n_features * sizeof(double))
         try:
-            if type(row) is dict:
-                self.read_dict(row, cells, &n_read)
-            elif is_plain_sequence(row, self.n_features):
-                self.read_sequence(row, cells, &n_read)
-            elif is_vector(row, self.n_features) and is_listed_faithfully(<cnp.ndarray>row):
-                self.read_sequence(cnp.PyArray_ToList(<cnp.ndarray>row), cells, &n_read)
-            if n_read < self.n_features:
-                self.read_sequence(self.arrange(row), cells, &n_read)
-            node = self.walk[Cells](cells)
+            cells[0] = 0  # a leaf's step names it
+            self.read(row, cells)
+            node = self.walk[Cells](cells) if self.masks is None else self.walk_with_masks(cells)
             return self.answer_at(node, wants_shares) if node >= 0 else self.answer_in_full(cells, wants_shares)
         finally:
-            for j in range(0 if self.is_numeric else n_read):
-                Py_XDECREF(cells[j].text)
             if cells != on_stack:
                 free(cells)
 
-    cdef inline int read(self, PyObject* value, Cell* cells, Py_ssize_t* n_read) except -1:
-        """Encode the next feature's value."""
-        cdef PyObject* encoder = PyTuple_GET_ITEM(self.encoders, n_read[0])
-        cdef Cell* slot = cells + n_read[0]
-        slot.text = NULL
-        if PyFloat_CheckExact(<object>value) and (<Encoder>encoder).numeric:
-            slot.value = PyFloat_AS_DOUBLE(<object>value)
-        elif PyUnicode_CheckExact(<object>value) and (<Encoder>encoder).codes is not None:
-            Py_INCREF(<object>value)
-            slot.text = value
-        else:
-            held = <object>value  # encoding may run code that changes the row
-            slot.value = (<Encoder>encoder).convert(held)
-        n_read[0] += 1
-        return 0
-
-    cdef inline int read_sequence(self, object row, Cell* cells, Py_ssize_t* n_read) except -1:
-        while n_read[0] < self.n_features:
-            if PySequence_Fast_GET_SIZE(row) != self.n_features:
+    cdef inline int read(self, object row, double* cells) except -1:
+        """Encode the required values. The reader arranges any row that is not in one of the commonest forms."""
+        if type(row) is dict:
+            if (self.needs_most and self.read_in_order(row, cells)) or self.look_up(row, cells):
+                return 0
+        elif is_vector(row, self.n_features) and is_listed_faithfully(<cnp.ndarray>row):
+            row = cnp.PyArray_ToList(<cnp.ndarray>row)
+        if not is_plain_sequence(row, self.n_features):
+            row = self.arrange(row)
+        cdef Py_ssize_t i, j
+        for i in range(self.required.shape[0]):
+            if PySequence_Fast_GET_SIZE(row) != self.n_features:  # encoding may run any Python code
                 raise RuntimeError("The row changed size while it was read.")
-            self.read(PySequence_Fast_GET_ITEM(row, n_read[0]), cells, n_read)
+            j = self.required[i]
+            cells[j] = (<Encoder>PySequence_Fast_ITEMS(self.encoders)[j]).encode(PySequence_Fast_GET_ITEM(row, j))
         return 0
 
-    cdef inline int read_dict(self, dict row, Cell* cells, Py_ssize_t* n_read) except -1:
-        """Stops at a key that is absent. Keys in training order are read without hashing."""
+    cdef inline bint read_in_order(self, dict row, double* cells) except -1:
+        """Reads a dict whose keys are in training order. Returns whether it was one.
+
+        A key is known by the hash that it stores: two texts share all 64 bits once in 10**19 times.
+        """
+        cdef const Py_ssize_t* hashes = &self.hashes[0]
+        cdef PyObject** encoders = PySequence_Fast_ITEMS(self.encoders)
         cdef PyObject* key
         cdef PyObject* value
-        cdef Py_ssize_t position = 0
-        while n_read[0] < self.n_features and PyDict_Next(row, &position, &key, &value):
-            if not is_same_text(key, PyTuple_GET_ITEM(self.names, n_read[0])):
-                break
-            self.read(value, cells, n_read)
-        while n_read[0] < self.n_features:
-            found = row.get(self.names[n_read[0]], self)
-            if found is self:
-                break
-            self.read(<PyObject*>found, cells, n_read)
-        return 0
+        cdef Py_ssize_t j, position = 0
+        for j in range(self.n_features):
+            if not likely(PyDict_Next(row, &position, &key, &value)):
+                return False
+            if encoders[j] != <PyObject*>None:
+                if not likely(PyUnicode_CheckExact(<object>key) and stored_hash(key) == hashes[j]):
+                    return False
+                cells[j] = (<Encoder>encoders[j]).encode(value)
+        return True
 
-    cdef inline int32_t walk(self, Source source) except -2:
+    cdef bint look_up(self, dict row, double* cells) except -1:
+        """Returns whether the dict has every required name as a key."""
+        cdef PyObject* value
+        cdef Py_ssize_t i, j
+        for i in range(self.required.shape[0]):
+            j = self.required[i]
+            value = PyDict_GetItemWithError(row, <object>PySequence_Fast_ITEMS(self.names)[j])
+            if value == NULL:
+                return False
+            cells[j] = (<Encoder>PySequence_Fast_ITEMS(self.encoders)[j]).encode(value)
+        return True
+
+    cdef inline int32_t walk(self, Source source) noexcept:
         """The row's leaf, or -1 if it takes the full rule or several trees to say.
 
         Unlike a batch, one row is best served by real branches: a wrong guess costs less than always waiting.
@@ -175,11 +177,7 @@ cdef class RowRouter:
         cdef double value
         while node >= 0 and steps[node].child != node:
             if Source is Cells:
-                value = self.value_at(source, steps[node].feature)
-            elif Source is Plains:
-                value = (<Encoder>PyTuple_GET_ITEM(self.encoders, steps[node].feature)).encode(
-                    <object>source[steps[node].feature].value
-                )
+                value = source[steps[node].feature]
             elif Source is Floats:
                 value = PyFloat_AS_DOUBLE(<object>source[steps[node].feature])
             else:
@@ -192,12 +190,27 @@ cdef class RowRouter:
                 node = shortcut(self.first, node, value)
         return node
 
-    cdef inline double value_at(self, Cell* cells, Py_ssize_t feature) except? -1:
-        if cells[feature].text == NULL:
-            return cells[feature].value
-        return (<Encoder>PyTuple_GET_ITEM(self.encoders, feature)).encode(<object>cells[feature].text)
+    cdef inline int32_t walk_with_masks(self, const double* cells) noexcept:
+        """`walk`, with one branch for both kinds of test."""
+        cdef const Step* steps = self.first.steps
+        cdef const uint64_t* masks = &self.masks[0]
+        cdef int32_t node = 0
+        cdef double value, shifted
+        cdef uint64_t bits
+        while node >= 0 and steps[node].child != node:
+            value = cells[steps[node].feature]
+            if not likely((value == value) & ((masks[node] != 0) | (steps[node].threshold == steps[node].threshold))):
+                node = shortcut(self.first, node, value)
+                continue
+            shifted = value + 2.0**52  # which leaves a code in the low bits, and is defined for any number
+            memcpy(&bits, &shifted, 8)
+            if (value > steps[node].threshold) | (masks[node] >> (bits & 63) & 1):
+                node = steps[node].child + 1
+            else:
+                node = steps[node].child
+        return node
 
-    cdef inline int32_t walk_in_place(self, object row) except -2:
+    cdef inline int32_t walk_in_place(self, object row) noexcept:
         """`walk` for a row that holds floats alone, which need no encoding; -1 for any other."""
         cdef Column values
         cdef PyObject** items
@@ -213,30 +226,6 @@ cdef class RowRouter:
             if not PyFloat_CheckExact(<object>items[j]):
                 return -1
         return self.walk[Floats](items)
-
-    cdef int32_t walk_plain(self, object row) except -2:
-        """`walk` for a dict in training order, or a sequence, that holds plain values alone; -1 for any other."""
-        cdef Plain plain[STACK_FEATURES]
-        cdef PyObject** names = PySequence_Fast_ITEMS(self.names)
-        cdef PyObject* key
-        cdef Py_ssize_t j, position = 0
-        if type(row) is dict:
-            for j in range(self.n_features):
-                if not likely(PyDict_Next(row, &position, &key, &plain[j].value) and is_same_text(key, names[j])):
-                    return -1
-        elif is_plain_sequence(row, self.n_features):
-            memcpy(plain, PySequence_Fast_ITEMS(row), self.n_features * sizeof(Plain))
-        elif is_vector(row, self.n_features) and cnp.PyArray_TYPE(<cnp.ndarray>row) == cnp.NPY_OBJECT:
-            for j in range(self.n_features):
-                memcpy(plain + j, cnp.PyArray_GETPTR1(<cnp.ndarray>row, j), sizeof(Plain))
-        else:
-            return -1
-        for j in range(self.n_features):
-            if plain[j].value == NULL or not (
-                likely(Py_TYPE(<object>plain[j].value) == self.usual_types[j]) or suits_any_column(plain[j].value)
-            ):
-                return -1
-        return self.walk[Plains](plain)
 
     cdef inline object answer_at(self, int32_t node, bint wants_shares):
         if not self.has_one_output:
@@ -258,14 +247,13 @@ cdef class RowRouter:
             value += k
         return answers
 
-    cdef object answer_in_full(self, Cell* cells, bint wants_shares):
+    cdef object answer_in_full(self, const double* cells, bint wants_shares):
         cdef cnp.npy_intp width = self.first.width
         cdef Buffer scratch = Buffer(), visits = Buffer()
         cdef Column* columns = <Column*>scratch.reserve(self.n_features * sizeof(Column))
         cdef Py_ssize_t j
         for j in range(self.n_features):
-            cells[j].value = self.value_at(cells, j)
-            columns[j].data, columns[j].stride, columns[j].is_float32 = <const char*>&cells[j].value, 0, False
+            columns[j].data, columns[j].stride, columns[j].is_float32 = <const char*>&cells[j], 0, False
         values = cnp.PyArray_ZEROS(1, &width, cnp.NPY_FLOAT64, 0)
         cdef double* total = <double*>cnp.PyArray_DATA(values)
         self.ensemble.send_row(columns, 0, total, NULL, visits)
@@ -294,15 +282,6 @@ cdef inline bint is_vector(object row, Py_ssize_t n) noexcept:
 
 cdef inline bint holds_plain_floats(cnp.ndarray row) noexcept:
     return cnp.PyArray_TYPE(row) in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT32) and cnp.PyArray_ISBEHAVED_RO(row)
-
-
-cdef inline bint suits_any_column(PyObject* value) noexcept:
-    """Temporal ones aside."""
-    cdef int overflows = 0
-    if PyLong_CheckExact(<object>value):
-        PyLong_AsLongLongAndOverflow(<object>value, &overflows)
-        return not overflows
-    return <object>value is None or type(<object>value) is bool or PyFloat_CheckExact(<object>value)
 
 
 cdef inline bint is_listed_faithfully(cnp.ndarray row) noexcept:

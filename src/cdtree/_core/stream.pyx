@@ -6,7 +6,7 @@ arrays have. So the tree depends on the rows and their order, and not on the bat
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, NAN, fabs, isnan, log, sqrt
+from libc.math cimport INFINITY, fabs, isnan, log, sqrt
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
@@ -14,15 +14,17 @@ from cdtree._core.entries cimport SortedColumn
 from cdtree._core.intervals cimport (
     SLOTS, Intervals, clear_intervals, count_intervals, count_stray, is_crowded, slot_of, total_of,
 )
-from cdtree._core.memory cimport address
+from cdtree._core.memory cimport Buffer
 from cdtree._core.midpoints cimport threshold_between
 from cdtree._core.problem cimport TIDY_MIDPOINT
 from cdtree._core.relevance cimport FEW_BRANCHES, Cut, Relevance, best_cut, exceeds, measure, p_value
+from cdtree._core.sparse_counts cimport Count, SparseCounts
+from cdtree._core.stream_nodes cimport (
+    CATEGORIES, DENSE_LEVELS, LEAF, MOMENTS, SIDE_ROWS, VALUE_ROW, Field, Nodes, Progress, StreamNode,
+)
 from cdtree._core.table cimport Table, cell
 
-import numpy as np
-
-cdef double FIRST_REVIEW = 8  # the weight that a node waits for; later, a quarter of what it has
+cdef double LEAST_WAIT = 8  # the weight between a node's reviews; later, a quarter of what it has
 # A challenger's lead, in the square root of the chi-squared statistic, whose deviation is about 1. After an alarm a few
 # rows stand against a whole subtree, which may need only new answers.
 cdef double LEAD = 1.5, LEAD_AFTER_ALARM = 4
@@ -38,249 +40,263 @@ cdef double KEPT_WEIGHT = 4  # of a node's class counts, after an alarm
 cdef double FADED = 0.01  # a count below this is gone
 
 
+cdef inline double worth_below(const StreamNode* node) noexcept nogil:
+    cdef double total = 0, arrived = 0
+    cdef int branch
+    for branch in range(node.n_branches):
+        if node.children[branch] != NULL:
+            total += node.children[branch].at.arrived * node.children[branch].at.worth
+            arrived += node.children[branch].at.arrived
+    return total / arrived
+
+
 @cython.final
 cdef class Learner:
-    """`shaped` gives it columns and classes."""
+    """Takes any codes of categories and classes, and makes room for them. One thread may use it at a time."""
 
-    def __init__(self, int n_features, int max_nodes, int max_depth, double significance, double margin, double window):
-        self.n_features, self.max_nodes, self.max_depth = n_features, max_nodes, max_depth
+    def __cinit__(
+        self, int n_features, int max_nodes, Py_ssize_t max_bytes, int max_depth, double significance, double margin,
+        double window,
+    ):
+        self.nodes, self.max_depth = Nodes(n_features, max_nodes, max_bytes), max_depth
         self.significance, self.margin, self.window = significance, margin, window
+        self.row_buffer, self.scratch_buffer, self.level_buffer = Buffer(), Buffer(), Buffer()
+        self.values = <double*>self.row_buffer.reserve(n_features * (sizeof(double) + 2 * sizeof(int32_t)))
+        self.rows = <int32_t*>(self.values + n_features)
+        self.listed = self.rows + n_features
+        self.reserve_scratch(1, 0)
 
-    def __reduce__(self):
-        self.check_idle()
-        settings = self.n_features, self.max_nodes, self.max_depth, self.significance, self.margin, self.window
-        return Learner, settings, (self.n_seen, self.n_nodes, self.arrays)
+    def to_state(self):
+        """Plain data, which shares no memory with the learner."""
+        settings = dict(
+            n_features=self.nodes.n_features, max_nodes=self.nodes.max_nodes, max_bytes=self.nodes.max_bytes,
+            max_depth=self.max_depth, significance=self.significance, margin=self.margin, window=self.window,
+        )
+        return self.nodes.to_state() | {"settings": settings, "n_seen": self.n_seen}
 
-    def __setstate__(self, state):
-        self.n_seen, self.n_nodes, arrays = state
-        self.adopt({name: np.array(array, order="C") for name, array in arrays.items()})
-
-    @property
-    def n_bytes(self):
-        """Of its arrays."""
-        return sum([array.nbytes for array in self.arrays.values()])
-
-    def shaped(self, list forms, list n_levels, int n_classes):
-        """A learner in the same state, with room for these categories and classes: this one, if it has the room.
-
-        A form is 0 for categories, 1 for numbers or 2 for times. It may change only in a column of gaps.
-        """
-        cdef int j, n, start = FIRST_TABLE, place = 0
-        _, settings, _ = self.__reduce__()
-        fields = np.empty((self.n_features, 4), np.int32)
-        for j in range(self.n_features):
-            n = SLOTS if forms[j] else n_levels[j] if n_levels[j] <= 8 else 1 << (n_levels[j] - 1).bit_length()
-            fields[j] = forms[j], start, n + 1, place
-            start, place = start + n + 1, place + (forms[j] != CATEGORIES)
-        if self.arrays and n_classes == self.n_classes and np.array_equal(fields, self.arrays["fields"]):
-            return self
-
-        cdef int capacity = max(self.capacity, 1)
-        cdef Learner new = Learner(*settings)
-        counts = np.zeros((capacity, start, n_classes))
-        intervals = np.empty((capacity, place, 2, SLOTS))
-        intervals[:, :, 0], intervals[:, :, 1] = NAN, INFINITY
-        children = np.zeros((capacity, fields[fields[:, 0] == CATEGORIES, 2].max(initial=2)), np.int32)
-        nodes, spare = np.zeros((1, sizeof(Sprout)), np.uint8), np.zeros(1, np.int32)
-        if self.arrays:
-            nodes, spare, old = self.arrays["nodes"].copy(), self.arrays["spare"].copy(), self.arrays["counts"]
-            children[:, :self.n_branches] = self.arrays["children"]
-            counts[:, :FIRST_TABLE, :self.n_classes] = old[:, :FIRST_TABLE]
-            for j in range(self.n_features):
-                start, n = self.fields[j].start, self.fields[j].n_rows
-                counts[:, fields[j, 1] : fields[j, 1] + n, :self.n_classes] = old[:, start : start + n]
-                if self.fields[j].form != CATEGORIES:
-                    intervals[:, fields[j, 3]] = self.arrays["intervals"][:, self.fields[j].place]
-        new.adopt(dict(
-            fields=fields, nodes=nodes, counts=counts, intervals=intervals, children=children, spare=spare,
-            columns=np.argsort(fields[:, 0] == CATEGORIES, kind="stable").astype(np.int32),
-            by_node=np.zeros((capacity, 2), np.int32), by_column=np.zeros((self.n_features, 2), np.int32),
-            real=np.zeros(self.n_features + 6 * n_classes),
-        ))
-        new.n_seen, new.n_nodes = self.n_seen, self.n_nodes
-        if not new.n_nodes:
-            new.sprout(0)
-        return new
-
-    cdef int adopt(self, dict arrays) except -1:
-        """It must run no Python code: Ctrl-C there would leave pointers to arrays that have moved."""
-        capacity, n_rows, n_classes = arrays["counts"].shape
-        self.arrays, self.capacity, self.n_classes, self.node_size = arrays, capacity, n_classes, n_rows * n_classes
-        self.n_numeric, self.n_branches = arrays["intervals"].shape[1], arrays["children"].shape[1]
-        self.fields = <Field*>address(arrays["fields"])
-        self.nodes = <Sprout*>address(arrays["nodes"])
-        self.counts = <double*>address(arrays["counts"])
-        self.intervals = <Intervals*>address(arrays["intervals"])
-        self.children = <int32_t*>address(arrays["children"])
-        self.spare = <int32_t*>address(arrays["spare"])
-        self.family = <int32_t*>address(arrays["by_node"])
-        self.path = self.family + self.capacity
-        self.cells = <int32_t*>address(arrays["by_column"])
-        self.strays = self.cells + self.n_features
-        self.columns = <int32_t*>address(arrays["columns"])
-        self.values = <double*>address(arrays["real"])
-        self.scratch = self.values + self.n_features
-        return 0
-
-    cdef int check_idle(self) except -1:
-        if self.is_busy:
-            raise RuntimeError("Another thread is in partial_fit. Guard the estimator with a lock, or share model_.")
-        return 0
-
-    cdef bint has_room(self) noexcept nogil:
-        """For all the nodes that one row can add."""
-        return self.capacity == self.max_nodes or self.n_nodes + self.n_branches < self.capacity
-
-    cdef int make_room(self) except -1:
-        """In place, because a copy would touch each page again, and that costs as much as the counting."""
-        cdef int capacity = min((<Py_ssize_t>self.n_nodes + self.n_branches) * 5 // 4 + 1, self.max_nodes)
-        try:
-            for name in ("spare", "nodes", "intervals", "children", "by_node", "counts"):  # the last sets the capacity
-                self.arrays[name].resize((capacity, *self.arrays[name].shape[1:]), refcheck=False)
-                if name == "spare":
-                    self.arrays[name][self.capacity:] = np.arange(self.capacity, capacity)
-        finally:
-            self.adopt(self.arrays)
-        return 0
+    @staticmethod
+    def from_state(state):
+        cdef Learner learner = Learner(**state["settings"])
+        learner.nodes.restore(state)
+        learner.reserve_scratch(learner.nodes.n_classes, max(state["n_levels"]))
+        learner.n_seen = state["n_seen"]
+        return learner
 
     def learn(self, Table table not None, const int32_t[::1] labels, const double[::1] weights):
         """Learn each row in turn; `weights` may be None. An interrupt leaves it between two rows."""
         cdef Py_ssize_t j, end, row = 0
         cdef bint is_weighted = weights is not None
-        self.check_idle()
-        self.is_busy = True
-        try:
-            while row < table.n_rows:
-                PyErr_CheckSignals()
-                if not self.has_room():
-                    self.make_room()
-                end = min(row + 1 + 50_000 // self.n_features, table.n_rows)
-                with nogil:
-                    while row < end and self.has_room():
-                        for j in range(self.n_features):
-                            self.values[j] = cell(&table.columns[j], row)
-                        self.learn_row(labels[row], weights[row] if is_weighted else 1)
-                        row += 1
-        finally:
-            self.is_busy = False
+        while row < table.n_rows:
+            PyErr_CheckSignals()
+            end = min(row + 1 + 50_000 // (table.n_features + self.nodes.n_classes), table.n_rows)
+            with nogil:
+                while row < end:
+                    for j in range(table.n_features):
+                        self.values[j] = cell(&table.columns[j], row)
+                    self.learn_row(labels[row], weights[row] if is_weighted else 1)
+                    row += 1
 
-    cdef int32_t branch_at(self, int32_t node) noexcept nogil:
-        cdef const Sprout* at = &self.nodes[node]
-        cdef double value = self.values[at.feature]
-        if self.fields[at.feature].form == CATEGORIES:
+    cdef int make_room(self, int label) except -1 nogil:
+        """For the class and the values of the row at hand."""
+        cdef Field* fields = self.nodes.fields
+        cdef int j, n_levels = 0, n_classes = self.nodes.n_classes
+        cdef bint is_wider = label >= n_classes
+        cdef double value
+        if is_wider:
+            n_classes = label + 1 if label < 16 else label * 5 // 4
+        for j in range(self.nodes.n_features):
+            value, self.listed[j] = self.values[j], fields[j].n_rows
+            if fields[j].form != CATEGORIES and not isnan(value):
+                self.listed[j] = 1 + SLOTS
+            elif value >= fields[j].n_levels:
+                n_levels = max(n_levels, <int>value + 1)
+                self.listed[j] = 1 + (2 if value < 2 else 4 if value < 4 else 8 if value < 8 else <int>DENSE_LEVELS)
+            is_wider |= self.listed[j] > fields[j].n_rows
+        self.reserve_scratch(n_classes, n_levels)
+        if is_wider:
+            self.nodes.widen(self.listed, n_classes)
+        for j in range(self.nodes.n_features):
+            if fields[j].form == CATEGORIES and self.values[j] >= fields[j].n_levels:
+                fields[j].n_levels = <int32_t>self.values[j] + 1
+        return 0
+
+    cdef int reserve_scratch(self, int n_classes, Py_ssize_t n_levels) except -1 nogil:
+        self.scratch = <double*>self.scratch_buffer.reserve(6 * n_classes * sizeof(double))
+        if n_levels > self.n_level_weights:
+            self.level_weights = <double*>self.level_buffer.reserve(2 * n_levels * sizeof(double))
+            self.n_level_weights = 2 * n_levels
+            memset(self.level_weights, 0, self.n_level_weights * sizeof(double))
+        return 0
+
+    cdef inline int32_t branch_at(self, const StreamNode* node) noexcept nogil:
+        cdef double value = self.values[node.at.feature]
+        if self.nodes.fields[node.at.feature].form == CATEGORIES:
             return 0 if isnan(value) else <int32_t>value + 1
-        return at.gap_side if isnan(value) else value > at.threshold
+        return node.at.missing_side if isnan(value) else value > node.at.threshold
 
-    cdef int32_t find(self) noexcept nogil:
-        """The node that answers for the row at hand. A category without a branch counts as a gap."""
-        cdef int32_t child, node = 0
-        while self.nodes[node].feature != LEAF:
-            child = self.path[self.nodes[node].depth] = self.children_of(node)[self.branch_at(node)]
-            child = child or self.children_of(node)[0]
-            if not child:
+    cdef inline StreamNode* child_at(self, const StreamNode* node) noexcept nogil:
+        cdef int32_t branch = self.branch_at(node)
+        return node.children[branch] if branch < node.n_branches else NULL
+
+    cdef StreamNode* find(self) noexcept nogil:
+        """The node that answers for the row at hand. A category without a branch counts as missing."""
+        cdef StreamNode* node = self.nodes.root
+        cdef StreamNode* child
+        while node.at.feature != LEAF:
+            child = node.next = self.child_at(node)
+            if child == NULL:
+                child = node.children[0]
+            if child == NULL:
                 break
             node = child
         return node
 
-    cdef void write_shares(self, int32_t node, const int32_t* positions, double* shares, int width) noexcept nogil:
-        """The node's class probabilities, each at its class's position."""
-        cdef const double* value = self.counts_of(node, VALUE_ROW)
-        cdef double total = total_of(value, self.n_classes)
-        cdef int k
-        memset(shares, 0, width * sizeof(double))
-        for k in range(self.n_classes):
+    cdef void write_shares(self, const StreamNode* node, const int32_t[::1] positions, double* shares, int n) noexcept:
+        """The node's probabilities of `n` classes. `positions` has the place of each of the learner's among them."""
+        cdef const double* value = self.nodes.counts_of(node, VALUE_ROW)
+        cdef double total = total_of(value, self.nodes.n_classes)
+        cdef Py_ssize_t k
+        memset(shares, 0, n * sizeof(double))
+        for k in range(min(self.nodes.n_classes, positions.shape[0])):
             shares[positions[k]] = value[k] / total
 
-    cdef void learn_row(self, int label, double weight) noexcept nogil:
-        cdef const double* value = self.counts_of(self.find(), VALUE_ROW)
-        cdef Sprout* at
-        cdef double code
+    cdef int learn_row(self, int label, double weight) except -1 nogil:
+        cdef StreamNode* node
+        cdef double due
+        if not self.place_row() or label >= self.nodes.n_classes:
+            self.make_room(label)
+            self.place_row()
+        self.count_along_path(label, weight)
+
+        # A node that loses its counts keeps its test, and is not judged again on a few rows.
+        node = self.nodes.costliest() if self.nodes.n_sparse_bytes else NULL
+        while node != NULL:
+            due = node.at.weight / 2
+            self.nodes.clear_tables(node)
+            node.at.due, node.at.lead = max(node.at.due, due), LEAD_AFTER_ALARM
+            node = self.nodes.costliest()
+        return 0
+
+    cdef inline bint place_row(self) noexcept nogil:
+        """Fill `rows` for the row at hand, and return whether the tables have room for its values."""
+        cdef const Field* fields = self.nodes.fields
+        cdef const int32_t* columns = self.nodes.columns
+        cdef int32_t i, code, n_features = self.nodes.n_features
+        cdef bint is_known = True, is_dense = True
+        cdef double value
+        for i in range(self.nodes.n_numeric, n_features):
+            value = self.values[columns[i]]
+            code = -1 if isnan(value) else <int32_t>value if fields[columns[i]].n_levels else 0
+            is_known &= code < fields[columns[i]].n_levels
+            is_dense &= code < DENSE_LEVELS
+            self.rows[i] = fields[columns[i]].start + 1 + code if code < DENSE_LEVELS else -1
+        self.is_dense = is_dense
+        return is_known
+
+    cdef inline int count_along_path(self, int label, double weight) except -1 nogil:
+        cdef const double* value = self.nodes.counts_of(self.find(), VALUE_ROW)
+        cdef StreamNode* node = self.nodes.root
+        cdef StreamNode* child
+        cdef Progress* at
         cdef bint counts_all
-        cdef int32_t i, j, parent, answer = 0, node = 0
+        cdef int32_t j, branch, n_branches, answer = 0
         # Multiples of the golden ratio fall evenly on the rows of any cycle in the stream.
         cdef bint is_sampled = <uint32_t>(<uint32_t>self.n_seen * 0x9E3779B9U) < 1U << 29
-        for j in range(1, self.n_classes):
+        for j in range(1, self.nodes.n_classes):
             if value[j] > value[answer]:
                 answer = j
-        for i in range(self.n_numeric, self.n_features):
-            j = self.columns[i]
-            code = self.values[j]
-            self.cells[i] = self.fields[j].start + (0 if isnan(code) else <int32_t>code + 1)
         self.n_seen += 1
         while True:
-            at = &self.nodes[node]
+            at = &node.at
+            at.arrived += weight
             if self.is_alarmed(node, answer != label):
-                for j in range(self.gather(node)):
-                    self.forget(self.family[j])
+                for j in range(self.nodes.gather(node)):
+                    self.forget(self.nodes.family[j])
+            self.nodes.counts_of(node, VALUE_ROW)[label] += weight
             counts_all = is_sampled or at.feature == LEAF
             if counts_all or at.weight < SAMPLES_CATEGORIES:
                 self.count_categories(node, label, weight)
-            if self.n_numeric and (counts_all or at.weight < SAMPLES_NUMBERS):
+            if self.nodes.n_numeric and (counts_all or at.weight < SAMPLES_NUMBERS):
                 self.count_numbers(node, label, weight)
-            at.arrived += weight
             at.weight += weight
-            self.counts_of(node, VALUE_ROW)[label] += weight
-            if at.feature != LEAF and self.fields[at.feature].form != CATEGORIES:
-                self.counts_of(node, SIDE_ROWS + self.branch_at(node))[label] += weight
+            if at.feature != LEAF and self.nodes.fields[at.feature].form != CATEGORIES:
+                self.nodes.counts_of(node, SIDE_ROWS + self.branch_at(node))[label] += weight
             if at.weight >= at.due and self.review(node):
-                return  # its new children start with this row in their counts
+                return 0  # its new children start with this row in their counts
             if at.feature == LEAF:
-                return
-            parent, node = node, self.path[at.depth]
-            if not node:
-                if self.n_nodes == self.max_nodes:
-                    return
-                node = self.sprout(at.depth + 1)
-                self.children_of(parent)[self.branch_at(parent)] = node
+                return 0
+            child = node.next
+            if child == NULL:
+                branch = self.branch_at(node)
+                n_branches = node.n_branches if branch < node.n_branches else branch + 1 + branch // 4
+                if not self.nodes.has_room(1, n_branches - node.n_branches):
+                    return 0
+                if n_branches > node.n_branches:
+                    self.nodes.reserve_branches(node, n_branches)
+                child = self.nodes.add_child(node, branch)
+            node = child
 
-    cdef void count_categories(self, int32_t node, int label, double weight) noexcept nogil:
-        cdef double* counts = self.counts_of(node, 0) + label
-        cdef Py_ssize_t i, n_classes = self.n_classes
-        for i in range(self.n_numeric, self.n_features):
-            counts[self.cells[i] * n_classes] += weight
+    cdef inline int count_categories(self, StreamNode* node, int label, double weight) except -1 nogil:
+        cdef double* counts = node.counts + label
+        cdef Py_ssize_t i, n_classes = self.nodes.n_classes
+        cdef int32_t j
+        if self.is_dense:
+            for i in range(self.nodes.n_numeric, self.nodes.n_features):
+                counts[self.rows[i] * n_classes] += weight
+            return 0
+        for i in range(self.nodes.n_numeric, self.nodes.n_features):
+            if self.rows[i] >= 0:
+                counts[self.rows[i] * n_classes] += weight
+            else:
+                j = self.nodes.columns[i]
+                self.nodes.count_sparsely(node, j, <int32_t>self.values[j], label, weight)
+        return 0
 
-    cdef void count_numbers(self, int32_t node, int label, double weight) noexcept nogil:
-        cdef Intervals* intervals = self.intervals + <Py_ssize_t>node * self.n_numeric
-        cdef double* counts = self.counts_of(node, 0) + label
-        cdef Py_ssize_t i, j, slot, n_strays = 0, n_classes = self.n_classes
+    cdef void count_numbers(self, StreamNode* node, int label, double weight) noexcept nogil:
+        cdef Intervals* intervals = self.nodes.intervals_of(node, 0)
+        cdef const Field* fields = self.nodes.fields
+        cdef const int32_t* columns = self.nodes.columns
+        cdef int32_t* strays = self.listed
+        cdef double* counts = node.counts + label
+        cdef Py_ssize_t i, j, slot, n_strays = 0, n_classes = self.nodes.n_classes
         cdef bint is_inside
         # Values outside the intervals wait for a loop of their own, so that this one has no branch to mispredict.
-        for i in range(self.n_numeric):
-            j = self.columns[i]
+        for i in range(self.nodes.n_numeric):
+            j = columns[i]
             slot = slot_of(&intervals[i], self.values[j])
             is_inside = intervals[i].low[slot] <= self.values[j]
-            counts[(self.fields[j].start + 1 + slot) * n_classes] += weight * is_inside
-            self.strays[n_strays] = j
+            counts[(fields[j].start + 1 + slot) * n_classes] += weight * is_inside
+            strays[n_strays] = j
             n_strays += 1 - is_inside
         for i in range(n_strays):
-            j = self.strays[i]
-            counts = self.table_of(node, j)
+            j = strays[i]
+            counts = self.nodes.table_of(node, j)
             if isnan(self.values[j]):
                 counts[label] += weight
             else:
-                count_stray(self.intervals_of(node, j), counts + n_classes, n_classes, self.values[j], label, weight)
+                count_stray(intervals + fields[j].place, counts + n_classes, n_classes, self.values[j], label, weight)
 
-    cdef bint is_alarmed(self, int32_t node, bint is_wrong) noexcept nogil:
+    cdef inline bint is_alarmed(self, StreamNode* node, bint is_wrong) noexcept nogil:
         """Page's cumulative sum of the errors beyond the node's usual rate, which starts from a cautious 1."""
-        cdef Sprout* at = &self.nodes[node]
+        cdef Progress* at = &node.at
         cdef double excess = at.excess + is_wrong - ((at.n_errors + 8) / (at.n_rows + 8) + SLACK)
         at.excess = (excess + fabs(excess)) / 2  # at least 0; `max` becomes a branch, and a hard one to predict
         at.n_rows += 1
         at.n_errors += is_wrong
         return at.excess > ALARM and self.window < INFINITY
 
-    cdef bint review(self, int32_t node) noexcept nogil:
+    cdef bint review(self, StreamNode* node) except -1 nogil:
         """Give the node the test that its counts call for. Returns whether that is a new one."""
-        cdef Sprout* at = &self.nodes[node]
+        cdef Progress* at = &node.at
         cdef Relevance found, best = Relevance(0, 0, 0, 0, 0, 0, 1)
-        cdef double usual = self.nodes[0].n_errors / self.nodes[0].n_rows * at.n_rows
+        cdef double usual = self.nodes.root.at.n_errors / self.nodes.root.at.n_rows * at.n_rows
         cdef bint is_new, is_poor = at.n_errors > usual + 2 * sqrt(usual)
         cdef double level
         cdef int32_t j, feature = LEAF
         if at.depth < self.max_depth:
-            for j in range(self.n_features):
-                level = self.significance / self.n_features
-                if is_poor and at.feature == LEAF and self.fields[j].form != CATEGORIES:
+            for j in range(self.nodes.n_features):
+                level = self.significance / self.nodes.n_features
+                if is_poor and at.feature == LEAF and self.nodes.fields[j].place >= 0:
                     level *= POOR_LEVEL
                 found = self.weigh(node, j, level < 0.1)
                 if exceeds(found.merit, best.merit) and p_value(found) * found.n_chances < level:
@@ -290,30 +306,37 @@ cdef class Learner:
         if at.feature == LEAF and is_poor and at.weight >= TRIAL_WEIGHT and at.depth < self.max_depth:
             is_new = self.start_trial(node)
         self.fade(node)
-        at.due = at.weight + (TRIAL_WEIGHT if at.is_trial else max(at.weight / 4, FIRST_REVIEW))
+        at.due = at.weight + (TRIAL_WEIGHT if at.is_trial else max(at.weight / 4, LEAST_WAIT))
         return is_new
 
-    cdef Relevance weigh(self, int32_t node, int32_t feature, bint skips_weak) noexcept nogil:
+    cdef Relevance weigh(self, StreamNode* node, int32_t feature, bint skips_weak) noexcept nogil:
         """The best test on a column."""
-        cdef const double* table = self.table_of(node, feature)
-        cdef double* sides = self.scratch + 4 * self.n_classes
-        if self.fields[feature].form == CATEGORIES:
-            return measure(table, self.fields[feature].n_rows, self.n_classes, self.scratch, skips_weak)
-        cdef int n_intervals = count_intervals(self.intervals_of(node, feature))
-        cdef Cut cut = best_cut(table, n_intervals, self.n_classes, sides, self.scratch)
-        cdef Relevance found = measure(sides, 2, self.n_classes, self.scratch, skips_weak)
+        cdef const Field* field = self.nodes.fields + feature
+        cdef const double* table = self.nodes.table_of(node, feature)
+        cdef int n_classes = self.nodes.n_classes
+        cdef double* sides = self.scratch + 4 * n_classes
+        if field.place < 0:
+            return measure(
+                table, 1 + min(field.n_levels, field.n_rows - 1), self.nodes.sparse_of(node, feature),
+                self.level_weights, n_classes, self.scratch, skips_weak,
+            )
+        cdef int n_intervals = count_intervals(self.nodes.intervals_of(node, field.place))
+        cdef Cut cut = best_cut(table, n_intervals, n_classes, sides, self.scratch)
+        cdef Relevance found = measure(sides, 2, NULL, NULL, n_classes, self.scratch, skips_weak)
         found.n_chances = max(cut.n_tried, 1)
         return found
 
-    cdef bint is_overtaken(self, int32_t node, int32_t feature, Relevance best) noexcept nogil:
+    cdef bint is_overtaken(self, StreamNode* node, int32_t feature, Relevance best) noexcept nogil:
         """Whether `best` should replace the node's test. If not, a test that does nothing is removed."""
-        cdef Sprout* at = &self.nodes[node]
+        cdef Progress* at = &node.at
         cdef Relevance held
-        if self.fields[at.feature].form == CATEGORIES:
+        if self.nodes.fields[at.feature].form == CATEGORIES:
             held = self.weigh(node, at.feature, False)
         else:
-            held = measure(self.counts_of(node, SIDE_ROWS), 2, self.n_classes, self.scratch, False)
-        at.gain, at.worth = held.gain, held.merit + self.worth_below(node)
+            held = measure(
+                self.nodes.counts_of(node, SIDE_ROWS), 2, NULL, NULL, self.nodes.n_classes, self.scratch, False
+            )
+        at.gain, at.worth = held.gain, held.merit + worth_below(node)
         # The subtree can correct a threshold, so a new one on the same column has all of that to beat.
         if best.merit > (at.worth if feature == at.feature else held.merit) + self.margin * at.worth:
             # The best of n chances leads by about sqrt(2 log n) through luck alone.
@@ -321,134 +344,100 @@ cdef class Learner:
                 return True
         if at.is_trial:
             if at.worth * TRIAL_WEIGHT < TRIAL_GAIN:
-                self.drop_below(node)
+                self.nodes.drop_below(node)
         elif p_value(held) > IDLE_P_VALUE and held.weight >= IDLE_WEIGHT:
-            if self.nodes[self.family[self.gather(node) - 1]].depth == at.depth + 1:
-                self.drop_below(node)
+            if self.nodes.family[self.nodes.gather(node) - 1].at.depth == at.depth + 1:
+                self.nodes.drop_below(node)
         return False
 
-    cdef bint start_trial(self, int32_t node) noexcept nogil:
+    cdef bint start_trial(self, StreamNode* node) except -1 nogil:
         """Split on the next column of few categories: it may matter only together with another, as children can see."""
-        cdef Sprout* at = &self.nodes[node]
         cdef Relevance found
         cdef int32_t feature
-        for feature in range(at.next_trial, self.n_features):
-            at.next_trial = feature + 1
-            if self.fields[feature].form == CATEGORIES:
+        for feature in range(node.at.next_trial, self.nodes.n_features):
+            node.at.next_trial = feature + 1
+            if self.nodes.fields[feature].place < 0:
                 found = self.weigh(node, feature, False)
                 if 1 < found.n_branches <= FEW_BRANCHES and self.split(node, feature, found):
-                    at.is_trial = True
+                    node.at.is_trial = True
                     return True
         return False
 
-    cdef double worth_below(self, int32_t node) noexcept nogil:
-        cdef const int32_t* children = self.children_of(node)
-        cdef double total = 0, arrived = 0
-        cdef int branch
-        for branch in range(self.n_branches):
-            if children[branch]:
-                total += self.nodes[children[branch]].arrived * self.nodes[children[branch]].worth
-                arrived += self.nodes[children[branch]].arrived
-        return total / arrived
-
-    cdef bint split(self, int32_t node, int32_t feature, Relevance found) noexcept nogil:
-        """Unless that would take too many nodes. Each child starts with its branch's class counts."""
-        cdef Sprout* at = &self.nodes[node]
-        cdef double* table = self.table_of(node, feature)
-        cdef int32_t child, branch, n_rows = self.fields[feature].n_rows
-        cdef const Intervals* intervals
-        cdef SortedColumn column
-        cdef double weight
-        cdef Cut cut
-        if self.n_nodes - (self.gather(node) - 1) + found.n_branches > self.max_nodes:
+    cdef bint split(self, StreamNode* node, int32_t feature, Relevance found) except -1 nogil:
+        """Unless that would pass a limit."""
+        cdef const Field* field = self.nodes.fields + feature
+        cdef int32_t n_branches = 1 + field.n_levels if field.place < 0 else 2
+        if not self.nodes.has_room(found.n_branches - (self.nodes.gather(node) - 1), n_branches):
             return False
-        self.drop_below(node)
-        at.feature, at.gain, at.worth, at.lead = feature, found.gain, found.merit, LEAD
-        if self.fields[feature].form != CATEGORIES:
-            intervals = self.intervals_of(node, feature)
-            cut = best_cut(
-                table, count_intervals(intervals), self.n_classes, self.counts_of(node, SIDE_ROWS), self.scratch
-            )
-            column.is_temporal, column.is_float32 = self.fields[feature].form == MOMENTS, False
-            at.threshold = threshold_between(
-                &column, TIDY_MIDPOINT, intervals.high[cut.n_left - 1], intervals.low[cut.n_left]
-            )
-            at.gap_side, table, n_rows = cut.gap_side, self.counts_of(node, SIDE_ROWS), 2
-        for branch in range(n_rows):
-            weight = total_of(table + branch * self.n_classes, self.n_classes)
-            if weight > 0:
-                child = self.sprout(at.depth + 1)
-                self.children_of(node)[branch] = child
-                self.nodes[child].arrived = weight
-                memcpy(
-                    self.counts_of(child, VALUE_ROW), table + branch * self.n_classes, self.n_classes * sizeof(double)
-                )
+        self.nodes.drop_below(node)
+        try:
+            self.nodes.reserve_branches(node, n_branches)
+            self.seed_children(node, feature)
+            node.at.feature, node.at.gain, node.at.worth, node.at.lead = feature, found.gain, found.merit, LEAD
+        finally:
+            if node.at.feature == LEAF:  # there was no memory for all of them
+                self.nodes.drop_below(node)
         return True
 
-    cdef void fade(self, int32_t node) noexcept nogil:
+    cdef int seed_children(self, StreamNode* node, int32_t feature) except -1 nogil:
+        """Place the threshold, if the test has one, and start each child with its branch's class counts."""
+        cdef const Field* field = self.nodes.fields + feature
+        cdef double* table = self.nodes.table_of(node, feature)
+        cdef const SparseCounts* further = self.nodes.sparse_of(node, feature)
+        cdef int32_t i, n_classes = self.nodes.n_classes
+        cdef const Intervals* intervals
+        cdef StreamNode* child
+        cdef SortedColumn column
+        cdef Count count
+        cdef Cut cut
+        if field.place >= 0:
+            intervals = self.nodes.intervals_of(node, field.place)
+            cut = best_cut(
+                table, count_intervals(intervals), n_classes, self.nodes.counts_of(node, SIDE_ROWS), self.scratch
+            )
+            column.is_temporal, column.is_float32 = field.form == MOMENTS, False
+            node.at.threshold = threshold_between(
+                &column, TIDY_MIDPOINT, intervals.high[cut.n_left - 1], intervals.low[cut.n_left]
+            )
+            node.at.missing_side, table = cut.gap_side, self.nodes.counts_of(node, SIDE_ROWS)
+        for i in range(min(node.n_branches, field.n_rows)):
+            if total_of(table + i * n_classes, n_classes) > 0:
+                child = self.nodes.add_child(node, i)
+                child.at.arrived = total_of(table + i * n_classes, n_classes)
+                memcpy(self.nodes.counts_of(child, VALUE_ROW), table + i * n_classes, n_classes * sizeof(double))
+        for i in range(0 if further == NULL else further.n):
+            count = further.cells[i]
+            child = node.children[1 + count.level]
+            if child == NULL:
+                child = self.nodes.add_child(node, 1 + count.level)
+            child.at.arrived += count.weight
+            self.nodes.counts_of(child, VALUE_ROW)[count.label] = count.weight
+        return 0
+
+    cdef int fade(self, StreamNode* node) except -1 nogil:
         """Restart intervals that have become too coarse, and halve the counts if the window is full."""
-        cdef Sprout* at = &self.nodes[node]
+        cdef Progress* at = &node.at
         cdef double* counts
-        cdef Py_ssize_t i
-        for i in range(self.n_features):
-            counts = self.table_of(node, i)
-            if self.fields[i].form != CATEGORIES:
-                if is_crowded(self.intervals_of(node, i), counts + self.n_classes, self.n_classes):
-                    clear_intervals(self.intervals_of(node, i))
-                    memset(counts, 0, (SLOTS + 1) * self.n_classes * sizeof(double))
+        cdef Py_ssize_t i, n_classes = self.nodes.n_classes
+        for i in range(self.nodes.n_numeric):
+            counts = self.nodes.table_of(node, self.nodes.columns[i])
+            if is_crowded(self.nodes.intervals_of(node, i), counts + n_classes, n_classes):
+                clear_intervals(self.nodes.intervals_of(node, i))
+                memset(counts, 0, (SLOTS + 1) * n_classes * sizeof(double))
         if at.weight >= self.window:
-            counts = self.counts_of(node, 0)
-            for i in range(self.node_size):
-                counts[i] = counts[i] / 2 if counts[i] >= 2 * FADED or i < self.n_classes else 0
+            counts = node.counts
+            for i in range(self.nodes.n_rows * n_classes):
+                counts[i] = counts[i] / 2 if counts[i] >= 2 * FADED or i < n_classes else 0
             at.weight, at.n_rows, at.n_errors = at.weight / 2, at.n_rows / 2, at.n_errors / 2
+            self.nodes.halve_sparse(node, FADED)
+        return 0
 
-    cdef void forget(self, int32_t node) noexcept nogil:
+    cdef void forget(self, StreamNode* node) noexcept nogil:
         """The node keeps its test and its answer, but a few rows can now overturn them."""
-        cdef double* value = self.counts_of(node, VALUE_ROW)
-        cdef double share = min(KEPT_WEIGHT / total_of(value, self.n_classes), 1.0)
+        cdef double* value = self.nodes.counts_of(node, VALUE_ROW)
+        cdef double share = min(KEPT_WEIGHT / total_of(value, self.nodes.n_classes), 1.0)
         cdef int k
-        for k in range(self.n_classes):
+        for k in range(self.nodes.n_classes):
             value[k] *= share
-        self.nodes[node].lead = LEAD_AFTER_ALARM
-        self.clear_tables(node)
-
-    cdef int gather(self, int32_t node) noexcept nogil:
-        """List the node and those below it in `family`, level by level, and return how many they are."""
-        cdef int branch, i = 0, n = 1
-        cdef const int32_t* children
-        self.family[0] = node
-        while i < n:
-            children = self.children_of(self.family[i])
-            for branch in range(self.n_branches if self.nodes[self.family[i]].feature != LEAF else 0):
-                if children[branch]:
-                    self.family[n] = children[branch]
-                    n += 1
-            i += 1
-        return n
-
-    cdef void drop_below(self, int32_t node) noexcept nogil:
-        cdef int i
-        for i in range(1, self.gather(node)):
-            self.n_nodes -= 1
-            self.spare[self.n_nodes] = self.family[i]
-        self.nodes[node].feature, self.nodes[node].worth = LEAF, 0
-        memset(self.children_of(node), 0, self.n_branches * sizeof(int32_t))
-
-    cdef int32_t sprout(self, int depth) noexcept nogil:
-        cdef int32_t node = self.spare[self.n_nodes]
-        self.n_nodes += 1
-        memset(&self.nodes[node], 0, sizeof(Sprout))
-        self.nodes[node].feature, self.nodes[node].depth = LEAF, depth
-        memset(self.children_of(node), 0, self.n_branches * sizeof(int32_t))
-        memset(self.counts_of(node, VALUE_ROW), 0, self.n_classes * sizeof(double))
-        self.clear_tables(node)
-        return node
-
-    cdef void clear_tables(self, int32_t node) noexcept nogil:
-        cdef Sprout* at = &self.nodes[node]
-        cdef int i
-        at.weight = at.worth = at.n_rows = at.n_errors = at.excess = 0
-        at.due, at.next_trial, at.is_trial = FIRST_REVIEW, 0, False
-        memset(self.counts_of(node, SIDE_ROWS), 0, (self.node_size - self.n_classes) * sizeof(double))
-        for i in range(self.n_numeric):
-            clear_intervals(self.intervals + <Py_ssize_t>node * self.n_numeric + i)
+        node.at.lead = LEAD_AFTER_ALARM
+        self.nodes.clear_tables(node)

@@ -1,13 +1,21 @@
-"""Compares exact `str` objects without a call into the interpreter."""
+"""Recognises exact `str` objects without a call into the interpreter."""
 
 from cpython.object cimport PyObject
-from cpython.unicode cimport PyUnicode_CheckExact, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
+cdef extern from "Python.h":
+    """
+    #define CDTREE_STORED_HASH(text) (((PyASCIIObject *)(text))->hash)
+    """
+    Py_hash_t stored_hash "CDTREE_STORED_HASH"(PyObject* text)  # -1 until it is first asked for
 
-cdef inline Py_ssize_t size_of_text(PyObject* text) noexcept:
-    return PyUnicode_GET_LENGTH(<object>text) * PyUnicode_KIND(<object>text)
+
+cdef struct Fingerprint:
+    # The first and last eight bytes, which are the whole of a short text, and its size and width of character.
+    uint64_t first, last
+    size_t shape
 
 
 cdef inline uint64_t eight_bytes(const char* at) noexcept:
@@ -16,44 +24,32 @@ cdef inline uint64_t eight_bytes(const char* at) noexcept:
     return word
 
 
-cdef inline uint64_t short_text(const char* data, Py_ssize_t size) noexcept:
-    """Up to eight bytes as one word, which differs for any two texts of the same size."""
+cdef inline Fingerprint fingerprint_of(PyObject* text) noexcept:
+    cdef const char* data = <const char*>PyUnicode_DATA(<object>text)
+    cdef size_t width = PyUnicode_KIND(<object>text), size = PyUnicode_GET_LENGTH(<object>text) * width
     cdef uint32_t first, last
+    if size >= 8:
+        return Fingerprint(eight_bytes(data), eight_bytes(data + size - 8), size << 3 | width)
     if size >= 4:
         memcpy(&first, data, 4)
         memcpy(&last, data + size - 4, 4)
-        return <uint64_t>first << 32 | last
-    if size == 0:
-        return 0
-    return <unsigned char>data[0] << 16 | <unsigned char>data[size >> 1] << 8 | <unsigned char>data[size - 1]
+    else:  # a text ends in a zero, so even an empty one has a first byte
+        first = <unsigned char>data[0] << 8 | <unsigned char>data[size >> 1]
+        last = <unsigned char>data[size - (size > 0)]
+    return Fingerprint(first, last, size << 3 | width)
 
 
-cdef inline size_t hash_of_text(PyObject* text) noexcept:
-    """From the size and eight bytes of the start, middle and end. Good for a cache, where a clash only costs time."""
-    cdef const char* data = <const char*>PyUnicode_DATA(<object>text)
-    cdef Py_ssize_t size = size_of_text(text)
-    cdef uint64_t word, odd = 0x9E3779B97F4A7C15ULL
-    if size <= 8:
-        word = short_text(data, size)
-    else:
-        word = eight_bytes(data) * odd + eight_bytes(data + ((size - 8) >> 1))
-        word = (word ^ word >> 32) * odd + eight_bytes(data + size - 8)
-    return <size_t>(((word ^ word >> 32) + size) * odd >> 40)
+cdef inline uint64_t hash_of(Fingerprint mark, PyObject* text, uint64_t odd) noexcept:
+    """Its top bits are good for a cache, where a clash only costs time. Each odd number gives another hash."""
+    if mark.shape >> 3 > 16:
+        mark.first += eight_bytes(<const char*>PyUnicode_DATA(<object>text) + (mark.shape >> 4) - 4) * odd
+    return mark.first * odd + (mark.last + mark.shape) * (odd * 0x9E3779B97F4A7C15ULL)
 
 
-cdef inline bint is_same_text(PyObject* a, PyObject* text) noexcept:
-    """`a` may be any object."""
-    if a == text:
-        return True
-    if not PyUnicode_CheckExact(<object>a) or PyUnicode_KIND(<object>a) != PyUnicode_KIND(<object>text):
+cdef inline bint is_same_text(const Fingerprint* known, PyObject* a, Fingerprint mark, PyObject* text) noexcept:
+    """Whether two texts with these fingerprints are equal."""
+    if (known.first ^ mark.first) | (known.last ^ mark.last) | (known.shape ^ mark.shape):
         return False
-    cdef Py_ssize_t size = size_of_text(text)
-    cdef const char* x = <const char*>PyUnicode_DATA(<object>a)
-    cdef const char* y = <const char*>PyUnicode_DATA(<object>text)
-    if size_of_text(a) != size:
-        return False
-    if size < 8:
-        return short_text(x, size) == short_text(y, size)
-    if size > 16:
-        return not memcmp(x, y, size)
-    return not (eight_bytes(x) ^ eight_bytes(y) | eight_bytes(x + size - 8) ^ eight_bytes(y + size - 8))
+    return mark.shape >> 3 <= 16 or not memcmp(
+        PyUnicode_DATA(<object>a), PyUnicode_DATA(<object>text), mark.shape >> 3
+    )
