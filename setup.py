@@ -22,15 +22,15 @@ if SANITIZE:
 
 extensions = [
     Extension(
-        f"cdtree._core.{source.stem}",
+        ".".join(source.relative_to("src").with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[CORE.as_posix(), np.get_include()],
-        depends=[header.as_posix() for header in CORE.glob("*.h")],
+        depends=[header.as_posix() for header in CORE.rglob("*.h")],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_23_API_VERSION")],
         extra_compile_args=FLAGS,
         extra_link_args=SANITIZERS,
     )
-    for source in sorted(CORE.glob("*.pyx"))
+    for source in sorted(CORE.rglob("*.pyx"))
 ]
 
 setup(

@@ -6,40 +6,40 @@ Names are imported on first use, so that a service which only predicts never loa
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cdtree._caching import importing
+from cdtree._base.caching import importing
 
 if TYPE_CHECKING:
     from cdtree._estimators.cart import CARTClassifier as CARTClassifier
     from cdtree._estimators.cart import CARTRegressor as CARTRegressor
     from cdtree._estimators.decision_tree import DecisionTreeClassifier as DecisionTreeClassifier
     from cdtree._estimators.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
-    from cdtree._estimators.forest.estimators import RandomForestClassifier as RandomForestClassifier
-    from cdtree._estimators.forest.estimators import RandomForestRegressor as RandomForestRegressor
-    from cdtree._estimators.fringe.transformer import FringeFeatures as FringeFeatures
-    from cdtree._estimators.id4 import ID4Classifier as ID4Classifier
+    from cdtree._estimators.fringe_features import FringeFeatures as FringeFeatures
+    from cdtree._estimators.incremental import ID4Classifier as ID4Classifier
     from cdtree._estimators.quinlan import C45Classifier as C45Classifier
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
-    from cdtree._evaluate import evaluate as evaluate
+    from cdtree._estimators.random_forest import RandomForestClassifier as RandomForestClassifier
+    from cdtree._estimators.random_forest import RandomForestRegressor as RandomForestRegressor
+    from cdtree._evaluate.reports import evaluate as evaluate
+    from cdtree._evaluate.split_scores import split_scores as split_scores
     from cdtree._file.read import load as load
-    from cdtree._model import Model as Model
-    from cdtree._scores import split_scores as split_scores
+    from cdtree._model.model import Model as Model
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "DecisionTreeClassifier": "_estimators.decision_tree",
     "DecisionTreeRegressor": "_estimators.decision_tree",
-    "RandomForestClassifier": "_estimators.forest.estimators",
-    "RandomForestRegressor": "_estimators.forest.estimators",
+    "RandomForestClassifier": "_estimators.random_forest",
+    "RandomForestRegressor": "_estimators.random_forest",
     "ID3Classifier": "_estimators.quinlan",
-    "ID4Classifier": "_estimators.id4",
+    "ID4Classifier": "_estimators.incremental",
     "C45Classifier": "_estimators.quinlan",
     "CARTClassifier": "_estimators.cart",
     "CARTRegressor": "_estimators.cart",
-    "FringeFeatures": "_estimators.fringe.transformer",
-    "split_scores": "_scores",
-    "evaluate": "_evaluate",
-    "Model": "_model",
+    "FringeFeatures": "_estimators.fringe_features",
+    "split_scores": "_evaluate.split_scores",
+    "evaluate": "_evaluate.reports",
+    "Model": "_model.model",
     "load": "_file.read",
 }
 __all__ = list(_HOMES)

@@ -33,13 +33,13 @@ CHECKS = {
 # The paths of large tables, and values that make a small table take them. Each group is used by half of the seeds.
 SHORTCUTS = [
     {
-        "cdtree._threads.MIN_THREADED_CELLS": 1,
-        "cdtree._grow.MIN_SHARED_CELLS": 0,
-        "cdtree._batches.MIN_THREADED_PATHS": 0,
+        "cdtree._base.threads.MIN_THREADED_CELLS": 1,
+        "cdtree._fit.grow.MIN_SHARED_CELLS": 0,
+        "cdtree._predict.batches.MIN_THREADED_PATHS": 0,
     },
-    {"cdtree._sort.MAX_COLUMNS_PER_DRAW": 0.001},  # not 0: ID3, C4.5 and CART draw no columns, and need their lists
-    {"cdtree._sort.MIN_SPARSE_CELLS": 0, "cdtree._sort.MAX_DENSITY": 1},
-    {"cdtree._sort.LOAD_CELLS": 1, "cdtree._batches.CELLS_PER_PART": 50},
+    {"cdtree._fit.sort.MAX_COLUMNS_PER_DRAW": 0.001},  # not 0: ID3, C4.5 and CART draw no columns, and need their lists
+    {"cdtree._fit.sort.MIN_SPARSE_CELLS": 0, "cdtree._fit.sort.MAX_DENSITY": 1},
+    {"cdtree._fit.sort.LOAD_CELLS": 1, "cdtree._predict.batches.CELLS_PER_PART": 50},
 ]
 SECONDS_PER_SEED = 20  # then it counts as a hang
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from cdtree._tree import BLEND, NO_BRANCH
+from cdtree._tree.tree import BLEND, NO_BRANCH
 
 
 def random_table(rng, n_rows, n_classes, *, gaps=True, categories=True, weights=True):

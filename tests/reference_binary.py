@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from cdtree._tree import NO_BRANCH
+from cdtree._tree.tree import NO_BRANCH
 
 CLOSE = 1e-9  # of a node's impurity. cdtree's gains are tied within 1e-10 of it
 ROUNDING = 1e-13  # of the sums that a gain is a difference of

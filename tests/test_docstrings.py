@@ -5,7 +5,7 @@ import inspect
 import pytest
 
 import cdtree
-from cdtree._caching import cached
+from cdtree._base.caching import cached
 
 
 def returned_classes():

@@ -8,7 +8,7 @@ import pytest
 
 import pictured
 from cdtree._draw.colours import class_colours
-from cdtree._read.outline import outline
+from cdtree._explain.outline import outline
 
 pytestmark = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 

@@ -72,7 +72,7 @@ def test_dask_workers_get_and_sort_the_table_once_and_share_the_trees(client):
     assert_same_forest(spread, forest.fit(X, y))
     assert spread.oob_score_ == forest.oob_score_
 
-    workers = client.run(lambda: sys.modules["cdtree._estimators.forest.growing"].calls).values()
+    workers = client.run(lambda: sys.modules["cdtree._fit.forest.growing"].calls).values()
     assert [(calls.count("arrival"), calls.count("sort")) for calls in workers] == [(1, 1), (1, 1)]
     trees = [calls.count("tree") for calls in workers]
     assert sum(trees) == 40 and min(trees) > 0

@@ -129,7 +129,7 @@ def test_sorting_at_each_node_gives_the_tree_of_one_sort(criterion, seed, monkey
     X, y, weights, categorical = make_table(np.random.default_rng(seed), criterion, 300)
     tree = estimator(criterion, max_features=1 + seed % 2, random_state=seed, categorical_features=categorical)
     kept = sklearn.clone(tree).fit(X, y, weights)
-    monkeypatch.setattr("cdtree._sort.MAX_COLUMNS_PER_DRAW", 0)
+    monkeypatch.setattr("cdtree._fit.sort.MAX_COLUMNS_PER_DRAW", 0)
     reference.assert_same_tree(kept, tree.fit(X, y, weights), exact=False)
 
 
@@ -145,7 +145,7 @@ def test_a_table_of_mostly_zeros_gives_the_same_tree_when_compressed(criterion, 
     table = table.join(reference.as_frame(X, dict.fromkeys(categorical, 7)))
     table = table if form == "frame" else np.array(table.select_dtypes(exclude="category"), float, order=form)
     compressed = estimator(criterion, **options).fit(table, y, weights)
-    monkeypatch.setattr("cdtree._sort.MAX_DENSITY", 0)
+    monkeypatch.setattr("cdtree._fit.sort.MAX_DENSITY", 0)
     reference.assert_same_tree(compressed, estimator(criterion, **options).fit(table, y, weights), exact=False)
 
 

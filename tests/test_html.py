@@ -8,7 +8,7 @@ import pytest
 import pictured
 from browser import chromium
 from cdtree import DecisionTreeRegressor
-from cdtree._read.outline import outline
+from cdtree._explain.outline import outline
 
 ROWS = "[...document.querySelectorAll('.row:not(.titles)')]"
 N_VISIBLE = f"{ROWS}.filter(row => row.checkVisibility()).length"

@@ -9,7 +9,7 @@ from scipy import sparse
 import cdtree
 import reference
 from cdtree import _limits as limits
-from cdtree._threads import MAX_THREADS, count_threads
+from cdtree._base.threads import MAX_THREADS, count_threads
 
 TREES = [cdtree.DecisionTreeClassifier, cdtree.DecisionTreeRegressor]
 FORESTS = [cdtree.RandomForestClassifier, cdtree.RandomForestRegressor]

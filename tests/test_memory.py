@@ -55,9 +55,9 @@ NO_RESERVES = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "16384", "OPEN
 @pytest.mark.parametrize("threaded", [False, True])
 def test_a_fit_without_room_raises_memory_error_and_keeps_the_earlier_state(threaded):
     code = f"""
-        import cdtree._threads
-        cdtree._threads.MIN_THREADED_CELLS = {1 if threaded else 10**9}
-        cdtree._threads.ROOM_TO_START = 1 << 20
+        import cdtree._base.threads
+        cdtree._base.threads.MIN_THREADED_CELLS = {1 if threaded else 10**9}
+        cdtree._base.threads.ROOM_TO_START = 1 << 20
         threading.stack_size(1 << 18)
         n_failures = {{}}
         for name, (estimator, X, y) in cases(20_000).items():

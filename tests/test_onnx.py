@@ -121,6 +121,6 @@ def test_a_number_and_its_text_stay_two_categories():
 
 
 def test_a_model_past_the_size_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("cdtree._export.onnx_graph.MAX_BYTES", 1000)
+    monkeypatch.setattr("cdtree._export.onnx.graph.MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="size limit"):
         zoo.case("c45")[0].to_onnx()

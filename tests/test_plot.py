@@ -11,7 +11,7 @@ from matplotlib.colors import to_hex, to_rgb
 import pictured
 from cdtree import CARTRegressor, DecisionTreeClassifier
 from cdtree._draw.colours import class_colours
-from cdtree._read.outline import outline
+from cdtree._explain.outline import outline
 
 mpl.use("agg")
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing from")

@@ -15,7 +15,7 @@ from cdtree import (
     DecisionTreeRegressor,
     ID3Classifier,
 )
-from cdtree._estimators.held_out import deal
+from cdtree._fit.held_out import deal
 
 GROWN = {"pruning": None, "cp": 0, "max_depth": 4, "min_samples_split": 4, "min_samples_leaf": 2}
 COSTS = np.array([[0, 1, 4], [2, 0, 1], [1, 3, 0]])

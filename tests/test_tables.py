@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from cdtree._schema import Feature
+from cdtree._tables.inference import read_training
 from cdtree._tables.reader import Reader
-from cdtree._tables.training import read_training
+from cdtree._tree.schema import Feature
 from processes import run_python
 
 NAN = np.nan
@@ -235,7 +235,7 @@ def test_arrays_and_dicts_need_numpy_alone():
 import sys, numpy
 from cdtree._tables.reader import Reader
 from cdtree._tables.targets import read_labels
-from cdtree._tables.training import read_training
+from cdtree._tables.inference import read_training
 for X in numpy.eye(2), [{"a": "x", "b": 1}], {"a": [None, 2.5]}:
     Reader(read_training(X)[0]).read(X)
 read_labels(["a", "b"])

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 
-from cdtree._tables.training import read_training
+from cdtree._tables.inference import read_training
 
 
 @pytest.mark.parametrize(

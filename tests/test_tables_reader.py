@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from cdtree._schema import Feature, Schema
+from cdtree._tables.inference import read_training
 from cdtree._tables.reader import Reader
-from cdtree._tables.training import read_training
+from cdtree._tree.schema import Feature, Schema
 
 NAN = np.nan
 DAY = 86_400e6

@@ -11,12 +11,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cdtree import DecisionTreeRegressor
-from cdtree._core.encode import Encoder, factorize_objects
-from cdtree._schema import Feature
+from cdtree._core.tables.encode import Encoder, factorize_objects
+from cdtree._fit.training import fill_gaps, read_training_set
 from cdtree._tables.columns import from_values
+from cdtree._tables.inference import read_training
 from cdtree._tables.reader import Reader
-from cdtree._tables.training import read_training
-from cdtree._training import fill_gaps, read_training_set
+from cdtree._tree.schema import Feature
 
 
 def as_matrix(cells):

@@ -6,8 +6,8 @@ import pytest
 
 import zoo
 from cdtree import C45Classifier, CARTClassifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from cdtree._read.outline import outline
-from cdtree._read.wording import format_share, quote
+from cdtree._explain.outline import outline
+from cdtree._explain.wording import format_share, quote
 from test_c45 import GOLF
 
 

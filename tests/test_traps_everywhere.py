@@ -135,8 +135,8 @@ def test_a_row_of_weight_zero_is_as_if_left_out(name, form):
 
 @everywhere
 def test_iris_gives_one_tree_on_any_threads(name, monkeypatch):
-    monkeypatch.setattr("cdtree._threads.MIN_THREADED_CELLS", 1)
-    monkeypatch.setattr("cdtree._grow.MIN_SHARED_CELLS", 0)
+    monkeypatch.setattr("cdtree._base.threads.MIN_THREADED_CELLS", 1)
+    monkeypatch.setattr("cdtree._fit.grow.MIN_SHARED_CELLS", 0)
     X, y = load_iris(return_X_y=True)
     first = fit(name, X, y)
     for n_jobs in [1, 2] * 10:
@@ -242,8 +242,8 @@ def test_awkward_text_survives_a_file(name, tmp_path):
 @posix_only
 def test_a_forked_child_can_fit_and_predict():
     code = """
-        import os, pickle, sys, numpy as np, cdtree._batches, cdtree._threads
-        cdtree._threads.MIN_THREADED_CELLS = cdtree._batches.MIN_THREADED_PATHS = 1
+        import os, pickle, sys, numpy as np, cdtree._predict.batches, cdtree._base.threads
+        cdtree._base.threads.MIN_THREADED_CELLS = cdtree._predict.batches.MIN_THREADED_PATHS = 1
         estimators, X = pickle.load(sys.stdin.buffer), np.arange(200)[:, None] % 2 + 1
         def all_are_right():
             fitted = [each.fit(X, X[:, 0]) for each in estimators]

@@ -18,7 +18,7 @@ from cdtree import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from cdtree._pruning import subtree
+from cdtree._fit.pruning import subtree
 
 AWKWARD = [
     "it's",

@@ -8,13 +8,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from cdtree._draw.colours import class_colours
-from cdtree._read.wording import quote
+from cdtree._explain.wording import quote
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
-    from cdtree._evaluate import ClassificationReport
+    from cdtree._evaluate.reports import ClassificationReport
 
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 MAX_NUMBERED_CLASSES = 25

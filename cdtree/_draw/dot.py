@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from cdtree._draw.colours import FAINT, INK, LINE, MARKER, MUTED, PANEL, class_colours
 from cdtree._draw.labels import bar_title, hidden, legend, value_scale, wrap
-from cdtree._read.outline import outline
-from cdtree._read.wording import format_weight
+from cdtree._explain.outline import outline
+from cdtree._explain.wording import format_weight
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from cdtree._model import Model
-    from cdtree._read.outline import Item
+    from cdtree._explain.outline import Item
+    from cdtree._model.model import Model
 
 MAX_LEVELS = 8
 BAR = 80  # in points

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from cdtree._draw.colours import INK, LINE, MARKER, MUTED, PANEL, class_colours
 from cdtree._draw.labels import bar_title, hidden, legend, value_scale
-from cdtree._read.outline import outline
-from cdtree._read.wording import format_shares, format_weight
+from cdtree._explain.outline import outline
+from cdtree._explain.wording import format_shares, format_weight
 
 if TYPE_CHECKING:
-    from cdtree._model import Model
-    from cdtree._read.outline import Item, Outline
+    from cdtree._explain.outline import Item, Outline
+    from cdtree._model.model import Model
 
 MAX_LEVELS = 30
 FIRST_ROWS = 40  # About how many rows show before the reader opens anything.

@@ -5,12 +5,12 @@ from __future__ import annotations
 import textwrap
 from typing import TYPE_CHECKING
 
-from cdtree._read.wording import count
+from cdtree._explain.wording import count
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from cdtree._read.outline import Item, Outline
+    from cdtree._explain.outline import Item, Outline
 
 MAX_LEGEND = 40
 

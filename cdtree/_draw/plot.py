@@ -12,14 +12,14 @@ import matplotlib.pyplot as plt
 from cdtree._draw.colours import FAINT, MARKER, MUTED, class_colours
 from cdtree._draw.labels import bar_title, hidden, legend, value_scale, wrap
 from cdtree._draw.sheet import Ruler, Sheet, Words
-from cdtree._read.outline import outline
-from cdtree._read.wording import format_weight
+from cdtree._explain.outline import outline
+from cdtree._explain.wording import format_weight
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from cdtree._model import Model
-    from cdtree._read.outline import Item, Outline
+    from cdtree._explain.outline import Item, Outline
+    from cdtree._model.model import Model
 
 # Lengths are in points.
 GAP, ROW, INDENT, BAR, STRIP, MARGIN = 4, 16, 11, 64, 3, 8

@@ -11,25 +11,25 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
-from cdtree import _parameters as parameters
-from cdtree._core import single
+from cdtree._base import parameters
+from cdtree._base.threads import Threads
+from cdtree._core.predict import one_row
 from cdtree._estimators.adapters.shap_trees import shap_input, to_shap
 from cdtree._estimators.adapters.tree_view import TreeView
-from cdtree._estimators.identifiers import warn_of_identifiers
-from cdtree._estimators.observed import class_counts, with_observed
-from cdtree._interface import ModelInterface
-from cdtree._model import Model
-from cdtree._pruning import Risk, Rows, splits_that_help, subtree
+from cdtree._fit.identifiers import warn_of_identifiers
+from cdtree._fit.observed import class_counts, with_observed
+from cdtree._fit.pruning import Risk, Rows, splits_that_help, subtree
+from cdtree._fit.training import Training, fill_gaps, read_training_set, rescale
+from cdtree._model.interface import ModelInterface
+from cdtree._model.model import Model
 from cdtree._tables.targets import label_positions, read_numbers, read_weights
-from cdtree._threads import Threads
-from cdtree._training import Training, fill_gaps, read_training_set, rescale
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from sklearn.utils import Tags
 
     from cdtree._tables.targets import Labels
-    from cdtree._tree import Tree
+    from cdtree._tree.tree import Tree
 
 
 class Fitted(NamedTuple):
@@ -172,7 +172,7 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""
         return self._model.predict(X)
 
-    predict_one = single.predict_one
+    predict_one = one_row.predict_one
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of the node at which each row ends."""

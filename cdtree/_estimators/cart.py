@@ -8,25 +8,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from cdtree import _parameters as parameters
-from cdtree._caching import importing
+from cdtree._base import parameters
+from cdtree._base.caching import importing
 from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
-from cdtree._estimators.cart_folds import Grower
-from cdtree._estimators.held_out import deal, grow_and_reduce_error
-from cdtree._pruning import IMPURITY, TOLERANCE, Risk, Sequence
-from cdtree._settings import Midpoint, Missing, Settings
-from cdtree._sort import sort_columns
-from cdtree._training import rescale
+from cdtree._fit.cart_folds import Grower
+from cdtree._fit.held_out import deal, grow_and_reduce_error
+from cdtree._fit.pruning import IMPURITY, TOLERANCE, Risk, Sequence
+from cdtree._fit.settings import Midpoint, Missing, Settings
+from cdtree._fit.sort import sort_columns
+from cdtree._fit.training import rescale
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
-    from cdtree._core.sort import SortedColumns
-    from cdtree._estimators.cart_folds import Fold
-    from cdtree._threads import Threads
-    from cdtree._training import Training
-    from cdtree._tree import Tree
+    from cdtree._base.threads import Threads
+    from cdtree._core.sorted.sort import SortedColumns
+    from cdtree._fit.cart_folds import Fold
+    from cdtree._fit.training import Training
+    from cdtree._tree.tree import Tree
 
 
 class CART(TreeEstimator):

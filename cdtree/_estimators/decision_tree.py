@@ -9,25 +9,25 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from cdtree import _parameters as parameters
+from cdtree._base import parameters
 from cdtree._estimators.adapters.drop_in import DropInClassifier, DropInRegressor
 from cdtree._estimators.base import Fitted, TreeEstimator
-from cdtree._estimators.class_weights import weigh_classes
-from cdtree._estimators.monotonic import order_booleans, read_directions
-from cdtree._estimators.seeds import random_source
-from cdtree._grow import grow
-from cdtree._pruning import IMPURITY, Sequence
-from cdtree._settings import Loss, Settings
-from cdtree._sort import sort_columns
+from cdtree._fit.class_weights import weigh_classes
+from cdtree._fit.grow import grow
+from cdtree._fit.monotonic import order_booleans, read_directions
+from cdtree._fit.pruning import IMPURITY, Sequence
+from cdtree._fit.seeds import random_source
+from cdtree._fit.settings import Loss, Settings
+from cdtree._fit.sort import sort_columns
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._core.sort import SortedColumns
+    from cdtree._base.threads import Threads
+    from cdtree._core.sorted.sort import SortedColumns
+    from cdtree._fit.training import Training
     from cdtree._tables.targets import Labels
-    from cdtree._threads import Threads
-    from cdtree._training import Training
-    from cdtree._tree import Tree
+    from cdtree._tree.tree import Tree
 
 LOSSES = {
     "squared_error": Loss.SQUARED,

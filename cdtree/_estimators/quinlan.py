@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdtree import _parameters as parameters
-from cdtree._core.midpoints import widen
-from cdtree._core.pessimistic import MARGIN, Pruner, collapse
+from cdtree._base import parameters
+from cdtree._core.prune.pessimistic import MARGIN, Pruner, collapse
+from cdtree._core.search.midpoints import widen
 from cdtree._estimators.base import Fitted, TreeClassifier
-from cdtree._estimators.held_out import grow_and_reduce_error
-from cdtree._estimators.identifiers import warn_of_pruned_identifier
-from cdtree._grow import flatten, grow_linked
-from cdtree._pruning import Risk
-from cdtree._settings import Choice, Midpoint, Missing, Settings
-from cdtree._sort import sort_columns
+from cdtree._fit.grow import flatten, grow_linked
+from cdtree._fit.held_out import grow_and_reduce_error
+from cdtree._fit.identifiers import warn_of_pruned_identifier
+from cdtree._fit.pruning import Risk
+from cdtree._fit.settings import Choice, Midpoint, Missing, Settings
+from cdtree._fit.sort import sort_columns
 
 if TYPE_CHECKING:
-    from cdtree._core.sort import SortedColumns
-    from cdtree._threads import Threads
-    from cdtree._training import Training
-    from cdtree._tree import Tree
+    from cdtree._base.threads import Threads
+    from cdtree._core.sorted.sort import SortedColumns
+    from cdtree._fit.training import Training
+    from cdtree._tree.tree import Tree
 
 
 class QuinlanClassifier(TreeClassifier):

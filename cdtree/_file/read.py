@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, VERSION, padding
-from cdtree._file.check import DamagedError, check_tree, require
-from cdtree._model import Model
-from cdtree._schema import Feature, Kind, Schema
-from cdtree._tree import Tree
+from cdtree._model.model import Model
+from cdtree._tree.check import DamagedError, check_tree, require
+from cdtree._tree.schema import Feature, Kind, Schema
+from cdtree._tree.tree import Tree
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -17,7 +17,7 @@ from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, padding
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._model import Model
+    from cdtree._model.model import Model
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:

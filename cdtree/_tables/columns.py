@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cdtree._core.encode import as_level, factorize_objects, find_used, survey_floats, translate
-from cdtree._schema import Kind
+from cdtree._core.tables.encode import as_level, factorize_objects, find_used, survey_floats, translate
+from cdtree._tree.schema import Kind
 
 # A 2-D float array of rows by features, or one 1-D float array per feature.
 Encoded = np.ndarray | list[np.ndarray]

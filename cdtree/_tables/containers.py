@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cdtree._caching import importing
-from cdtree._core.encode import transpose_records
+from cdtree._base.caching import importing
+from cdtree._core.tables.encode import transpose_records
 from cdtree._tables.columns import Column, Objects, Table, as_names, from_array, from_values
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")

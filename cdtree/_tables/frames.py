@@ -7,8 +7,8 @@ import narwhals as nw
 import numpy as np
 from narwhals import dependencies as libraries
 
-from cdtree._caching import is_forked
-from cdtree._core.encode import factorize_objects
+from cdtree._base.caching import is_forked
+from cdtree._core.tables.encode import factorize_objects
 from cdtree._tables.columns import Coded, Column, Objects, Table, Typed, from_array, from_values
 
 # Handing out one column takes as long as copying several thousand cells, so a short frame's are copied together.

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdtree._caching import importing
-from cdtree._core.encode import Encoder, as_level, is_compatible, is_plain_matrix
-from cdtree._schema import TEMPORAL_KINDS, Feature, Schema
+from cdtree._base.caching import importing
+from cdtree._base.warn import warn
+from cdtree._core.tables.encode import Encoder, as_level, is_compatible, is_plain_matrix
 from cdtree._tables.columns import (
     FLOAT32,
     FLOAT64,
@@ -25,7 +25,7 @@ from cdtree._tables.columns import (
 )
 from cdtree._tables.containers import is_sparse, open_row, open_table
 from cdtree._tables.spelling import Spellings, describe_levels
-from cdtree._warn import warn
+from cdtree._tree.schema import TEMPORAL_KINDS, Feature, Schema
 
 if TYPE_CHECKING:
     from cdtree._tables.sparse_rows import SparseInput

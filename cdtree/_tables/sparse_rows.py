@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from cdtree._core.sparse_rows import SparseRows
+from cdtree._core.predict.sparse_rows import SparseRows
 
 
 class SparseInput(NamedTuple):

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdtree._caching import cached
-from cdtree._core.encode import as_level
+from cdtree._base.caching import cached
+from cdtree._core.tables.encode import as_level
 
 if TYPE_CHECKING:
-    from cdtree._schema import Feature
+    from cdtree._tree.schema import Feature
 
 Key = tuple[str, Any]
 

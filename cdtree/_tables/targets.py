@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cdtree._caching import importing
-from cdtree._core.encode import Encoder, survey_floats, survey_objects
-from cdtree._schema import TEMPORAL_KINDS, Feature
+from cdtree._base.caching import importing
+from cdtree._base.warn import warn
+from cdtree._core.tables.encode import Encoder, survey_floats, survey_objects
 from cdtree._tables.columns import (
     FLOAT64,
     Coded,
@@ -19,7 +19,7 @@ from cdtree._tables.columns import (
     from_values,
 )
 from cdtree._tables.containers import is_frame, is_sparse, open_column, open_table
-from cdtree._warn import warn
+from cdtree._tree.schema import TEMPORAL_KINDS, Feature
 
 
 class Labels(NamedTuple):

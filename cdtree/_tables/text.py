@@ -9,8 +9,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from cdtree._base.warn import warn
 from cdtree._tables.spelling import fold
-from cdtree._warn import warn
 
 _MISSING_MARKS = frozenset(["", "?", "??", "-", "--", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat"]).union(
     ["null", "none", "missing"]

@@ -9,8 +9,8 @@ import sklearn.tree
 from sklearn.utils.metadata_routing import UNUSED
 
 from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
-from cdtree._model import Model
-from cdtree._tree import BLEND
+from cdtree._model.model import Model
+from cdtree._tree.tree import BLEND
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

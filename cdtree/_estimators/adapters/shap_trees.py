@@ -18,9 +18,9 @@ from cdtree._tables.containers import is_sparse
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._model import Model
-    from cdtree._schema import Feature
-    from cdtree._tree import Tree
+    from cdtree._model.model import Model
+    from cdtree._tree.schema import Feature
+    from cdtree._tree.tree import Tree
 
 MAX_ADDED_NODES = 2_000_000
 LEAST_SHARE = 1e-12  # for a branch that no training row took: SHAP divides by shares

@@ -7,15 +7,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from cdtree._caching import cached
-from cdtree._tree import NO_BRANCH
+from cdtree._base.caching import cached
+from cdtree._tree.tree import NO_BRANCH
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._model import Model
-    from cdtree._schema import Feature
-    from cdtree._tree import Tree
+    from cdtree._model.model import Model
+    from cdtree._tree.schema import Feature
+    from cdtree._tree.tree import Tree
 
 LEAF = -1
 UNDEFINED = -2

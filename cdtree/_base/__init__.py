@@ -1,0 +1,1 @@
+"""What every stage may use: checks of parameters, warnings, threads and the progress bar."""

@@ -1,0 +1,21 @@
+"""The bar that `verbose` shows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from cdtree._base.caching import importing
+
+
+@contextmanager
+def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) -> Iterator[Callable[[], Any] | None]:
+    """Yields a function that brings the bar up to date."""
+    if not show:
+        yield None
+        return
+    with importing:
+        from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc="Growing", unit=unit) as bar:
+        yield lambda: bar.update(min(count(), total) - bar.n)
+        bar.update(total - bar.n)

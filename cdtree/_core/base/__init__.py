@@ -1,0 +1,1 @@
+"""Memory, cancelling, random draws, sorting, encoded tables and the node form."""

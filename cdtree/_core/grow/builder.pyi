@@ -1,0 +1,35 @@
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdtree._core.base.cancel import Signal
+from cdtree._core.grow.linked import LinkedTree
+from cdtree._core.sorted.sort import SortedColumns
+from cdtree._fit.settings import Settings
+
+@final
+class Job: ...
+
+@final
+class Builder:
+    def __init__(
+        self,
+        columns: SortedColumns,
+        target: NDArray[Any],
+        weights: NDArray[np.float64] | None,
+        count_weights: NDArray[np.float64] | None,
+        n_classes: int,
+        settings: Settings,
+        guests: NDArray[np.intp] | None,
+        signal: Signal,
+    ) -> None: ...
+    def new_worker(self) -> Worker: ...
+    @property
+    def n_rows_done(self) -> int: ...
+    def finish(self) -> LinkedTree: ...
+
+@final
+class Worker:
+    def __init__(self, builder: Builder) -> None: ...
+    def grow(self, job: Job | None, share_from: int) -> list[Job]: ...

@@ -1,0 +1,1 @@
+"""From encoded cells to answers."""

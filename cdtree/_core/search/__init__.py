@@ -1,0 +1,1 @@
+"""The best test, from a column's statistics."""

@@ -1,0 +1,1 @@
+"""Columns as sorted lists of rows."""

@@ -1,0 +1,29 @@
+from collections.abc import Sequence
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdtree._tree.schema import Feature
+
+MAX_ROWS: int
+
+@final
+class SortedColumns:
+    n_rows: int
+    n_table_rows: int
+    n_features: int
+    n_lists: int
+    def __init__(
+        self,
+        encoded: Any,
+        features: Sequence[Feature],
+        labels: NDArray[np.int32] | None,
+        n_classes: int,
+        has_lists: bool,
+    ) -> None: ...
+    def load(self, start: int, stop: int) -> None: ...
+    def sort(self, start: int, stop: int, scratch: NDArray[np.uint64]) -> None: ...
+    def without(self, rows: NDArray[np.intp]) -> SortedColumns: ...
+    @property
+    def has_missing(self) -> bool: ...

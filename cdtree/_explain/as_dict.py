@@ -1,0 +1,83 @@
+"""The tree as plain data that is strict JSON, and enough to predict from. docs/reading.md gives the layout."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cdtree._explain.outputs import plain_classes
+from cdtree._explain.thresholds import format_moment
+from cdtree._explain.wording import Wording
+from cdtree._tree.tree import BLEND
+
+if TYPE_CHECKING:
+    from cdtree._model.model import Model
+    from cdtree._tree.schema import Feature
+
+
+def to_dict(model: Model) -> dict[str, Any]:
+    words = Wording(model, None)
+    tree = words.tree
+    impurity = np.where(np.isfinite(tree.impurity), tree.impurity, np.array(None))  # a variance can overflow
+    nodes = [
+        {"id": node, "prediction": answer, "weight": weight, "n_rows": n_rows, "impurity": spread}
+        for node, (answer, weight, n_rows, spread) in enumerate(
+            zip(model._answers.tolist(), tree.weight.tolist(), tree.n_rows.tolist(), impurity.tolist(), strict=True)
+        )
+    ]
+    if model.classes_ is not None:
+        blocks = [block.tolist() for block in model._by_output(tree.value)]
+        for record, *shares in zip(nodes, *blocks, strict=True):
+            record["probabilities"] = shares if len(shares) > 1 else shares[0]
+    if tree.observed is not None:
+        blocks = [block.tolist() for block in model._by_output(tree.observed)]
+        for record, *counts in zip(nodes, *blocks, strict=True):
+            record["observed"] = counts if len(counts) > 1 else counts[0]
+    for node in np.flatnonzero(tree.n_children).tolist():
+        record, children, fallback = nodes[node], list(words.children(node)), words.fallback[node]
+        record["children"] = children
+        record["tests"] = [_test(words, t, children) for t in range(words.test_start[node], words.test_start[node + 1])]
+        record["if_missing"] = children[fallback] if fallback >= 0 else "blend" if fallback == BLEND else "stop"
+    return {
+        "columns": [
+            {"name": feature.name, "kind": feature.kind}
+            | ({"categories": list(map(_plain, feature.levels))} if feature.is_categorical else {})
+            for feature in words.features
+        ],
+        "classes": plain_classes(model),
+        "costs": None if model.costs is None else model.costs.tolist(),
+        "nodes": nodes,
+    }
+
+
+def _test(words: Wording, test: int, children: list[int]) -> dict[str, Any]:
+    feature, otherwise = words.features[words.feature[test]], words.otherwise[test]
+    if not feature.levels:
+        return {
+            "column": feature.name,
+            "threshold": _threshold(feature, words.threshold[test]),
+            "at_most": children[1 - otherwise],
+            "above": children[otherwise],
+        }
+    return {
+        "column": feature.name,
+        "categories": [[_plain(feature.levels[code]) for code in codes] for codes in words.listed(test, len(children))],
+        "otherwise": children[otherwise] if otherwise >= 0 else None,
+    }
+
+
+def _threshold(feature: Feature, threshold: float) -> float | str:
+    if not math.isfinite(threshold):
+        return _plain(threshold)
+    if feature.kind == "duration":
+        whole = math.floor(threshold)
+        seconds, microseconds = divmod(abs(whole), 1_000_000)
+        return f"{'-' * (whole < 0)}PT{seconds}{f'.{microseconds:06}' if microseconds else ''}S"
+    return format_moment(feature, threshold).replace(" ", "T") if feature.is_temporal else threshold
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no infinity. These spellings read back through Python's `float` and JavaScript's `Number`."""
+    return "Infinity" if value == math.inf else "-Infinity" if value == -math.inf else value

@@ -1,0 +1,175 @@
+"""Why one row gets its prediction."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from cdtree._core.base.table import Table
+from cdtree._core.tables.encode import as_level
+from cdtree._explain.outputs import outputs_of
+from cdtree._explain.text import MAX_INDENT
+from cdtree._explain.thresholds import format_moment
+from cdtree._explain.wording import Wording, format_answers, format_output, format_share, format_shares, quote
+from cdtree._tree.tree import BLEND, NO_BRANCH
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from cdtree._model.model import Model
+
+MAX_LEVELS = 8
+
+How = Literal["test", "surrogate", "missing", "blend", "stop"]
+Visits = dict[int, tuple[float, int]]  # by node: the share of the row, and which test directed it (-1 for none)
+
+
+class Step(NamedTuple):
+    """A branch that the row took, or the place where it stopped."""
+
+    node: int
+    child: int | None  # None if the row stopped
+    how: How
+    column: str  # the one that directed the row
+    value: Any  # the row's own, in that column
+    share: float  # of the row; below 1 after a blend
+    text: str
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation:
+    """`baseline + sum(contributions.values())` is the row's class probabilities, or its predicted value.
+
+    For a classifier, these are arrays in the order of `classes_`. The baseline is the answer before any test.
+    With several outputs, the arrays hold each output's numbers side by side.
+    """
+
+    prediction: Any
+    probabilities: NDArray[np.float64] | None
+    baseline: Any
+    contributions: dict[str, Any]  # for the columns that directed the row, the largest effect first
+    steps: list[Step]  # depth first; none for a forest
+    _text: str
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def explain(model: Model, row: Any) -> Explanation:
+    values = model._reader.arrange_row(row)
+    cells = model._reader.encode_row(values)
+    table = Table(np.array([cells]))
+    traces = [{node: (share, test) for node, share, test in router.trace(table)} for router in model._routers]
+    with np.errstate(over="ignore", invalid="ignore"):  # means near the largest double
+        baseline = np.mean([tree.value[0] for tree in model.trees], axis=0)
+        effects = _effects(model, traces)
+    steps, path = _follow(Wording(model, MAX_LEVELS), traces[0], values, cells) if len(traces) == 1 else ([], [])
+
+    prediction = model.predict_one(values)
+    answers = np.array([prediction], object)
+    probabilities = None if model.classes_ is None else np.hstack([*model.predict_proba_one(values)])
+    headline = f"Prediction: {format_answers(model, answers)[0]}"
+    sums, shown = [], []
+    for output, ((span, classes), answer) in enumerate(zip(outputs_of(model), answers.flat, strict=True)):
+        if probabilities is None:
+            k, subject, total = span.start, "the prediction", answer
+        else:
+            k = span.start + classes.tolist().index(answer)
+            subject, total = f"the probability of {quote(answer)}", probabilities[k]
+            if model.n_outputs == 1:
+                shares = format_shares(probabilities.tolist(), list(map(quote, classes.tolist())))
+                mark = "" if model.trees[0].observed is None else "adjusted: "
+                headline += f" ({mark}{shares}{'' if model.costs is None else '; chosen by cost'})"
+        names = sorted(effects, key=lambda name: -abs(effects[name][k]))
+        terms = np.array([baseline[k], *(effects[name][k] for name in names), total])
+        numbers = format_output(model, output, terms) if probabilities is None else [f"{x:.3f}" for x in terms]
+        subject += f" in output {output}" if model.n_outputs > 1 else ""
+        subject += f", averaged over {len(traces):,} trees" if len(traces) > 1 else ""
+        sums += [f"Contributions to {subject}:", *_sum_lines(numbers, names)]
+        shown.append(names)
+    text = "\n".join([headline, *(["Path:"] if path else []), *path, *sums])
+
+    if probabilities is None and model.n_outputs == 1:
+        contributions = {name: float(effects[name][0]) for name in shown[0]}
+        return Explanation(prediction, None, float(baseline[0]), contributions, steps, text)
+    return Explanation(prediction, probabilities, baseline, {name: effects[name] for name in shown[0]}, steps, text)
+
+
+def _effects(model: Model, traces: list[Visits]) -> dict[str, Any]:
+    """Each step's change in value, credited to the column that directed the row, and averaged over the trees."""
+    effects: dict[str, Any] = {}
+    for tree, visits in zip(model.trees, traces, strict=True):
+        for node, (_, position) in visits.items():
+            first = int(tree.first_child[node])
+            for child in filter(visits.__contains__, range(first, first + tree.n_children[node])):
+                name = model.schema.features[tree.feature[tree.test_start[node] + max(position, 0)]].name
+                change = visits[child][0] / len(traces) * (tree.value[child] - tree.value[node])
+                effects[name] = effects.get(name, 0) + change
+    return effects
+
+
+def _sum_lines(numbers: list[str], columns: list[str]) -> list[str]:
+    numbers = [numbers[0], *(text if text.startswith("-") else "+" + text for text in numbers[1:-1]), numbers[-1]]
+    width = max(map(len, numbers))
+    names = ["baseline", *map(quote, columns), "total"]
+    return [f"  {x:>{width}}  {name}" for x, name in zip(numbers, names, strict=True)]
+
+
+def _follow(words: Wording, visits: Visits, values: list[Any], cells: list[float]) -> tuple[list[Step], list[str]]:
+    """The steps, and a line for each, indented under the blends that it comes after."""
+    steps, lines = [], []
+    pending: list[tuple[Step | None, int]] = [(None, 0)]
+    while pending:
+        step, n_blends = pending.pop()
+        node: int | None = 0
+        if step is not None:
+            steps.append(step)
+            lines.append("  " + "|   " * min(n_blends, MAX_INDENT) + step.text)
+            node, n_blends = step.child, n_blends + (step.how == "blend")
+        if node is not None and words.n_children[node]:
+            pending += [(onward, n_blends) for onward in reversed(_steps_from(words, node, visits, values, cells))]
+    return steps, lines
+
+
+def _steps_from(words: Wording, node: int, visits: Visits, values: list[Any], cells: list[float]) -> list[Step]:
+    share, position = visits[node]
+    split, n_children = words.test_start[node], words.n_children[node]
+    tested = words.feature[split]
+    column = words.feature[split + max(position, 0)]
+    name, value = words.features[column].name, values[column]
+    gap = "" if position == 0 else f"{words.names[tested]} {_why_no_branch(words, tested, values, cells)}"
+    if position < 0 and words.fallback[node] == NO_BRANCH:
+        return [Step(node, None, "stop", name, value, share, f"{gap}, so the row stops here")]
+
+    feature = words.features[column]
+    own = format_moment(feature, cells[column]) if feature.is_temporal and position >= 0 else quote(value)
+    branches = words.branches(node)
+    steps = []
+    for branch, child in enumerate(words.children(node)):
+        if child not in visits:
+            continue
+        share, taken = visits[child][0], f"{words.names[tested]} {branches[branch]}"
+        how: How
+        if position == 0:
+            how, text = "test", taken if branches[branch] == f"= {own}" else f"{taken} (it is {own})"
+        elif position > 0:
+            surrogate = f"{words.names[column]} {words.outcomes(split + position, n_children)[branch]}"
+            how, text = "surrogate", f"{gap}; the surrogate {surrogate} (it is {own}) leads to {taken}"
+        elif words.fallback[node] == BLEND:
+            how, text = "blend", f"{gap}, so {format_share(share)} of the row goes to {taken}"
+        else:
+            how, text = "missing", gap if gap == taken else f"{gap}, so the row goes to {taken}"
+        steps.append(Step(node, child, how, name, value, share, text))
+    return steps
+
+
+def _why_no_branch(words: Wording, column: int, values: list[Any], cells: list[float]) -> str:
+    feature, value = words.features[column], values[column]
+    if not math.isnan(cells[column]):
+        return f"is {quote(value)}, which no training row had at this test"
+    if feature.is_categorical and as_level(value, feature.name) is not None:
+        return f"is {quote(value)}, which training did not see"
+    return "is missing"

@@ -1,0 +1,217 @@
+"""The words for names, categories and tests, which the text, the rules and the pictures share."""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from cdtree._explain.thresholds import format_bound
+from cdtree._tree.tree import BLEND, NO_BRANCH
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from cdtree._model.model import Model
+    from cdtree._tree.schema import Feature
+    from cdtree._tree.tree import Tree
+
+# Text that would read as punctuation, as an operator, or as one of the words that join conditions.
+_AMBIGUOUS = re.compile(r"""^$|^[ '"|]| $|[,{}]|: | [<>=!]=? |^\.\.\.|^missing$| or (missing|any other)| (AND|THEN) """)
+
+
+def quote(value: Any) -> str:
+    """A name, category or class: bare if it is ordinary, and otherwise as a Python literal."""
+    return _quote_text(str(value))
+
+
+@lru_cache(maxsize=4096)  # a large tree names the same few columns and categories over and over
+def _quote_text(text: str) -> str:
+    return text if text.isprintable() and not _AMBIGUOUS.search(text) else repr(text)
+
+
+def shorten(items: Sequence[Any], limit: int | None, word: Callable[[Any], str] = str) -> str:
+    if limit is None or len(items) <= limit:
+        return ", ".join(map(word, items))
+    return f"{', '.join(map(word, items[:limit]))}, ... {len(items) - limit:,} more"
+
+
+def one_of(levels: Sequence[Any], limit: int | None, *, negated: bool = False) -> str:
+    if len(levels) == 1:
+        return f"{'!=' if negated else '='} {quote(levels[0])}"
+    return f"{'not in' if negated else 'in'} {{{shorten(levels, limit, quote)}}}"
+
+
+def count(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
+
+
+def format_weight(weight: float) -> str:
+    """Whole counts in full; fractions of rows to one decimal, or to three digits if they are small."""
+    return f"{weight:.1f}".removesuffix(".0") if 1 <= weight < 1e15 else f"{weight:.3g}"
+
+
+def format_share(share: float) -> str:
+    """Only all or none of the rows are 100% or 0%."""
+    return ">99%" if 0.995 <= share < 1 - 1e-12 else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
+def format_shares(shares: Sequence[float], classes: Sequence[str], *, names_only_class: bool = False) -> str:
+    """The largest first. A pure node's class goes without saying."""
+    present = sorted((k for k, share in enumerate(shares) if share), key=shares.__getitem__, reverse=True)
+    if len(present) < 2 and not names_only_class:
+        return "100%"
+    return shorten([f"{classes[k]} {format_share(shares[k])}" for k in present], 3)
+
+
+def gap_sentences(tree: Tree, last_resort: str) -> list[str]:
+    """What becomes of the gaps that no branch names. `last_resort` is where they go when the surrogates fail."""
+    fallback = tree.fallback[tree.n_children > 0]
+    sentences = {
+        f"A missing value follows a surrogate test on another column, or else {last_resort}.": (
+            len(tree.feature) > len(fallback)
+        ),
+        "A missing value takes every branch, in proportion to their training rows.": (fallback == BLEND).any(),
+        "A missing value with no branch to take gets the answer of the node it is at.": (fallback == NO_BRANCH).any(),
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def observed_figures(model: Model) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each node's weight and class shares among the training rows, before any adjustment."""
+    tree = model._tree
+    if tree.observed is None:
+        return tree.weight, tree.value
+    weights = tree.observed.sum(axis=1) / model.n_outputs
+    return weights, tree.observed / (weights + (weights == 0))[:, None]
+
+
+def figure_sentences(model: Model) -> list[str]:
+    """Says so if the printed counts are not numbers of rows, or the answers are not the commonest classes."""
+    tree, weights = model._tree, observed_figures(model)[0]
+    whole = slice(1 if (tree.fallback == BLEND).any() else None)  # below a blend, rows count in part
+    is_weighted = tree.n_rows[0] < 2**31 - 1 and (abs(weights[whole] - tree.n_rows[whole]) > 0.5).any()
+    sentences = {
+        "Counts and shares are of weights (sample_weight, or a forest's sample), not of rows.": is_weighted,
+        "Counts are estimates, since a stream's nodes are of different ages.": model._owner == "ID4Classifier",
+        "Shares are those observed in training. Answers follow the adjusted probabilities, which allow for class "
+        "weights, priors or constraints.": tree.observed is not None,
+        "Each answer has the least expected cost, and need not be the likeliest class.": model.costs is not None,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def format_answers(model: Model, answers: NDArray[Any]) -> list[str]:
+    """With several outputs, each row of answers is one text, in brackets."""
+    if model.n_outputs == 1:
+        return format_output(model, 0, answers)
+    columns = [format_output(model, output, column) for output, column in enumerate(answers.T)]
+    return [f"[{', '.join(texts)}]" for texts in zip(*columns, strict=True)]
+
+
+def format_output(model: Model, output: int, answers: NDArray[Any]) -> list[str]:
+    if model.classes_ is not None:
+        return list(map(cache(quote), answers.tolist()))
+    return list(map(f"%.{_digits(model.trees[0].value[:, output])}g".__mod__, answers.tolist()))
+
+
+def _digits(means: NDArray[np.float64]) -> int:
+    """Six, or enough to show how the means differ if they sit on a large offset."""
+    low, high = float(means.min()), float(means.max())
+    size = max(-low, high)
+    needed = 4 + math.ceil(math.log10(size / (high - low))) if 0 < high - low < size else 0
+    return min(17, max(6, needed, len(f"{size:.0f}") if size < 1e15 else 0))
+
+
+class _Names(dict[int, str]):
+    """Each column's quoted name, made when first asked for: a tree tests few of a wide table's columns."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self._features = features
+
+    def __missing__(self, column: int) -> str:
+        return self.setdefault(column, quote(self._features[column].name))
+
+
+class Wording:
+    """Words the tests of a model of one tree. It holds views of the arrays, which Python indexes faster."""
+
+    def __init__(self, model: Model, max_levels: int | None) -> None:
+        self.tree = tree = model._tree
+        self.features = model.schema.features
+        self.names = _Names(self.features)
+        self.max_levels = max_levels
+        self.first_child = tree.first_child.data
+        self.n_children = tree.n_children.data
+        self.fallback = tree.fallback.data
+        self.test_start = tree.test_start.data
+        self.feature = tree.feature.data
+        self.threshold: Sequence[float] = tree.threshold.data
+        self.otherwise = tree.otherwise.data
+
+    def children(self, node: int) -> range:
+        return range(self.first_child[node], self.first_child[node] + self.n_children[node])
+
+    def listed(self, test: int, n_branches: int) -> list[list[int]]:
+        """The codes of the levels that a test lists, by branch."""
+        span = slice(*self.tree.level_start[test : test + 2])
+        codes: list[list[int]] = [[] for _ in range(n_branches)]
+        for code, branch in zip(self.tree.levels[span].tolist(), self.tree.branches[span].tolist(), strict=True):
+            codes[branch].append(code)
+        return codes
+
+    def gap_branch(self, node: int) -> int:
+        """The branch that every row with a gap takes, or a negative number if there is none."""
+        return self.fallback[node] if self.test_start[node + 1] == self.test_start[node] + 1 else -1
+
+    def outcomes(self, test: int, n_branches: int) -> list[str]:
+        """For each branch, the values that the test sends there; "" if there are none."""
+        column, otherwise = self.feature[test], self.otherwise[test]
+        levels = self.features[column].levels
+        if not levels:
+            if self.threshold[test] == math.inf:
+                texts = ["is not missing", ""]
+            else:
+                bound, strict = format_bound(self.features[column], self.threshold[test])
+                texts = ["< " + bound, ">= " + bound] if strict else ["<= " + bound, "> " + bound]
+            return texts if otherwise else texts[::-1]
+        listed = [[levels[code] for code in codes] for codes in self.listed(test, n_branches)]
+        texts = [one_of(values, self.max_levels) if values else "" for values in listed]
+        if otherwise >= 0 and sum(map(len, listed)) < len(levels):
+            if not listed[otherwise]:
+                texts[otherwise] = "is any other"
+            elif n_branches > 2:
+                texts[otherwise] += " or any other"
+            elif rest := listed[1 - otherwise]:
+                texts[otherwise] = one_of(rest, self.max_levels, negated=True)
+            else:
+                texts[otherwise] = "is not missing"
+        return texts
+
+    def branches(self, node: int) -> list[str]:
+        """The condition that leads to each child, without the column's name."""
+        texts = self.outcomes(self.test_start[node], self.n_children[node])
+        if (gaps := self.gap_branch(node)) >= 0:
+            text = texts[gaps]
+            if text == "is any other":
+                texts[gaps] = "is missing or any other"
+            elif text == "is not missing":
+                texts[gaps] = "is anything"
+            else:
+                texts[gaps] = text + " or missing" if text else "is missing"
+        return texts if all(texts) else [text or "is any other" for text in texts]
+
+    def gaps(self, node: int, branches: list[str]) -> str:
+        """Where the node sends a gap, unless one of its `branches` says so."""
+        if self.gap_branch(node) >= 0:
+            return ""
+        fallback = self.fallback[node]
+        last = (
+            "blend the branches" if fallback == BLEND else "stop here" if fallback < 0 else f"take {branches[fallback]}"
+        )
+        surrogates = [self.names[j] for j in self.feature[self.test_start[node] + 1 : self.test_start[node + 1]]]
+        return f"if missing: by {shorten(surrogates, 2)}; else {last}" if surrogates else f"if missing: {last}"

@@ -1,0 +1,1 @@
+"""Growing and pruning, from a training set and settings."""

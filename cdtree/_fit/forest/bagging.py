@@ -1,0 +1,92 @@
+"""The rows that each tree of a forest grows on. A seed draws the sample that it draws in scikit-learn."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cdtree._base import parameters
+from cdtree._base.warn import warn
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from cdtree._fit.training import Training
+
+# Weights that add up to millions can ask for more draws than memory holds. Past this many per row, only their
+# counts are drawn.
+MAX_DRAWS_PER_ROW = 64
+MAX_DRAWS = 1 << 53
+
+
+class _Generators(threading.local):
+    """One per thread: making a generator takes longer than growing a small tree, and seeding one does not."""
+
+    def __init__(self) -> None:
+        self.random = np.random.RandomState(0)
+
+
+_generators = _Generators()
+
+
+class Bagging(NamedTuple):
+    """How samples are drawn from a training set."""
+
+    n_rows: int
+    kept: NDArray[np.bool_] | None  # which of the user's rows these are, if not all
+    n_draws: int | None = None  # None takes every row, with its weight
+    bounds: NDArray[np.float64] | None = None  # the rows' cumulative chances, unless these are equal
+
+    @property
+    def n_user_rows(self) -> int:
+        return self.n_rows if self.kept is None else len(self.kept)
+
+    def counts(self, seed: int) -> NDArray[np.intp]:
+        """How often each row of the training set is drawn."""
+        if self.n_draws is None:
+            return np.ones(self.n_rows, np.intp)
+        random = _generators.random
+        random.seed(seed)
+        if self.n_draws > MAX_DRAWS_PER_ROW * self.n_rows:
+            bounds = np.arange(1, self.n_rows + 1) / self.n_rows if self.bounds is None else self.bounds
+            return random.multinomial(self.n_draws, np.diff(bounds, prepend=0))
+        if self.bounds is None:
+            rows = random.randint(0, self.n_rows, self.n_draws)
+        else:
+            rows = self.bounds.searchsorted(np.sort(random.random_sample(self.n_draws)), "right")  # sorted for speed
+        return np.bincount(rows, minlength=self.n_rows)
+
+    def user_counts(self, seed: int) -> NDArray[np.intp]:
+        """How often each row of the user's table is drawn."""
+        if self.kept is None:
+            return self.counts(seed)
+        counts = np.zeros(len(self.kept), np.intp)
+        counts[self.kept] = self.counts(seed)
+        return counts
+
+
+def bootstrap(training: Training, max_samples: Any) -> Bagging:
+    """Draw with replacement, with chances in proportion to the weights."""
+    bounds = None
+    if training.weights is not None:
+        bounds = np.cumsum(training.weights / training.total_weight)
+        bounds /= bounds[-1]
+    return Bagging(training.n_rows, training.kept, _count_draws(training, max_samples), bounds)
+
+
+def _count_draws(training: Training, max_samples: Any) -> int:
+    if max_samples is None:
+        return training.n_rows
+    if not isinstance(max_samples, float | np.floating):
+        return parameters.whole("max_samples", max_samples, 1)
+    total = training.total_weight * training.weight_unit
+    wanted = parameters.number("max_samples", max_samples, 0, above=True) * total
+    share = f"max_samples={max_samples} is a share of the rows' total weight, {total:g}"
+    if wanted > MAX_DRAWS:
+        raise ValueError(f"{share}, which is too many rows to draw. Pass a whole number of rows instead.")
+    n_draws = max(int(wanted), 1)
+    if n_draws < max(10, training.n_rows ** (1 / 3)):
+        warn(f"{share}, so each tree draws only {n_draws}. Pass a whole number of rows instead.")
+    return n_draws

@@ -1,0 +1,31 @@
+"""What the training rows really were, for a tree whose values have been adjusted."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cdtree._core.base.table import Table
+from cdtree._core.predict.router import Router
+from cdtree._core.prune.flat import sum_upwards
+from cdtree._model.model import Model
+
+if TYPE_CHECKING:
+    from cdtree._fit.training import Training
+    from cdtree._tree.tree import Tree
+
+
+def with_observed(tree: Tree, training: Training) -> Tree:
+    """The tree, with the class counts of the training rows that reach each node. It must not blend."""
+    if training.is_sparse:
+        nodes = Model(training.schema, (tree,), None).apply(training.encoded)
+    else:
+        nodes = Router(tree, training.schema.features).find(Table(training.encoded))
+    observed = training.count_classes(nodes, len(tree.weight))
+    sum_upwards(tree.first_child, tree.n_children, observed)
+    return tree._replace(observed=observed)
+
+
+def class_counts(training: Training) -> tuple[float, ...] | None:
+    """`Model.class_counts`."""
+    has_two = training.n_outputs == 1 and training.classes is not None and len(training.classes) == 2
+    return tuple(training.count_classes()[0].tolist()) if has_two else None

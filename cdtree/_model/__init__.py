@@ -1,0 +1,1 @@
+"""`Model`, the front door to predicting, explaining, drawing, saving and exporting."""

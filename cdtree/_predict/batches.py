@@ -1,0 +1,76 @@
+"""Cuts a batch of rows into parts, which bound the memory that a call takes and are shared among threads."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cdtree._base.caching import importing
+from cdtree._core.base.cancel import Signal
+from cdtree._core.base.table import Table
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from cdtree._model.model import Model
+    from cdtree._tables.columns import Encoded
+    from cdtree._tables.sparse_rows import SparseInput
+
+# Each tree is fetched from memory once per part, so a part is as large as the last-level cache allows.
+CELLS_PER_PART = 2_000_000
+MIN_THREADED_PATHS = 200_000  # rows times trees
+
+
+class Batch:
+    def __init__(self, cells: Encoded | SparseInput, model: Model) -> None:
+        routers = model._routers
+        self._cells, self._model, self._n_trees = cells, model, len(routers)
+        self.is_sparse = False
+        width = len(model.schema.features)
+        if isinstance(cells, np.ndarray | list):
+            self.n_rows = len(cells[0] if isinstance(cells, list) else cells)
+        else:
+            self.n_rows = cells.matrix.shape[0]
+            # Categories, surrogates and blends take the full rule, which reads dense rows.
+            self.is_sparse = (
+                cells.is_encoded
+                and all(router.only_compares for router in routers)
+                and (all(router.places_gaps for router in routers) or not cells.has_gaps())
+            )
+            if self.is_sparse:
+                width = cells.matrix.nnz // max(self.n_rows, 1) + 1
+        self._part_size = max(CELLS_PER_PART // width, 256 if isinstance(cells, np.ndarray | list) else 1)
+
+    def _part(self, rows: slice) -> Any:
+        cells = self._cells
+        if isinstance(cells, np.ndarray):
+            return Table(cells[rows])
+        if isinstance(cells, list):
+            return Table(np.stack([column[rows] for column in cells], axis=1))
+        if self.is_sparse:
+            return cells.rows(rows, self._model._is_used)
+        dense = self._model._reader.read(cells.matrix[rows].toarray())
+        return Table(np.stack(dense, axis=1) if isinstance(dense, list) else dense)
+
+    def each(self, task: Callable[[Any, slice, Signal], None], n_jobs: int | None = 1) -> None:
+        """Call `task` with each part and the rows that it holds; in order, if `n_jobs` is 1."""
+        signal = Signal()
+
+        def run(rows: slice) -> None:
+            task(self._part(rows), rows, signal)
+
+        if n_jobs == 1 or self.n_rows * self._n_trees < MIN_THREADED_PATHS:
+            for rows in self._cut(1):
+                run(rows)
+            return
+        with importing:
+            from cdtree._base.threads import Threads
+
+        with Threads(n_jobs, self.n_rows * self._n_trees, signal) as threads:
+            threads.run(run, self._cut(threads.count))
+
+    def _cut(self, n_threads: int) -> list[slice]:
+        """Parts of equal size, as many for each thread."""
+        n = min(-(-self.n_rows // (self._part_size * n_threads)) * n_threads, self.n_rows)
+        return [slice(self.n_rows * i // n, self.n_rows * (i + 1) // n) for i in range(n)]

@@ -1,0 +1,1 @@
+"""A model as plain data: its schema, its trees and its output rule."""

@@ -1,0 +1,88 @@
+"""Checks a tree from a file in full, since the kernels follow its indices without looking."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cdtree._tree.tree import BLEND, NO_BRANCH, Tree
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class DamagedError(Exception):
+    pass
+
+
+def require(condition: Any, problem: str) -> None:
+    if not (condition.all() if isinstance(condition, np.ndarray) else condition):
+        raise DamagedError(problem)
+
+
+def check_tree(
+    tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.bool_], n_classes: list[int], *, may_blend: bool
+) -> None:
+    """`n_levels` has -1 for each column that is not categorical. `n_classes` is by output, and empty for regression."""
+    _check_shape(tree)
+    _check_tests(tree, n_levels, is_temporal)
+    with np.errstate(all="ignore"):
+        _check_numbers(tree, n_classes, may_blend)
+
+
+def _check_shape(tree: Tree) -> None:
+    """Every node but the root has one parent, which comes before it."""
+    n_nodes, inner = len(tree.weight), np.flatnonzero(tree.n_children != 0)
+    first, counts, fallback = tree.first_child.take(inner), tree.n_children.take(inner), tree.fallback.take(inner)
+    is_leaf = (tree.first_child == 0) & (tree.fallback == NO_BRANCH)
+    require(is_leaf | (tree.n_children != 0), "a leaf has a child or a fallback")
+    require(counts >= 2, "a node has a wrong number of children")
+    require(first > inner, "a node comes after its children")
+    require((fallback >= BLEND) & (fallback < counts), "a node's fallback is out of range")
+    # Sorted apart, the starts and ends of the runs of siblings meet only if the runs cover each node once.
+    starts, ends = np.sort(first), np.sort(first + counts.astype(np.int64))
+    require(np.concatenate([starts, [n_nodes]]) == np.concatenate([[1], ends]), "its nodes do not form a tree")
+
+
+def _lengths(starts: NDArray[np.int32], total: int) -> NDArray[Any]:
+    lengths = np.diff(starts.astype(np.int64))
+    require(starts[0] == 0 and starts[-1] == total and (lengths >= 0).all(), "its tests or levels are out of order")
+    return lengths
+
+
+def _check_tests(tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.bool_]) -> None:
+    n_tests = _lengths(tree.test_start, len(tree.feature))
+    n_listed = _lengths(tree.level_start, len(tree.levels))
+    require((n_tests > 0) == (tree.n_children > 0), "a split has no test, or a leaf has one")
+    require((tree.feature >= 0) & (tree.feature < len(n_levels)), "a test's column is out of range")
+    require((n_listed > 0) == (n_levels.take(tree.feature) >= 0), "a test does not suit its column")
+
+    n_branches = np.repeat(tree.n_children, n_tests)
+    is_threshold = n_listed == 0
+    require(~is_threshold | ((n_branches == 2) & ~np.isnan(tree.threshold)), "a threshold is not valid")
+    is_moment = (np.abs(tree.threshold) < 2.0**63) | (tree.threshold == np.inf)
+    require(~is_temporal.take(tree.feature) | is_moment, "a threshold is out of range")
+    lowest = np.where(is_threshold, 0, NO_BRANCH)
+    require((tree.otherwise >= lowest) & (tree.otherwise < n_branches), "a branch is out of range")
+
+    test = np.repeat(np.arange(len(n_listed)), n_listed)
+    require((tree.levels >= 0) & (tree.levels < n_levels[tree.feature[test]]), "a level is out of range")
+    require((np.diff(tree.levels) > 0) | (np.diff(test) > 0), "a test's levels are out of order")
+    require((tree.branches >= 0) & (tree.branches < n_branches[test]), "a branch is out of range")
+
+
+def _check_numbers(tree: Tree, n_classes: list[int], may_blend: bool) -> None:
+    for array in (tree.weight, tree.gain, tree.n_rows, tree.weight if tree.observed is None else tree.observed):
+        require(np.isfinite(array) & (array >= 0), "a weight or gain is out of range")
+    require(tree.weight[0] > 0 and (tree.impurity >= 0).all(), "a weight or impurity is out of range")
+    require(np.isfinite(tree.value), "a value is not finite")
+    require(not n_classes or tree.value.min() >= 0, "a probability is negative")
+    for start, end in itertools.pairwise(itertools.accumulate(n_classes, initial=0)):
+        totals = np.einsum("ij->i", tree.value[:, start:end])  # several times faster than `sum` on short rows
+        require(1 - 1e-5 <= totals.min() <= totals.max() <= 1 + 1e-5, "probabilities do not sum to 1")
+    if (blends := tree.fallback == BLEND).any():
+        require(may_blend, "it has both costs and blended branches")
+        shares = np.bincount(tree.parents()[1:], tree.weight[1:], len(blends))[blends] / tree.weight[blends]
+        require(np.isclose(shares, 1), "the shares of a blend do not sum to 1")

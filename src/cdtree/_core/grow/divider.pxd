@@ -1,0 +1,29 @@
+cimport cython
+from libc.stdint cimport uint32_t
+
+from cdtree._core.base.memory cimport Buffer
+from cdtree._core.grow.pending cimport Pending
+from cdtree._core.sorted.entries cimport Entry
+from cdtree._core.sorted.problem cimport Problem
+
+
+@cython.final
+cdef class Divider:
+    cdef const Problem* problem  # set by the creator
+    cdef Entry* spill
+    cdef uint32_t* marks  # a bit per row; all clear between splits
+    cdef object storage
+    cdef Buffer spilled_items
+
+    # Each of these two sets up the two `sides`, and returns the number of the smaller.
+
+    # Group i is entries[starts[i]:starts[i + 1]], and goes right if apart[i]. Only the list in row order is divided:
+    # `finish` must follow, and divides the others if they are still needed.
+    cdef int begin(
+        self, const Pending* pending, const Entry* entries, const Py_ssize_t* starts, const char* apart,
+        Py_ssize_t n_groups, Pending* sides,
+    ) noexcept nogil
+    # Each side gets its group of known entries, and all the missing ones. The caller frees the smaller's lists.
+    cdef int copy_apart(self, const Pending* pending, const Py_ssize_t* starts, Pending* sides) except -1 nogil
+
+    cdef int finish(self, const Pending* pending, Pending* sides, int small, bint is_needed) except -1 nogil

@@ -1,0 +1,55 @@
+cimport cython
+from libc.stdint cimport int8_t, int32_t
+
+from cdtree._core.base.memory cimport Arena
+from cdtree._core.base.nodes cimport Node, Test
+from cdtree._core.base.table cimport Column
+from cdtree._core.sorted.entries cimport Entry
+from cdtree._core.sorted.problem cimport Search
+
+
+cdef struct Candidate:
+    double agreement
+    Py_ssize_t feature
+    Py_ssize_t position  # numeric: the cut. Categorical: the number of levels that get a direction
+    bint flipped  # numeric: the low values go right
+
+
+cdef struct Sides:
+    double weights[2]
+    Py_ssize_t rows[2]
+
+
+@cython.final
+cdef class Surrogates:
+    cdef const Search* search
+    cdef const Column* columns
+    cdef int8_t* pulls  # by row: 1 if the split sends it left, -1 if right, 0 if it cannot direct it
+    cdef Candidate* kept  # by falling agreement
+    cdef Sides directed
+    cdef double tolerance
+    cdef Arena arena
+
+    # `search` is at the node, whose split sends entries[starts[i]:starts[i + 1]] right if apart[i], for i < n_groups.
+    # Appends the surrogates to the node's tests, which have room for them.
+    cdef int find(
+        self, Node* node, const Entry* entries, const Py_ssize_t* starts, const char* apart, Py_ssize_t n_groups,
+        Arena arena,
+    ) except -1 nogil
+
+    # Directs the rows that lack the split's column, and sets the node's fallback. `weights` has the weight that
+    # the split sends each way. The entries are rearranged, left rows first; returns the number of those.
+    cdef Py_ssize_t direct(
+        self, Node* node, Entry* entries, Py_ssize_t n, double* weights, Entry* spill
+    ) noexcept nogil
+
+    # For held-out rows: whether a test directs them all; and, rearranging them, how many the node sends left.
+    cdef bint directs_all(self, const Test* test, const Entry* rows, Py_ssize_t n) noexcept nogil
+    cdef Py_ssize_t send(self, const Node* node, Entry* rows, Py_ssize_t n, Entry* spill) noexcept nogil
+
+    cdef Sides count(self, const Entry* entries, Py_ssize_t begin, Py_ssize_t end) noexcept nogil
+    cdef Candidate try_thresholds(
+        self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, double floor
+    ) noexcept nogil
+    cdef Candidate try_levels(self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, Test* test) noexcept nogil
+    cdef Sides known_sides(self, Py_ssize_t feature, Py_ssize_t n_known) noexcept nogil

@@ -1,0 +1,249 @@
+"""Surrogate splits (Breiman, Friedman, Olshen and Stone, 1984, section 5.3).
+
+A surrogate is the rule on another column that sends the most weight the way the node's split does. That weight is
+its *agreement*. A rule must send at least two of the rows that the split directs each way, and must agree more
+than sending them all to the heavier side would.
+"""
+
+cimport cython
+from libc.stdint cimport int8_t, int32_t, uint32_t
+from libc.string cimport memcpy
+
+from cdtree._core.base.hints cimport prefetch, unlikely
+from cdtree._core.base.memory cimport Arena
+from cdtree._core.base.nodes cimport NO_BRANCH, Node, Test, branch_of, branches_of, route
+from cdtree._core.base.table cimport Column
+from cdtree._core.search.midpoints cimport threshold_between
+from cdtree._core.sorted.entries cimport Entry, SortedColumn, count_known, differ, is_missing, run_end, value_of
+from cdtree._core.sorted.problem cimport Problem, count_weight
+
+cdef double TIE_TOLERANCE = 1e-10  # relative to the weight in question
+
+cdef enum:
+    MIN_ROWS = 2
+
+
+cdef inline int heavier(const double* weights, int if_equal) noexcept nogil:
+    cdef double margin = TIE_TOLERANCE * (weights[0] + weights[1])
+    return 0 if weights[0] > weights[1] + margin else 1 if weights[1] > weights[0] + margin else if_equal
+
+
+@cython.final
+cdef class Surrogates:
+    """One worker's surrogate search. Its creator sets `search` and `columns`."""
+
+    def __cinit__(self, Py_ssize_t n_rows, Py_ssize_t max_surrogates):
+        self.arena = Arena()
+        self.pulls = <int8_t*>self.arena.take(n_rows)
+        self.kept = <Candidate*>self.arena.take((max_surrogates + 1) * sizeof(Candidate))
+
+    cdef int find(
+        self, Node* node, const Entry* entries, const Py_ssize_t* starts, const char* apart, Py_ssize_t n_groups,
+        Arena arena,
+    ) except -1 nogil:
+        cdef const Problem* problem = &self.search.problem
+        cdef uint32_t row_mask = problem.layout.row_mask
+        cdef int8_t* pulls = self.pulls
+        cdef Py_ssize_t g, i, j, n_known, n_kept = 0, n = self.search.n
+        cdef int8_t pull
+        for g in range(n_groups + 1):
+            pull = 0 if g == n_groups else -1 if apart[g] else 1
+            for i in range(starts[g], starts[g + 1] if pull else n):
+                pulls[entries[i] & row_mask] = pull
+        self.directed = self.count(entries, 0, starts[n_groups])
+        cdef double total = self.directed.weights[0] + self.directed.weights[1]
+        cdef double majority = max(self.directed.weights[0], self.directed.weights[1])
+        self.tolerance = TIE_TOLERANCE * total
+
+        cdef const SortedColumn* column
+        cdef Candidate candidate
+        cdef double floor = majority
+        for j in range(problem.n_features):
+            column, entries = &problem.columns[j], self.search.lists + j * self.search.stride
+            if j == node.tests.feature or is_missing(column, entries[0]) or problem.cancelled[0]:
+                continue
+            n_known = count_known(column, entries, n)
+            if column.is_categorical:
+                candidate = self.try_levels(j, n_known, self.known_sides(j, n_known), NULL)
+            else:
+                candidate = self.try_thresholds(j, n_known, self.known_sides(j, n_known), floor)
+            if candidate.agreement > floor + self.tolerance:
+                i = n_kept
+                while i and candidate.agreement > self.kept[i - 1].agreement + self.tolerance:
+                    self.kept[i] = self.kept[i - 1]
+                    i -= 1
+                self.kept[i] = candidate
+                n_kept = min(n_kept + 1, problem.max_surrogates)
+                if n_kept == problem.max_surrogates:
+                    floor = self.kept[n_kept - 1].agreement
+
+        cdef Test* test
+        for i in range(n_kept):
+            candidate = self.kept[i]
+            j, test = candidate.feature, &node.tests[1 + i]
+            column, entries = &problem.columns[j], self.search.lists + j * self.search.stride
+            test[0] = Test(0, 0, <int32_t>j, 0, not candidate.flipped, NULL)
+            test.gain = node.tests.gain * (candidate.agreement - majority) / (total - majority)
+            if column.is_categorical:
+                test.n_levels, test.otherwise = <int32_t>candidate.position, NO_BRANCH
+                test.levels = <int32_t*>arena.take(2 * test.n_levels * sizeof(int32_t))
+                n_known = count_known(column, entries, n)
+                self.try_levels(j, n_known, self.known_sides(j, n_known), test)
+            else:
+                test.threshold = threshold_between(
+                    column, problem.midpoint,
+                    value_of(column, entries[candidate.position - 1]), value_of(column, entries[candidate.position]),
+                )
+        node.n_tests = <int32_t>(1 + n_kept)
+        return 0
+
+    cdef inline Sides count(self, const Entry* entries, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+        cdef const Problem* problem = &self.search.problem
+        cdef uint32_t row, row_mask = problem.layout.row_mask
+        cdef Py_ssize_t i, pull, n_directed = 0, balance = 0
+        cdef double left = 0, right = 0
+        cdef Sides sides
+        for i in range(begin, end):
+            pull = self.pulls[entries[i] & row_mask]
+            n_directed += pull & 1
+            balance += pull
+        sides.rows[0], sides.rows[1] = (n_directed + balance) >> 1, (n_directed - balance) >> 1
+        if problem.count_weights == NULL:
+            left, right = sides.rows[0], sides.rows[1]
+        else:
+            for i in range(begin, end):
+                row = entries[i] & row_mask
+                left += problem.count_weights[row] * (self.pulls[row] > 0)
+                right += problem.count_weights[row] * (self.pulls[row] < 0)
+        sides.weights[0], sides.weights[1] = left, right
+        return sides
+
+    cdef inline Sides known_sides(self, Py_ssize_t feature, Py_ssize_t n_known) noexcept nogil:
+        """The directed rows that have this column."""
+        cdef Sides sides = self.count(self.search.lists + feature * self.search.stride, n_known, self.search.n)
+        cdef int side
+        for side in range(2):
+            sides.weights[side] = self.directed.weights[side] - sides.weights[side]
+            sides.rows[side] = self.directed.rows[side] - sides.rows[side]
+        return sides
+
+    cdef Candidate try_thresholds(
+        self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, double floor
+    ) noexcept nogil:
+        """With b the left rows' weight below a cut less the right rows', agreement is right + b, or left - b."""
+        cdef const Problem* problem = &self.search.problem
+        cdef const SortedColumn* column = &problem.columns[feature]
+        cdef const Entry* entries = self.search.lists + feature * self.search.stride
+        cdef const int8_t* pulls = self.pulls
+        cdef uint32_t row_mask = problem.layout.row_mask
+        cdef Candidate best = Candidate(0, feature, 0, False)
+        cdef Py_ssize_t i, first = 0, last = n_known, n_low = 0, n_high = 0
+        if known.rows[0] + known.rows[1] < 2 * MIN_ROWS:
+            return best
+        while n_low < MIN_ROWS:
+            n_low += pulls[entries[first] & row_mask] & 1
+            first += 1
+        while n_high < MIN_ROWS:
+            last -= 1
+            n_high += pulls[entries[last] & row_mask] & 1
+
+        cdef double balance = 0
+        cdef double high = floor + self.tolerance - known.weights[1], low = known.weights[0] - floor - self.tolerance
+        cdef Py_ssize_t k, pull, n_safe
+        i = 0
+        while i < last:
+            # Without weights, the balance moves by 1 a row at most. Until it could reach a bound, it is only summed.
+            n_safe = <Py_ssize_t>min(high - balance, balance - low, last - i) if problem.count_weights == NULL else 0
+            if n_safe >= 8:
+                pull = 0
+                for k in range(i, i + n_safe):
+                    pull += pulls[entries[k] & row_mask]
+                balance += pull
+                i += n_safe
+                continue
+            for k in range(i, min(i + 32, last)):
+                balance += pulls[entries[k] & row_mask] * count_weight(problem, entries[k])
+                if unlikely(balance > high or balance < low) and k + 1 >= first:
+                    if differ(column, entries[k], entries[k + 1]):
+                        best.position, best.flipped = k + 1, known.weights[0] - balance > known.weights[1] + balance
+                        best.agreement = max(known.weights[0] - balance, known.weights[1] + balance)
+                        floor = best.agreement + self.tolerance
+                        high, low = floor - known.weights[1], known.weights[0] - floor
+            i += 32
+        return best
+
+    cdef Candidate try_levels(self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, Test* test) noexcept nogil:
+        """Each level goes the way that most of it does. The levels are written to `test`, unless it is NULL."""
+        cdef const SortedColumn* column = &self.search.problem.columns[feature]
+        cdef const Entry* entries = self.search.lists + feature * self.search.stride
+        cdef Candidate rule = Candidate(0, feature, 0, False)
+        cdef int side, if_equal = heavier(known.weights, 0)
+        cdef Py_ssize_t end, begin = 0
+        cdef Py_ssize_t[2] n_sent = [0, 0]
+        cdef Sides level
+        while begin < n_known:
+            end = run_end(column, entries, begin, n_known)
+            level = self.count(entries, begin, end)
+            if level.rows[0] + level.rows[1]:
+                side = heavier(level.weights, if_equal)
+                rule.agreement += level.weights[side]
+                n_sent[side] += level.rows[0] + level.rows[1]
+                if test != NULL:
+                    test.levels[rule.position] = <int32_t>value_of(column, entries[begin])
+                    branches_of(test)[rule.position] = side
+                rule.position += 1
+            begin = end
+        if min(n_sent[0], n_sent[1]) < MIN_ROWS:
+            rule.agreement = 0
+        return rule
+
+    cdef Py_ssize_t direct(
+        self, Node* node, Entry* entries, Py_ssize_t n, double* weights, Entry* spill
+    ) noexcept nogil:
+        cdef const Problem* problem = &self.search.problem
+        cdef Py_ssize_t i, n_left = 0
+        cdef int32_t side
+        cdef Entry entry
+        cdef double undirected = 0
+        node.fallback = NO_BRANCH
+        for i in range(n):
+            side = route(node, self.columns, entries[i] & problem.layout.row_mask)
+            self.pulls[entries[i] & problem.layout.row_mask] = <int8_t>side
+            if side == NO_BRANCH:
+                undirected += count_weight(problem, entries[i])
+            else:
+                weights[side] += count_weight(problem, entries[i])
+        cdef int larger = heavier(weights, 0)
+        weights[larger] += undirected
+        node.fallback = heavier(weights, NO_BRANCH)
+
+        for i in range(n):
+            entry = entries[i]
+            side = self.pulls[entry & problem.layout.row_mask]
+            spill[i - n_left] = entries[n_left] = entry
+            n_left += (larger if side == NO_BRANCH else side) == 0
+        memcpy(entries + n_left, spill, (n - n_left) * sizeof(Entry))
+        return n_left
+
+    cdef bint directs_all(self, const Test* test, const Entry* rows, Py_ssize_t n) noexcept nogil:
+        cdef const SortedColumn* column = &self.search.problem.columns[test.feature]
+        cdef Py_ssize_t i
+        if column.has_missing or 0 < test.n_levels < column.n_distinct:
+            for i in range(n):
+                if branch_of(test, value_of(column, rows[i])) == NO_BRANCH:
+                    return False
+        return True
+
+    cdef Py_ssize_t send(self, const Node* node, Entry* rows, Py_ssize_t n, Entry* spill) noexcept nogil:
+        # A row that stops here is sent right. At worst, it asks for surrogates that it will not use.
+        cdef Py_ssize_t i, n_left = 0
+        cdef Entry row
+        cdef Column column = self.columns[node.tests.feature]
+        for i in range(n):
+            prefetch(column.data + rows[min(i + 16, n - 1)] * column.stride)
+            row = rows[i]
+            spill[i - n_left] = rows[n_left] = row
+            n_left += route(node, self.columns, row) == 0
+        if n:
+            memcpy(rows + n_left, spill, (n - n_left) * sizeof(Entry))
+        return n_left

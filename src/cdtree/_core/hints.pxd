@@ -1,8 +1,0 @@
-"""Hints to the compiler and the processor. None changes a result."""
-
-cdef extern from *:
-    bint likely(bint) noexcept nogil
-    bint unlikely(bint) noexcept nogil
-
-cdef extern from "simd.h":
-    void prefetch "CDTREE_PREFETCH"(const void*) noexcept nogil

@@ -1,0 +1,68 @@
+cimport cython
+from libc.stdint cimport int32_t
+
+from cdtree._core.base.memory cimport Arena, Buffer
+from cdtree._core.base.nodes cimport Node
+from cdtree._core.base.table cimport Column, Table
+
+cdef enum:
+    BLOCK = 256  # rows that descend together
+
+
+cdef struct Step:
+    # All that most rows need of a node: go to `child`, or to the node after it if above the threshold.
+    # A leaf leads to itself. A NaN threshold, like a NaN value, sends the row to the full rule, `route`.
+    double threshold
+    int32_t feature
+    int32_t child
+
+
+cdef struct Visit:
+    int32_t node
+    int32_t parent  # -1 for the first
+    double share  # of the row
+    bint ends  # this share of the row takes the node's value
+
+
+@cython.final
+cdef class Router:
+    cdef Node* nodes  # NULL if the steps direct every row
+    cdef const double* values
+    cdef Step* steps  # one per node, then a leaf for rows that have stopped early
+    cdef int32_t* gaps  # for each step, the node that a missing value leads to, or -1 to ask `route`
+    # For a node whose split is on a column with few levels: by level, the node that it leads to, or -1 to ask `route`.
+    cdef int32_t** tables  # NULL if the steps direct every row
+    cdef readonly bint only_compares  # every step has a threshold
+    cdef readonly bint places_gaps  # no gap asks `route`
+    cdef readonly bint blends
+    cdef int32_t depth
+    cdef int32_t n_nodes
+    cdef int first_round  # levels to descend before looking for rows that have arrived
+    cdef Py_ssize_t n_features
+    cdef Py_ssize_t width  # of a value
+    cdef const Py_ssize_t[::1] tested  # the columns that steps read; made when `find` first needs it
+    cdef object tree
+    cdef Arena arena
+
+    # Lists in `buffer` every node that a row reaches from `start`, and returns their number.
+    cdef Py_ssize_t visit(self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer) except -1 nogil
+    # Adds the row's value, blended if need be, to `total`. Returns the end that has the row's largest share.
+    cdef int32_t add_value(
+        self, const Column* columns, Py_ssize_t row, int32_t start, Buffer buffer, double* total
+    ) except -1 nogil
+    # `found` has BLOCK + 1 slots. `buffer` has room for BLOCK of the table's rows; a matrix may do without.
+    cdef void find_block(
+        self, Table table, Py_ssize_t first, Py_ssize_t n, Py_ssize_t* found, double* buffer
+    ) noexcept nogil
+    cdef int find_all(self, Table table, Py_ssize_t* found, double* buffer) except -1 nogil
+    cdef int link(self, features) except -1
+
+
+cdef inline int32_t shortcut(Router router, int32_t node, double value) noexcept nogil:
+    """The next node, given the value of the split's column, or -1 if it takes the full rule to say."""
+    cdef const Step* step = router.steps + node
+    if value != value:
+        return router.gaps[node]
+    if step.threshold == step.threshold:
+        return step.child + (value > step.threshold)
+    return -1 if router.tables[node] == NULL else router.tables[node][<Py_ssize_t>value]
