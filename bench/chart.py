@@ -1,4 +1,4 @@
-"""Draw the README's chart from the first table of docs/performance.md: `python bench/chart.py [docs/speed.png]`."""
+"""Draw the README's chart from the first table of the benchmarks' page: `python bench/chart.py [PICTURE]`."""
 
 import re
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parent.parent / "docs" / "reference"
 # The table's column, its name in the legend, and a colour of Okabe and Ito's.
 SERIES = [("Over scikit-learn", "over scikit-learn", "#0072B2"), ("Over it", "over the fastest peer", "#E69F00")]
 

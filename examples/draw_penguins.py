@@ -1,4 +1,4 @@
-"""Draw the tree that docs/pictures.md shows: `python examples/draw_penguins.py docs/penguins.png`."""
+"""Draw the tree that docs/guide/pictures.md shows: `python examples/draw_penguins.py docs/guide/penguins.png`."""
 
 import sys
 

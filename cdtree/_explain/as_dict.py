@@ -1,4 +1,4 @@
-"""The tree as plain data that is strict JSON, and enough to predict from. docs/reading.md gives the layout."""
+"""The tree as plain data that is strict JSON, and enough to predict from. docs/guide/reading.md gives the layout."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The largest input that a fit takes. docs/limits.md gives the reasons."""
+"""The largest input that a fit takes. docs/reference/limits.md gives the reasons."""
 
 from __future__ import annotations
 

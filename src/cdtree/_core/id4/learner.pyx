@@ -1,4 +1,4 @@
-"""ID4: a tree that learns one row at a time from counts alone. docs/streams.md states the rules.
+"""ID4: a tree that learns one row at a time from counts alone. docs/guide/streams.md states the rules.
 
 Categories and classes are numbered in the order of their first appearance, and no decision looks at the room that the
 arrays have. So the tree depends on the rows and their order, and not on the batches.

@@ -1,0 +1,109 @@
+"""The outline and the text show a tree in the user's words, and say what they leave out."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import zoo
+from cdtree import C45Classifier, CARTClassifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from cdtree._explain.outline import outline
+from cdtree._explain.wording import format_share, quote
+from golf import GOLF
+
+
+def test_golf_reads_as_in_the_book():
+    assert C45Classifier().fit(GOLF.drop(columns="play"), GOLF.play).to_text().splitlines() == [
+        "outlook = overcast: yes (n=4; 100%)",
+        "outlook = rain",
+        "|   wind = strong: no (n=2; 100%)",
+        "|   wind = weak: yes (n=3; 100%)",
+        "outlook = sunny",
+        "|   humidity = high: no (n=3; 100%)",
+        "|   humidity = normal: yes (n=2; 100%)",
+        "",
+        "A missing value takes every branch, in proportion to their training rows.",
+    ]
+
+
+def test_a_leaf_shows_its_count_and_shares_and_a_branch_says_that_gaps_take_it():
+    fitted = DecisionTreeClassifier().fit({"x": [1, 1, 1, 1, 2, 2]}, list("abbbaa"))
+    assert fitted.to_text() == "x <= 1.5 or missing: b (n=4; b 75%, a 25%)\nx > 1.5: a (n=2; 100%)"
+
+
+def test_surrogates_are_a_mark_and_a_footnote():
+    X = {"a": [1, 2, 3, 4, 5], "b": [1, 2, 3, 4, 5]}
+    fitted = CARTClassifier(**zoo.FULL, min_samples_split=2).fit(X, list("nnyyy"))
+    low, high, _, footnote = fitted.to_text().splitlines()
+    assert "*" not in low and "2.5 *: y" in high and "surrogate" in footnote
+    assert outline(fitted.model_, None, None, None).items[0].gaps.startswith("if missing: by b; else take >")
+
+
+@pytest.mark.parametrize("name", zoo.NAMES)
+@pytest.mark.parametrize("max_leaves", [1, 2, 5, 30, None])
+def test_a_shortened_outline_keeps_to_its_limit_and_accounts_for_every_row_and_leaf(name, max_leaves):
+    fitted = zoo.case(name)[0]
+    items, _, note = outline(fitted.model_, None, max_leaves, 3)
+    ends = [item for item in items if item.column is None and item.weight]
+    assert len(ends) == min(max_leaves or np.inf, fitted.get_n_leaves())
+    assert sum(item.hidden_leaves or 1 for item in ends) == fitted.get_n_leaves()
+    assert sum(item.weight for item in ends) == pytest.approx(items[0].weight)
+    values = [item.shares or (item.value,) for item in ends]
+    mean = np.average(values, axis=0, weights=[item.weight for item in ends])
+    if name not in ("costs", "median"):  # priors rescale the shares, and medians do not average
+        assert mean == pytest.approx(fitted.model_.trees[0].value[0])
+    assert all(items[item.parent].depth == item.depth - 1 and item.branch for item in items[1:])
+    assert ("Shortened" in note) == (len(ends) < fitted.get_n_leaves())
+    lines = fitted.to_text(max_leaves=max_leaves).partition("\n\n")[0].splitlines()
+    assert len(lines) == max(1, len(items) - 1)
+
+
+def test_the_heaviest_node_is_opened_first():
+    x = [0, 1, 10, 10, 10, 11, 11, 11]
+    fitted = DecisionTreeRegressor().fit({"x": x}, x)
+    assert fitted.to_text(max_leaves=3).splitlines() == [
+        "x <= 5.5: 0.5 (n=2) ... 2 leaves",
+        "x > 5.5 or missing",
+        "|   x <= 10.5 or missing: 10 (n=3)",
+        "|   x > 10.5: 11 (n=3)",
+        "",
+        "Shortened to max_leaves=3: 2 of 4 leaves are not shown.",
+    ]
+    assert "|" not in fitted.to_text(max_depth=1)
+
+
+def test_branches_and_categories_that_do_not_fit_are_summed_up():
+    fitted = ID3Classifier().fit({"c": list("aaabbcdefg")}, list("yyynnyyyyn"))
+    assert fitted.to_text(max_leaves=3, max_levels=2).splitlines()[2] == (
+        "c in {c, d, ... 3 more}: y (n=5; y 80%, n 20%) ... 5 leaves"
+    )
+
+
+@pytest.mark.parametrize("name", ["max_depth", "max_leaves", "max_levels"])
+@pytest.mark.parametrize("value", [-1, 2.5, "3", True])
+def test_a_bad_limit_is_refused_by_name(name, value):
+    with pytest.raises(ValueError, match=name):
+        zoo.case("leaf")[0].to_text(**{name: value})
+
+
+def test_only_ambiguous_text_is_quoted():
+    for text in ["", " a", "a ", "a,b", "{a}", "a\nb", "a\x1b", "a\u2028b", "missing", "'a'", "a AND b", "a <= 1"]:
+        assert quote(text) == repr(text)
+    for text in ["New York", "it's", "é中", "<=50K", "petal width (cm)"]:
+        assert quote(text) == text
+
+
+def test_shares_do_not_round_to_all_or_nothing():
+    assert list(map(format_share, [0, 0.001, 0.5, 0.999, 1])) == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+def test_means_on_a_large_offset_print_apart():
+    text = DecisionTreeRegressor().fit(pd.DataFrame({"x": [0, 1]}), [1e9, 1e9 + 0.5]).to_text()
+    assert ": 1000000000 " in text and ": 1000000000.5 " in text
+
+
+def test_a_very_deep_tree_is_read_in_space_linear_in_its_depth():
+    fitted = DecisionTreeClassifier().fit({"x": np.arange(10_000)}, np.arange(10_000) % 2)
+    assert max(map(len, fitted.to_text(max_leaves=None).splitlines())) < 250
+    assert [len(rule.conditions) for rule in fitted.rules()] == [1] * 10_000
+    assert len(fitted.to_dict()["nodes"]) == 19_999
+    assert max(len(fitted.explain([x]).steps) for x in (0, 9_999)) == 9_999
