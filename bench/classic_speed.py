@@ -1,4 +1,4 @@
-"""Time C4.5 beside Weka's J48 and CART beside R's rpart, on one thread, and measure C4.5's memory with gaps.
+"""Time C4.5 beside Weka's J48 and CART beside R's rpart, on one thread, and measure C4.5's memory with missing values.
 
 The peers' times are of the training call alone. cdtree's include reading the pandas frame.
 """
@@ -112,9 +112,11 @@ def main() -> None:
             compare(row, args)
     if "memory" in args.rows:
         print_header("Cells missing", "C4.5 fit", "Peak memory beyond the input")
-        complete, with_gaps = c45_memory(0), c45_memory(0.3)
+        complete, with_missing = c45_memory(0), c45_memory(0.3)
         print_header("Figure", "Measured", "Target")
-        print_row(["Memory with gaps, over without", *against_target(with_gaps / complete, 4, at_most=True)])
+        print_row(
+            ["Memory with missing values, over without", *against_target(with_missing / complete, 4, at_most=True)]
+        )
 
 
 if __name__ == "__main__":

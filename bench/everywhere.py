@@ -1,4 +1,4 @@
-"""Time every public call, through every kind of input, at three sizes and in awkward shapes; then rank the gaps.
+"""Time every public call, through every kind of input, at three sizes and in awkward shapes; then list the slowest.
 
 The peer is scikit-learn, behind an `OrdinalEncoder` where there is text, and behind `pandas.DataFrame` for containers
 that it does not take. At a million rows, and where it has no such call, the yardstick is one read of the table as a
@@ -302,7 +302,7 @@ def rank(results: list[Result]) -> None:
     """Each call's worst case: first those with least over the peer, then the most reads of a large table."""
     by_peer = sorted((r for r in results if r.peer), key=lambda r: r.peer / r.seconds)
     by_reads = sorted((r for r in results if f"{LARGE:,}" in r.where), key=lambda r: -r.seconds / r.read_once)
-    print_header("Worst gaps", "Input", "Time", "Over scikit-learn", "Reads")
+    print_header("Furthest behind", "Input", "Time", "Over scikit-learn", "Reads")
     for ranked in (by_peer, [r for r in by_reads if "fit" not in r.call and "_path" not in r.call]):
         worst: dict[str, Result] = {}
         for result in ranked:

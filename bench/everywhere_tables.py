@@ -26,7 +26,7 @@ def _words(stem: str, n: int, codes: np.ndarray) -> Any:
 
 
 def orders(n_rows: int, seed: int) -> Data:
-    """Ten columns: sorted, skewed, constant, with gaps, integers, a boolean, text and dates."""
+    """Ten columns: sorted, skewed, constant, with missing values, integers, a boolean, text and dates."""
     rng = np.random.default_rng(seed)
     region, product = rng.integers(8, size=n_rows), rng.zipf(1.5, n_rows) % 40
     days, rating = rng.integers(1000, size=n_rows), rng.normal(size=n_rows)
@@ -35,7 +35,7 @@ def orders(n_rows: int, seed: int) -> Data:
             "sorted": np.linspace(0, 1, n_rows),
             "skewed": rng.lognormal(0, 2, n_rows),
             "constant": 1.5,
-            "gaps": np.where(rng.random(n_rows) < 0.1, np.nan, rating),
+            "missing values": np.where(rng.random(n_rows) < 0.1, np.nan, rating),
             "count": rng.poisson(3, n_rows),
             "customer": rng.integers(10**9, size=n_rows),
             "member": rng.random(n_rows) < 0.3,

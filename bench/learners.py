@@ -28,13 +28,13 @@ class Learner(NamedTuple):
     module: str
     distribution: str
     fit: Callable[[Rows, int | None, str], Fitted]
-    takes_gaps: bool = True
+    takes_missing: bool = True
     takes_many_classes: bool = True
 
     def can_fit(self, rows: Rows) -> bool:
         if rows.n_classes > 2 and not self.takes_many_classes:
             return False
-        return self.takes_gaps or not np.isnan(rows.X).any()
+        return self.takes_missing or not np.isnan(rows.X).any()
 
 
 def fit_estimator(module: str, rows: Rows, criterion: str = "gini", **settings: Any) -> Any:
@@ -174,7 +174,7 @@ def _ydf(rows: Rows, max_depth: int | None, _criterion: str) -> Fitted:
 LEARNERS = {
     "cdtree": Learner("cdtree", "cdtree", _cdtree),
     "sklearn": Learner("sklearn.tree", "scikit-learn", _sklearn),
-    "onedal": Learner("daal4py", "scikit-learn-intelex", _onedal, takes_gaps=False),
+    "onedal": Learner("daal4py", "scikit-learn-intelex", _onedal, takes_missing=False),
     "xgboost": Learner("xgboost", "xgboost-cpu", _xgboost),
     # With more than two classes it grows a tree for each.
     "lightgbm": Learner("lightgbm", "lightgbm", _lightgbm, takes_many_classes=False),

@@ -1,6 +1,6 @@
 """Public tables, which are not part of the project, read from a folder.
 
-Each is NAME.csv.gz, with empty cells for gaps, and NAME.json, which holds `target` (a column's name) and
+Each is NAME.csv.gz, with empty cells for missing values, and NAME.json, which holds `target` (a column's name) and
 `categorical` (each categorical column's levels, in order).
 """
 

@@ -84,7 +84,7 @@ def stream(learner: ID4Classifier, X: pd.DataFrame, y: pd.Series, size: int = BA
 
 
 def records(X: pd.DataFrame) -> list[dict[str, Any]]:
-    """As river takes them: a gap is an absent key."""
+    """As river takes them: a missing value is an absent key."""
     return [{name: value for name, value in row.items() if value == value} for row in X.to_dict("records")]
 
 
@@ -118,13 +118,21 @@ def run_river(X: pd.DataFrame, y: pd.Series, n_test: int) -> tuple[float, float]
 def many_concepts() -> None:
     print_header("Points behind C4.5", "Concepts", "Mean", "Worst", "Over 2")
     for concept, n_seeds in [(random_tree, 20), (rules, 20), (numbers, 5)]:
-        gaps = []
+        shortfalls = []
         for seed in range(200, 200 + n_seeds):
             X, y = concept(np.random.default_rng(seed), N_ROWS + N_TEST)
             trees = [kind().fit(X[:N_ROWS], y[:N_ROWS]) for kind in (C45Classifier, ID4Classifier)]
             batch, ours = (tree.score(X[N_ROWS:], y[N_ROWS:]) for tree in trees)
-            gaps.append(100 * (batch - ours))
-        print_row([concept.__name__, n_seeds, f"{np.mean(gaps):.2f}", f"{max(gaps):.2f}", sum(g > 2 for g in gaps)])
+            shortfalls.append(100 * (batch - ours))
+        print_row(
+            [
+                concept.__name__,
+                n_seeds,
+                f"{np.mean(shortfalls):.2f}",
+                f"{max(shortfalls):.2f}",
+                sum(g > 2 for g in shortfalls),
+            ]
+        )
 
 
 def one_row_at_a_time() -> None:

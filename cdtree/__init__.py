@@ -6,9 +6,11 @@ Names are imported on first use, so that a service which only predicts never loa
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cdtree import _migrations as _migrations  # an old pickle imports cdtree before the modules that it names
 from cdtree._base.caching import importing
 
 if TYPE_CHECKING:
+    from cdtree._estimators.adapters.tree_view import TreeView as TreeView
     from cdtree._estimators.cart import CARTClassifier as CARTClassifier
     from cdtree._estimators.cart import CARTRegressor as CARTRegressor
     from cdtree._estimators.decision_tree import DecisionTreeClassifier as DecisionTreeClassifier
@@ -19,10 +21,20 @@ if TYPE_CHECKING:
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
     from cdtree._estimators.random_forest import RandomForestClassifier as RandomForestClassifier
     from cdtree._estimators.random_forest import RandomForestRegressor as RandomForestRegressor
+    from cdtree._evaluate.reports import ClassificationReport as ClassificationReport
+    from cdtree._evaluate.reports import ClassScores as ClassScores
+    from cdtree._evaluate.reports import RegressionReport as RegressionReport
     from cdtree._evaluate.reports import evaluate as evaluate
     from cdtree._evaluate.split_scores import split_scores as split_scores
-    from cdtree._file.read import load as load
+    from cdtree._explain.one_row import Explanation as Explanation
+    from cdtree._explain.one_row import Step as Step
+    from cdtree._explain.rules import Rule as Rule
+    from cdtree._explain.rules import RuleCondition as RuleCondition
+    from cdtree._explain.rules import Rules as Rules
     from cdtree._model.model import Model as Model
+    from cdtree._model.model import load as load
+    from cdtree._tree.schema import Feature as Feature
+    from cdtree._tree.schema import Schema as Schema
 
 __version__ = "0.1.0"
 
@@ -40,9 +52,23 @@ _HOMES = {
     "split_scores": "_evaluate.split_scores",
     "evaluate": "_evaluate.reports",
     "Model": "_model.model",
-    "load": "_file.read",
+    "load": "_model.model",
 }
 __all__ = list(_HOMES)
+# The types of results, for annotations and pickles.
+_HOMES |= {
+    "ClassificationReport": "_evaluate.reports",
+    "ClassScores": "_evaluate.reports",
+    "RegressionReport": "_evaluate.reports",
+    "Explanation": "_explain.one_row",
+    "Step": "_explain.one_row",
+    "Rule": "_explain.rules",
+    "RuleCondition": "_explain.rules",
+    "Rules": "_explain.rules",
+    "Feature": "_tree.schema",
+    "Schema": "_tree.schema",
+    "TreeView": "_estimators.adapters.tree_view",
+}
 
 
 def __getattr__(name: str) -> Any:

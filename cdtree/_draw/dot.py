@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from cdtree._explain.outline import Item
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
 
 MAX_LEVELS = 8
 BAR = 80  # in points
@@ -23,7 +23,7 @@ TABLE = '<table border="0" cellspacing="{}" cellpadding="0">\n{}</table>'
 FONT = f'fontname="Helvetica", fontsize=11, fontcolor="{INK}"'
 
 
-def to_dot(model: Model, max_depth: int | None, max_leaves: int | None) -> str:
+def to_dot(model: ModelData, max_depth: int | None, max_leaves: int | None) -> str:
     tree = outline(model, max_depth, max_leaves, MAX_LEVELS)
     colours, scale = class_colours(len(tree.classes)), value_scale(tree)
     lines = [
@@ -76,7 +76,7 @@ def _stack(cells: list[str]) -> str:
 def _label(item: Item, bar: str) -> str:
     title = item.answer if item.column is None else item.column
     rows = format_weight(item.weight)
-    details = [f"{rows} row{'s' * (rows != '1')}", item.gaps, hidden(item)]
+    details = [f"{rows} row{'s' * (rows != '1')}", item.missing_note, hidden(item)]
     return _stack([f"<b>{_text(title)}</b>", bar, *(_small(text) for text in details if text)])
 
 

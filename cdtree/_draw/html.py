@@ -13,7 +13,7 @@ from cdtree._explain.wording import format_shares, format_weight
 
 if TYPE_CHECKING:
     from cdtree._explain.outline import Item, Outline
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
 
 MAX_LEVELS = 30
 FIRST_ROWS = 40  # About how many rows show before the reader opens anything.
@@ -51,7 +51,7 @@ summary .answer, .row[id] .answer {{ color: var(--muted); font-weight: normal }}
 details > div {{ margin-left: .7em; padding-left: .4em; border-left: 1px solid var(--line) }}
 b, .answer {{ font-weight: 600 }}
 small {{ margin-left: .6em; font-weight: normal }}
-.gaps {{ margin: 0 0 0 2.3em; font-size: .83em; overflow-wrap: anywhere }}
+.missing {{ margin: 0 0 0 2.3em; font-size: .83em; overflow-wrap: anywhere }}
 .row > span {{ white-space: pre-wrap }}
 .count {{ text-align: right; font-variant-numeric: tabular-nums }}
 .bar {{ display: flex; height: .8em; border-radius: 2px; overflow: hidden; background: var(--panel) }}
@@ -73,12 +73,12 @@ class Page(str):
         """In a frame of its own, so that its styles and the notebook's stay apart."""
         # Without a base, a link within the page would load the notebook into the frame.
         page = self.replace("<head>", '<head><base href="about:srcdoc">', 1)
-        height = min(600, 150 + 26 * (self.count('class="row') + self.count('class="gaps')))
+        height = min(600, 150 + 26 * (self.count('class="row') + self.count('class="missing')))
         style = f"width: 100%; height: {height}px; border: 0; resize: vertical"
         return f'<iframe title="Decision tree" sandbox style="{style}" srcdoc="{escape(page)}"></iframe>'
 
 
-def to_html(model: Model, max_leaves: int | None) -> Page:
+def to_html(model: ModelData, max_leaves: int | None) -> Page:
     tree = outline(model, None, max_leaves, MAX_LEVELS)
     rows, opened = _Rows(tree), _open_at_first(tree.items)
     keys = "".join(
@@ -109,8 +109,8 @@ def to_html(model: Model, max_leaves: int | None) -> Page:
             parts.append(part)
             is_open = True
         part.append(f'<details{" open" * is_open}><summary class="row">{rows.cells(item)}</summary><div>\n')
-        if item.gaps:
-            part.append(f'<p class="gaps"><bdi>{escape(item.column)}</bdi>, {escape(item.gaps)}</p>\n')
+        if item.missing_note:
+            part.append(f'<p class="missing"><bdi>{escape(item.column)}</bdi>, {escape(item.missing_note)}</p>\n')
         path.append(part)
     for part in path:
         part.append("</div></details>")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from cdtree._explain.outline import Item, Outline
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
 
 # Lengths are in points.
 GAP, ROW, INDENT, BAR, STRIP, MARGIN = 4, 16, 11, 64, 3, 8
@@ -28,7 +28,7 @@ MAX_SIDE = 7200  # A larger sheet is scaled down, or its pixels would fill the m
 MAX_LEVELS = 6
 
 
-class Node(NamedTuple):
+class Box(NamedTuple):
     """An item's measured texts."""
 
     branch: Words
@@ -49,7 +49,7 @@ class Node(NamedTuple):
         return self.column.height + STRIP + 6
 
 
-def plot(model: Model, max_depth: int | None, max_leaves: int | None, ax: Axes | None) -> Axes:
+def plot(model: ModelData, max_depth: int | None, max_leaves: int | None, ax: Axes | None) -> Axes:
     painter = Painter(outline(model, max_depth, max_leaves, MAX_LEVELS))
     sheet = painter.spread()
     if sheet.width > 1.8 * PAGE_WIDTH:  # Indenting is far narrower, but shows the tree's shape less well.
@@ -70,7 +70,7 @@ def _pages(sheet: Sheet) -> float:
 
 def _footnote_marks(items: list[Item]) -> dict[str, str]:
     """A mark for each way in which tests treat missing values. If they all agree, the footnote needs none."""
-    ways = dict.fromkeys(item.gaps for item in items if item.column is not None)
+    ways = dict.fromkeys(item.missing_note for item in items if item.column is not None)
     return {way: f"[{n}]" * (len(ways) > 1) for n, way in enumerate(filter(None, ways), 1)}
 
 
@@ -84,12 +84,12 @@ class Painter:
         for i, item in enumerate(self.items[1:], 1):
             self.children[item.parent].append(i)
 
-    def _measure_item(self, item: Item) -> Node:
+    def _measure_item(self, item: Item) -> Box:
         is_test = item.column is not None
-        return Node(
+        return Box(
             self.measure(wrap(item.branch, 30, 4), 8.5),
             self.measure(wrap(item.column or "", 22, 3), bold=True),
-            self.measure(self.footnotes.get(item.gaps, ""), 6.5, MUTED),
+            self.measure(self.footnotes.get(item.missing_note, ""), 6.5, MUTED),
             self.measure("" if is_test else wrap(item.answer, 24, 2), bold=True),
         )
 

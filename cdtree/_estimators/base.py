@@ -1,4 +1,4 @@
-"""What every tree estimator shares. A fitted one hands each question to its `Model`."""
+"""What every estimator shares. A fitted one hands each question to its `Model`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
@@ -16,31 +16,30 @@ from cdtree._base.threads import Threads
 from cdtree._core.predict import one_row
 from cdtree._estimators.adapters.shap_trees import shap_input, to_shap
 from cdtree._estimators.adapters.tree_view import TreeView
+from cdtree._estimators.stored import Stored
 from cdtree._fit.identifiers import warn_of_identifiers
 from cdtree._fit.observed import class_counts, with_observed
-from cdtree._fit.pruning import Risk, Rows, splits_that_help, subtree
-from cdtree._fit.training import Training, fill_gaps, read_training_set, rescale
+from cdtree._fit.pruning import Risk, prune_on_rows
+from cdtree._fit.training import Training, fill_missing, read_training_set
 from cdtree._model.interface import ModelInterface
-from cdtree._model.model import Model
-from cdtree._tables.targets import label_positions, read_numbers, read_weights
+from cdtree._model.model import Model, as_model
+from cdtree._tables.targets import label_positions, read_weights
+from cdtree._tree.data import ModelData
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from sklearn.utils import Tags
 
+    from cdtree._evaluate.reports import ClassificationReport, RegressionReport
+    from cdtree._predict.predictor import Predictor
     from cdtree._tables.targets import Labels
     from cdtree._tree.tree import Tree
 
 
-class Fitted(NamedTuple):
-    tree: Tree
-    risk: Risk | None = None  # None for plain errors
-    attributes: Mapping[str, Any] = {}
+class Estimator(ModelInterface, Stored):
+    """Subclasses name their policies for missing values, and set `model_` in `fit`."""
 
-
-class TreeEstimator(ModelInterface, BaseEstimator):
-    """Subclasses name their policies for missing values, and grow a tree on a training set."""
-
+    model_: Model
     _missing_policies: tuple[str, ...]
     _keeps_declared_levels = False
     _takes_any_shape = False  # a sparse X, and a y of several outputs
@@ -48,18 +47,6 @@ class TreeEstimator(ModelInterface, BaseEstimator):
     missing: str
     n_jobs: int | None
     verbose: int
-    _risk: Risk
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments unchanged, as scikit-learn requires, or a fit's results."""
-        for name in arguments.keys() - {"self"}:
-            setattr(self, name, arguments[name])
-
-    def _prepare(self, training: Training) -> Training:
-        return training
-
-    def _grow(self, training: Training, threads: Threads) -> Fitted:
-        raise NotImplementedError
 
     def _class_factors(self, labels: Labels) -> NDArray[np.float64] | None:
         return None
@@ -70,7 +57,7 @@ class TreeEstimator(ModelInterface, BaseEstimator):
             X,
             y,
             sample_weight,
-            is_classifier=isinstance(self, TreeClassifier),
+            is_classifier=isinstance(self, Classifier),
             categorical_features=self.categorical_features,
             class_factors=self._class_factors,
             declared_levels=self._keeps_declared_levels,
@@ -78,56 +65,11 @@ class TreeEstimator(ModelInterface, BaseEstimator):
             takes_outputs=self._takes_any_shape,
         )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree. If this fails or is interrupted, the estimator stays as it was."""
-        n_jobs = parameters.job_count(self.n_jobs)
-        training = self._read(X, y, sample_weight)
-        training = self._prepare(fill_gaps(training) if self.missing == "mode" else training)
-        with Threads(n_jobs, training.work) as threads:
-            tree, risk, attributes = self._grow(training, threads)
-        risk = risk or Risk("error" if training.n_classes else "impurity")
-        tree = training.in_user_units(tree)
-        if training.own_weights is not None or (
-            training.n_classes and getattr(self, "monotonic_cst", None) is not None
-        ):
-            tree = with_observed(tree, training)
-        owner = type(self).__name__
-        model = Model(training.schema, (tree,), training.classes, risk.costs, owner, class_counts(training))
-        warn_of_identifiers(model, training)
-        self._keep({"model_": model, "_risk": risk, **attributes})
-        return self
-
-    def prune(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> Self:
-        """A new estimator, with the smallest subtree that has the least loss on these held-out rows.
-
-        The loss is squared error, the number of wrong answers, or for `CARTClassifier` its `risk`.
-        """
-        model = self._model
-        if model.n_outputs > 1:
-            raise ValueError("prune is limited to a tree with one output.")
-        if (criterion := getattr(self, "criterion", None)) in ("absolute_error", "poisson"):
-            raise ValueError(f"prune minimises squared error, which is not this tree's {criterion!r}. Use ccp_alpha.")
-        table = model._table(X_val)
-        tree = judged = model.trees[0]
-        target: NDArray[Any]
-        if model.classes_ is None:
-            target = read_numbers(y_val)
-            unit = rescale(np.concatenate([target, tree.value[:, 0]]))[1]
-            target, judged, known = target / unit, tree._replace(value=tree.value / unit), np.ones(len(target), bool)
-        else:
-            target = label_positions(model.classes_, y_val)
-            known = target >= 0  # no subtree gets the other rows right
-        if len(target) != table.n_rows:
-            raise ValueError(f"X_val has {table.n_rows} rows, but y_val has {len(target)}.")
-        if not known.any():
-            raise ValueError("y_val has no rows, or none with a class that the tree was fitted on.")
-        weights = read_weights(sample_weight, len(target))
-        weights = known * (1.0 if weights is None else rescale(weights)[0])
-        rows = Rows(model.schema, table, np.where(known, target, 0), weights)
-        pruned = copy.copy(self)
-        trees = (subtree(tree, splits_that_help(judged, rows, self._risk)),)
-        pruned.model_ = Model(model.schema, trees, model.classes_, model.costs, type(self).__name__, model.class_counts)
-        return pruned
+    def _new_model(self, training: Training, trees: tuple[Tree, ...], **parts: Any) -> Model:
+        owner, counts = type(self).__name__, class_counts(training)
+        data = ModelData(training.schema, trees, training.classes, owner=owner, class_counts=counts, **parts)
+        warn_of_identifiers(data, training)
+        return as_model(data)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -143,6 +85,10 @@ class TreeEstimator(ModelInterface, BaseEstimator):
             return self.model_
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.") from None
+
+    @property
+    def _predictor(self) -> Predictor:
+        return self._model._predictor
 
     @property
     def n_features_in_(self) -> int:
@@ -161,16 +107,9 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         """The number of targets."""
         return self._model.n_outputs
 
-    @property
-    def tree_(self) -> TreeView:
-        """The tree as scikit-learn's arrays, read-only."""
-        if len(self._model.trees) > 1:
-            raise AttributeError("A forest has no tree_, but each of its estimators_ has.")
-        return TreeView(self._model)
-
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""
-        return self._model.predict(X)
+        return self._predictor.predict(X)
 
     predict_one = one_row.predict_one
 
@@ -186,16 +125,18 @@ class TreeEstimator(ModelInterface, BaseEstimator):
         """The model for `shap.TreeExplainer`, which then explains `predict_proba`, or a regressor's `predict`.
 
         SHAP cannot follow surrogates or blend branches. A tree that does is refused, unless `assume_complete` promises
-        that the rows to explain have no gaps and no unseen categories.
+        that the rows to explain have no missing values and no unseen categories.
         """
-        return to_shap(self._model, assume_complete)
+        return to_shap(self._data, assume_complete)
 
     def shap_input(self, X: Any) -> NDArray[np.float64]:
         """A table as the matrix of numbers that SHAP needs, with the columns in their training order."""
-        return shap_input(self._model, X)
+        return shap_input(self._predictor.reader, X)
 
 
-class TreeClassifier(ClassifierMixin, TreeEstimator):
+class Classifier(ClassifierMixin, Estimator):
+    _report: ClassificationReport  # tells type checkers what `evaluate` returns
+
     @property
     def classes_(self) -> Any:
         """The labels, sorted. With several outputs, a list of such arrays."""
@@ -233,5 +174,67 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
             return [np.log(output) for output in shares] if isinstance(shares, list) else np.log(shares)
 
 
-class TreeRegressor(RegressorMixin, TreeEstimator):
+class Regressor(RegressorMixin, Estimator):
+    _report: RegressionReport
+
+
+class Fitted(NamedTuple):
+    tree: Tree
+    risk: Risk | None = None  # None for plain errors
+    attributes: Mapping[str, Any] = {}
+
+
+class SingleTree(Estimator):
+    """Subclasses grow one tree on a training set."""
+
+    _risk: tuple[Any, ...]  # the fields of the `Risk` that `prune` minimises
+
+    def _prepare(self, training: Training) -> Training:
+        return training
+
+    def _grow(self, training: Training, threads: Threads) -> Fitted:
+        raise NotImplementedError
+
+    def _is_adjusted(self, training: Training) -> bool:
+        """Whether the tree's values may not be the shares of its rows, and growing does not record those."""
+        return False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree. If this fails or is interrupted, the estimator stays as it was."""
+        n_jobs = parameters.job_count(self.n_jobs)
+        training = self._read(X, y, sample_weight)
+        training = self._prepare(fill_missing(training) if self.missing == "mode" else training)
+        with Threads(n_jobs, training.work) as threads:
+            tree, risk, attributes = self._grow(training, threads)
+        risk = risk or Risk("error" if training.n_classes else "impurity")
+        tree = training.in_user_units(tree)
+        if self._is_adjusted(training):
+            tree = with_observed(tree, training)
+        model = self._new_model(training, (tree,), costs=risk.costs)
+        self._keep({"model_": model, "_risk": tuple(risk), **attributes})
+        return self
+
+    def prune(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> Self:
+        """A new estimator, with the smallest subtree that has the least loss on these held-out rows.
+
+        The loss is squared error, the number of wrong answers, or for `CARTClassifier` its `risk`.
+        """
+        if self._data.n_outputs > 1:
+            raise ValueError("prune is limited to a tree with one output.")
+        tree = prune_on_rows(self._data, self._predictor.table(X_val), y_val, sample_weight, Risk(*self._risk))
+        pruned = copy.copy(self)
+        pruned.model_ = as_model(self._data.replace(trees=[tree]))
+        return pruned
+
+    @property
+    def tree_(self) -> TreeView:
+        """The tree as scikit-learn's arrays, read-only."""
+        return TreeView(self._model)
+
+
+class TreeClassifier(Classifier, SingleTree):
+    pass
+
+
+class TreeRegressor(Regressor, SingleTree):
     pass

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from sklearn.model_selection import check_cv
 
 from cdtree._base import parameters
 from cdtree._base.caching import importing
-from cdtree._estimators.base import Fitted, TreeClassifier, TreeEstimator, TreeRegressor
-from cdtree._fit.cart_folds import Grower
+from cdtree._base.public import public
+from cdtree._core.base.settings import Midpoint, Missing
+from cdtree._estimators.base import Fitted, SingleTree, TreeClassifier, TreeRegressor
+from cdtree._fit.cart_folds import CartGrower
 from cdtree._fit.held_out import deal, grow_and_reduce_error
 from cdtree._fit.pruning import IMPURITY, TOLERANCE, Risk, Sequence
-from cdtree._fit.settings import Midpoint, Missing, Settings
+from cdtree._fit.settings import Settings
 from cdtree._fit.sort import sort_columns
 from cdtree._fit.training import rescale
 
@@ -28,9 +30,12 @@ if TYPE_CHECKING:
     from cdtree._fit.training import Training
     from cdtree._tree.tree import Tree
 
+Pruning = Literal["cv", "reduced_error"] | None
+MissingPolicy = Literal["surrogate", "learn", "mode"]
 
-class CART(TreeEstimator):
-    _missing_policies = ("surrogate", "learn", "mode")
+
+class CART(SingleTree):
+    _missing_policies = get_args(MissingPolicy)
     _criteria: tuple[str, ...]
     criterion: str
     min_samples_split: float
@@ -57,7 +62,7 @@ class CART(TreeEstimator):
         settings = Settings(
             entropy=parameters.choice("criterion", self.criterion, *self._criteria) == "entropy",
             missing=Missing.SURROGATE if self.missing == "surrogate" else Missing.LEARN,
-            midpoint=Midpoint.CART,
+            midpoint=Midpoint.CART_MIDPOINT,
             min_leaf=parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
             min_split=parameters.row_count("min_samples_split", self.min_samples_split, 2, training.n_rows),
             max_depth=parameters.depth_limit(self.max_depth),
@@ -66,7 +71,7 @@ class CART(TreeEstimator):
             max_surrogates=max_surrogates if self.missing == "surrogate" else 0,
         )
         risk = self._make_risk(training)
-        grower = Grower(training, settings, risk.among(training.present), cp)
+        grower = CartGrower(training, settings, risk.among(training.present), cp)
         folds = self._folds(training) if pruning == "cv" else []
         columns = sort_columns(training, threads, settings)
         path: dict[str, NDArray[Any]] = {}
@@ -124,6 +129,7 @@ class CART(TreeEstimator):
         return [(left_out, scored[scored >= 0]) for left_out, scored in folds]
 
 
+@public
 class CARTClassifier(CART, TreeClassifier):
     """A CART classification tree, pruned by cross-validation. The defaults are meant to need no tuning.
 
@@ -174,21 +180,21 @@ class CARTClassifier(CART, TreeClassifier):
     def __init__(
         self,
         *,
-        criterion: str = "gini",
+        criterion: Literal["gini", "entropy"] = "gini",
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         max_depth: int | None = None,
         cp: float = 0.0,
         max_surrogates: int = 5,
         category_penalty: float = 2.0,
-        pruning: str | None = "cv",
+        pruning: Pruning = "cv",
         cv: Any = 10,
         se_rule: float = 0.0,
         validation_fraction: float = 0.25,
-        risk: str = "auto",
+        risk: Literal["auto", "error", "brier"] = "auto",
         priors: Any = None,
         costs: Any = None,
-        missing: str = "surrogate",
+        missing: MissingPolicy = "surrogate",
         categorical_features: Any = "from_dtype",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -225,6 +231,7 @@ class CARTClassifier(CART, TreeClassifier):
         return Risk(kind, scale, costs)
 
 
+@public
 class CARTRegressor(CART, TreeRegressor):
     """A CART regression tree, pruned by cross-validation. The defaults are meant to need no tuning.
 
@@ -236,18 +243,18 @@ class CARTRegressor(CART, TreeRegressor):
     def __init__(
         self,
         *,
-        criterion: str = "squared_error",
+        criterion: Literal["squared_error"] = "squared_error",
         min_samples_split: float = 2,
         min_samples_leaf: float = 7,
         max_depth: int | None = None,
         cp: float = 0.0,
         max_surrogates: int = 5,
         category_penalty: float = 2.0,
-        pruning: str | None = "cv",
+        pruning: Pruning = "cv",
         cv: Any = 10,
         se_rule: float = 0.0,
         validation_fraction: float = 0.25,
-        missing: str = "surrogate",
+        missing: MissingPolicy = "surrogate",
         categorical_features: Any = "from_dtype",
         n_jobs: int | None = None,
         verbose: int = 0,

@@ -2,129 +2,65 @@
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from cdtree._base import parameters
-from cdtree._estimators.adapters.drop_in import DropInClassifier, DropInRegressor
-from cdtree._estimators.base import Fitted, TreeEstimator
+from cdtree._base.public import public
+from cdtree._estimators.base import Fitted, SingleTree
+from cdtree._estimators.drop_in import DropInClassifier, DropInRegressor
 from cdtree._fit.class_weights import weigh_classes
-from cdtree._fit.grow import grow
-from cdtree._fit.monotonic import order_booleans, read_directions
+from cdtree._fit.monotonic import order_booleans
 from cdtree._fit.pruning import IMPURITY, Sequence
 from cdtree._fit.seeds import random_source
-from cdtree._fit.settings import Loss, Settings
 from cdtree._fit.sort import sort_columns
+from cdtree._fit.tree_options import TreeOptions, grow_pruned
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cdtree._base.threads import Threads
-    from cdtree._core.sorted.sort import SortedColumns
     from cdtree._fit.training import Training
     from cdtree._tables.targets import Labels
-    from cdtree._tree.tree import Tree
 
-LOSSES = {
-    "squared_error": Loss.SQUARED,
-    "friedman_mse": Loss.SQUARED,  # its score ranks splits as squared error does
-    "poisson": Loss.POISSON,
-    "absolute_error": Loss.ABSOLUTE,
-}
+ClassCriterion = Literal["gini", "entropy", "log_loss"]
+RegressionCriterion = Literal["squared_error", "friedman_mse", "absolute_error", "poisson"]
+MissingPolicy = Literal["learn", "mode"]
+MaxFeatures = float | Literal["sqrt", "log2"] | None
 
 
-def _as_total(mean: float, training: Training, loss: Loss) -> float:
-    """From an impurity per unit of weight, in the user's units, to a total in the training set's."""
-    total = mean * training.total_weight / training.target_unit
-    return total / training.target_unit if loss == Loss.SQUARED else total
-
-
-def grow_pruned(
-    training: Training,
-    columns: SortedColumns,
-    settings: Settings,
-    alpha: float,
-    threads: Threads,
-    verbose: bool = False,
-) -> Tree:
-    """One tree, pruned at a `ccp_alpha`, and ready for `training.in_user_units`."""
-    tree = grow(training, columns, settings, threads, verbose)
-    if alpha:
-        tree = Sequence(tree, IMPURITY).at(_as_total(alpha, training, settings.loss))
-    if settings.loss != Loss.SQUARED and training.target_unit != 1:
-        tree.impurity[:] /= training.target_unit  # it will be multiplied by the unit's square
-    return tree
-
-
-class DecisionTree(TreeEstimator):
-    _missing_policies = ("learn", "mode")
+class DecisionTree(SingleTree):
+    _missing_policies = get_args(MissingPolicy)
     _takes_any_shape = True
-    _criteria: tuple[str, ...]
     criterion: str
-    splitter: str
-    max_depth: int | None
-    min_samples_split: float
-    min_samples_leaf: float
-    min_weight_fraction_leaf: float
-    max_features: float | str | None
-    max_leaf_nodes: int | None
-    min_impurity_decrease: float
-    ccp_alpha: float
     monotonic_cst: Any
     random_state: Any
-
-    def _settings(self, training: Training) -> Settings:
-        criterion = parameters.choice("criterion", self.criterion, *self._criteria)
-        entropy, loss = criterion in ("entropy", "log_loss"), LOSSES.get(criterion, Loss.SQUARED)
-        if loss == Loss.POISSON and training.target.min() < 0:
-            raise ValueError("Some value(s) of y are negative, which criterion='poisson' does not allow.")
-        if loss == Loss.POISSON and not training.target.any():
-            raise ValueError("Sum of y is not positive, which criterion='poisson' requires.")
-        decrease = parameters.number("min_impurity_decrease", self.min_impurity_decrease, 0)
-        fraction = parameters.number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
-        random_cuts = parameters.choice("splitter", self.splitter, "best", "random") == "random"
-        max_leaves = self.max_leaf_nodes
-        return Settings(
-            entropy=entropy,
-            min_leaf=parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
-            min_leaf_weight=fraction * training.total_weight,
-            min_split=parameters.row_count("min_samples_split", self.min_samples_split, 2, training.n_rows),
-            max_depth=parameters.depth_limit(self.max_depth),
-            min_gain=_as_total(decrease, training, loss) * training.n_outputs * (math.log(2) if entropy else 1),
-            loss=loss,
-            max_leaves=0 if max_leaves is None else parameters.whole("max_leaf_nodes", max_leaves, 2),
-            max_features=self._count_features(len(training.schema.features)),
-            random_cuts=random_cuts,
-            shuffles=random_cuts,
-            directions=read_directions(self.monotonic_cst, training),
-        )
-
-    def _count_features(self, n_features: int) -> int:
-        value = self.max_features
-        if value is None:
-            return n_features
-        if isinstance(value, str):
-            rule = math.sqrt if parameters.choice("max_features", value, "sqrt", "log2") == "sqrt" else math.log2
-            return max(1, int(rule(n_features)))
-        if isinstance(value, float | np.floating):
-            return max(1, int(parameters.number("max_features", value, 0, 1, above=True) * n_features))
-        return parameters.whole("max_features", value, 1)
 
     def _prepare(self, training: Training) -> Training:
         return order_booleans(self.monotonic_cst, training)
 
     def _grow(self, training: Training, threads: Threads) -> Fitted:
-        settings = self._settings(training)
-        alpha = parameters.number("ccp_alpha", self.ccp_alpha, 0)
+        options = TreeOptions.of(self)
+        settings, alpha = options.settings(training), options.alpha
         if settings.random_cuts or settings.max_features < len(training.schema.features):
             settings = settings._replace(seed=int.from_bytes(random_source(self.random_state).bytes(8)))
         columns = sort_columns(training, threads, settings)
         tree = grow_pruned(training, columns, settings, alpha, threads, bool(self.verbose))
         return Fitted(tree, attributes={"max_features_": settings.max_features})
+
+    def _is_adjusted(self, training: Training) -> bool:
+        return training.own_weights is not None or bool(training.n_classes and self.monotonic_cst is not None)
+
+    def prune(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> Self:
+        """A new estimator, with the smallest subtree that has the fewest errors, or the least squared error, on these
+        held-out rows."""
+        if self.criterion in ("absolute_error", "poisson"):
+            raise ValueError(
+                f"prune minimises squared error, which is not this tree's {self.criterion!r}. Use ccp_alpha."
+            )
+        return super().prune(X_val, y_val, sample_weight)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The rising `ccp_alphas` at which a tree grown on these rows shrinks, and its leaves' `impurities` there."""
@@ -134,8 +70,9 @@ class DecisionTree(TreeEstimator):
         return Bunch(ccp_alphas=alphas, impurities=sequence.table(alphas)["rel_error"] * sequence.root_risk)
 
 
+@public
 class DecisionTreeClassifier(DecisionTree, DropInClassifier):
-    """A binary classification tree with exact splits, for numbers, categories, dates and gaps.
+    """A binary classification tree with exact splits, for numbers, categories, dates and missing values.
 
     Parameters
     ----------
@@ -166,7 +103,7 @@ class DecisionTreeClassifier(DecisionTree, DropInClassifier):
     categorical_features : "from_dtype", or names, positions or a mask
         Columns to treat as categories, besides those of text, booleans or a categorical dtype.
     missing : "learn" or "mode"
-        Send gaps to the better side of each split, or fill them with the commonest category or the median.
+        Send missing values to the better side of each split, or fill them with the commonest category or the median.
     n_jobs : int or None
         Threads. None uses every core, if the table is large enough to gain. The tree does not depend on it.
     verbose : bool
@@ -176,26 +113,25 @@ class DecisionTreeClassifier(DecisionTree, DropInClassifier):
         splits, the first column's wins.
     """
 
-    _criteria = ("gini", "entropy", "log_loss")
     class_weight: Any
 
     def __init__(
         self,
         *,
-        criterion: str = "gini",
-        splitter: str = "best",
+        criterion: ClassCriterion = "gini",
+        splitter: Literal["best", "random"] = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
+        max_features: MaxFeatures = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
-        missing: str = "learn",
+        missing: MissingPolicy = "learn",
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
@@ -206,31 +142,30 @@ class DecisionTreeClassifier(DecisionTree, DropInClassifier):
         return None if self.class_weight is None else weigh_classes(self.class_weight, labels)
 
 
+@public
 class DecisionTreeRegressor(DecisionTree, DropInRegressor):
-    """A binary regression tree with exact splits, for numbers, categories, dates and gaps.
+    """A binary regression tree with exact splits, for numbers, categories, dates and missing values.
 
     `criterion` is "squared_error"; "absolute_error", whose leaves hold medians; or "poisson", for counts. The other
     parameters are those of `DecisionTreeClassifier`.
     """
 
-    _criteria = tuple(LOSSES)
-
     def __init__(
         self,
         *,
-        criterion: str = "squared_error",
-        splitter: str = "best",
+        criterion: RegressionCriterion = "squared_error",
+        splitter: Literal["best", "random"] = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
+        max_features: MaxFeatures = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
-        missing: str = "learn",
+        missing: MissingPolicy = "learn",
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,

@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cdtree._base import parameters
+from cdtree._base.public import public
 from cdtree._base.threads import Threads
-from cdtree._fit.fringe.search import Search
-from cdtree._fit.fringe.terms import evaluate
+from cdtree._estimators.stored import Stored
+from cdtree._fit.fringe.search import TermSearch
+from cdtree._fit.fringe.terms import evaluate, from_plain, to_plain
 from cdtree._fit.training import read_training_set
-from cdtree._model.model import Model
+from cdtree._model.model import as_model
 from cdtree._tables.add_columns import with_columns
-from cdtree._tables.reader import Reader
+from cdtree._tables.reading import Reader
+from cdtree._tree.data import ModelData
 from cdtree._tree.schema import Feature
 
 if TYPE_CHECKING:
@@ -31,7 +34,8 @@ MAX_NAME = 100  # characters
 MAX_CONDITIONS = 100
 
 
-class FringeFeatures(TransformerMixin, BaseEstimator):
+@public
+class FringeFeatures(TransformerMixin, Stored):
     """Adds Boolean columns that spare a classification tree from repeating its subtrees.
 
     Each round grows a tree, and offers the next one the conjunction of the last two tests above each leaf. The final
@@ -74,13 +78,7 @@ class FringeFeatures(TransformerMixin, BaseEstimator):
         categorical_features: Any = "from_dtype",
         n_jobs: int | None = None,
     ) -> None:
-        self.max_iter = max_iter
-        self.n_iter_no_change = n_iter_no_change
-        self.max_new_features = max_new_features
-        self.max_conditions = max_conditions
-        self.penalty = penalty
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Construct the attributes. If this fails or is interrupted, the transformer stays as it was."""
@@ -96,7 +94,7 @@ class FringeFeatures(TransformerMixin, BaseEstimator):
         ).with_case_counts()
 
         with Threads(n_jobs, training.work) as threads:
-            search = Search(training, threads, penalty, max_conditions)
+            search = TermSearch(training, threads, penalty, max_conditions)
             best = last = search.grow([])
             n_rounds = best_round = 0
             while n_rounds < min(max_iter, best_round + patience) and (offer := search.next_offer(last, limit)):
@@ -112,7 +110,9 @@ class FringeFeatures(TransformerMixin, BaseEstimator):
         columns = np.union1d(np.arange(n_original), best.tree.feature)
         tree = best.tree._replace(feature=np.searchsorted(columns, best.tree.feature).astype(np.int32))
         widened = schema._replace(features=schema.features + tuple(Feature(name, "integer") for name in names))
-        self.model_ = Model(widened, (training.in_user_units(tree),), training.classes, None, type(self).__name__)
+        self.model_ = as_model(
+            ModelData(widened, [training.in_user_units(tree)], training.classes, owner=type(self).__name__)
+        )
         self._reader, self._attributes = Reader(schema, type(self).__name__), best.used
         self.definitions_, self.n_iter_, self.n_features_in_ = definitions, n_rounds + 1, n_original
         return self
@@ -146,6 +146,17 @@ class FringeFeatures(TransformerMixin, BaseEstimator):
         if not self._reader.schema.named:
             raise AttributeError("feature_names_in_ exists only after fitting a table with named columns.")
         return np.array(names, object)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_reader" in state:
+            state |= {"_reader": self._reader.schema, "_attributes": list(map(to_plain, self._attributes))}
+        return state
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if "_reader" in state:
+            state["_reader"] = Reader(state["_reader"], type(self).__name__)
+            state["_attributes"] = list(map(from_plain, state["_attributes"]))
 
     def _names_in(self) -> list[str]:
         check_is_fitted(self)

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from cdtree._base import parameters
+from cdtree._base.public import public
 from cdtree._core.id4.learner import Learner
 from cdtree._estimators.base import TreeClassifier
 from cdtree._fit.limits import check_shapes
-from cdtree._fit.pruning import Risk
 from cdtree._fit.stream import Stream, only_row
 from cdtree._model.model import Model
 from cdtree._tables.containers import open_table
@@ -22,6 +22,7 @@ from cdtree._tables.targets import read_labels, read_weights
 DEFAULT_MAX_BYTES = 1 << 28
 
 
+@public
 class ID4Classifier(TreeClassifier):
     """A tree that learns from `partial_fit` batches of any size. The result depends on the rows and their order alone.
 
@@ -50,7 +51,7 @@ class ID4Classifier(TreeClassifier):
         Columns to read as categories, besides text, booleans and categorical dtypes.
     """
 
-    _risk = Risk("error")
+    _risk = ("error",)
     _stream: Stream | None = None
     significance: float
     margin: float
@@ -122,15 +123,14 @@ class ID4Classifier(TreeClassifier):
 
     def __getstate__(self) -> dict[str, Any]:
         """`copy.copy` comes here too, so a copy learns on its own."""
-        state = dict(super().__getstate__())
+        state = super().__getstate__()
         if "_stream" in state:
             state["_stream"] = state["_stream"].to_state()
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def _restore(self, state: dict[str, Any]) -> None:
         if "_stream" in state:
-            state = state | {"_stream": Stream.from_state(state["_stream"])}
-        super().__setstate__(state)
+            state["_stream"] = Stream.from_state(state["_stream"])
 
     def prune(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> Self:
         """A new estimator, with the smallest subtree that has the fewest errors on these held-out rows.

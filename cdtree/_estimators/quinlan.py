@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 from cdtree._base import parameters
+from cdtree._base.public import public
+from cdtree._core.base.settings import Choice, Midpoint, Missing
 from cdtree._core.prune.pessimistic import MARGIN, Pruner, collapse
 from cdtree._core.search.midpoints import widen
 from cdtree._estimators.base import Fitted, TreeClassifier
@@ -15,7 +17,7 @@ from cdtree._fit.grow import flatten, grow_linked
 from cdtree._fit.held_out import grow_and_reduce_error
 from cdtree._fit.identifiers import warn_of_pruned_identifier
 from cdtree._fit.pruning import Risk
-from cdtree._fit.settings import Choice, Midpoint, Missing, Settings
+from cdtree._fit.settings import Settings
 from cdtree._fit.sort import sort_columns
 
 if TYPE_CHECKING:
@@ -24,9 +26,12 @@ if TYPE_CHECKING:
     from cdtree._fit.training import Training
     from cdtree._tree.tree import Tree
 
+Pruning = Literal["pessimistic", "reduced_error"] | None
+MissingPolicy = Literal["fractional", "mode"]
+
 
 class QuinlanClassifier(TreeClassifier):
-    _missing_policies = ("fractional", "mode")
+    _missing_policies = get_args(MissingPolicy)
     _keeps_declared_levels = True
     _collapses = False
     pruning: str | None
@@ -71,6 +76,7 @@ class QuinlanClassifier(TreeClassifier):
         return Fitted(grow(columns))
 
 
+@public
 class ID3Classifier(QuinlanClassifier):
     """Quinlan's ID3: information gain, a branch per category, and thresholds on numeric columns.
 
@@ -80,12 +86,12 @@ class ID3Classifier(QuinlanClassifier):
     def __init__(
         self,
         *,
-        pruning: str | None = None,
+        pruning: Pruning = None,
         confidence: float = 0.25,
         subtree_raising: bool = True,
         max_depth: int | None = None,
         validation_fraction: float = 0.25,
-        missing: str = "mode",
+        missing: MissingPolicy = "mode",
         categorical_features: Any = "from_dtype",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -99,6 +105,7 @@ class ID3Classifier(QuinlanClassifier):
         return Settings(min_leaf_weight=lightest * (1 - MARGIN) if self.missing == "fractional" else 0.0)
 
 
+@public
 class C45Classifier(QuinlanClassifier):
     """Quinlan's C4.5, release 8. Sample weights count as numbers of cases.
 
@@ -118,7 +125,8 @@ class C45Classifier(QuinlanClassifier):
     validation_fraction : float
         The share of the rows that reduced-error pruning holds out.
     missing : "fractional" or "mode"
-        Send a row with a gap down every branch in part, or fill gaps with the commonest category or the median.
+        Send a row with a missing value down every branch in part, or fill missing values with the commonest category or
+        the median.
     categorical_features, n_jobs, verbose
         As for `DecisionTreeClassifier`.
     random_state : int, generator or None
@@ -132,14 +140,14 @@ class C45Classifier(QuinlanClassifier):
     def __init__(
         self,
         *,
-        criterion: str = "gain_ratio",
-        pruning: str | None = "pessimistic",
+        criterion: Literal["gain_ratio", "entropy"] = "gain_ratio",
+        pruning: Pruning = "pessimistic",
         confidence: float = 0.25,
         min_cases: float = 2,
         subtree_raising: bool = True,
         max_depth: int | None = None,
         validation_fraction: float = 0.25,
-        missing: str = "fractional",
+        missing: MissingPolicy = "fractional",
         categorical_features: Any = "from_dtype",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -154,7 +162,7 @@ class C45Classifier(QuinlanClassifier):
             many_levels = math.inf
         return Settings(
             choice=Choice.C45_RATIO if criterion == "gain_ratio" else Choice.C45_GAIN,
-            midpoint=Midpoint.C45,
+            midpoint=Midpoint.C45_MIDPOINT,
             min_leaf_weight=parameters.number("min_cases", self.min_cases, 0.001) - MARGIN,
             n_declared_classes=training.n_declared_classes,
             many_levels=many_levels,

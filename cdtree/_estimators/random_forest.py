@@ -4,48 +4,43 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from cdtree._base import parameters
 from cdtree._base.caching import cached
+from cdtree._base.public import public
 from cdtree._base.warn import warn
-from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
-from cdtree._estimators.decision_tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from cdtree._estimators.base import Classifier, Estimator, Regressor
+from cdtree._estimators.decision_tree import (
+    ClassCriterion,
+    DecisionTree,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    MaxFeatures,
+    MissingPolicy,
+    RegressionCriterion,
+)
 from cdtree._fit.class_weights import balance, weigh_classes
 from cdtree._fit.forest.bagging import Bagging, bootstrap
-from cdtree._fit.forest.growing import Grower, grow_forest
+from cdtree._fit.forest.growing import ForestGrower, grow_forest
 from cdtree._fit.forest.out_of_bag import score_out_of_bag
 from cdtree._fit.forest.warm_start import conform
-from cdtree._fit.identifiers import warn_of_identifiers
 from cdtree._fit.limits import MAX_TREES
-from cdtree._fit.observed import class_counts
-from cdtree._fit.pruning import Risk
+from cdtree._fit.monotonic import order_booleans
 from cdtree._fit.seeds import as_random_state
-from cdtree._fit.training import fill_gaps
-from cdtree._model.model import Model
+from cdtree._fit.training import fill_missing
+from cdtree._fit.tree_options import TreeOptions
+from cdtree._model.model import as_model
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._model.model import Call
+    from cdtree._predict.predictor import Call
     from cdtree._tables.targets import Labels
 
-TREE_PARAMETERS = (
-    "criterion",
-    "max_depth",
-    "min_samples_split",
-    "min_samples_leaf",
-    "min_weight_fraction_leaf",
-    "max_features",
-    "max_leaf_nodes",
-    "min_impurity_decrease",
-    "ccp_alpha",
-    "monotonic_cst",
-    "categorical_features",
-    "missing",
-)
+TREE_PARAMETERS = (*(name for name in TreeOptions._fields if name != "splitter"), "categorical_features", "missing")
 _FROM_AN_EARLIER_FIT = ("estimators_", "oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
@@ -58,7 +53,7 @@ class Origin(NamedTuple):
     seed: int
 
 
-class Forest(TreeEstimator):
+class Forest(Estimator):
     _missing_policies = DecisionTree._missing_policies
     _takes_any_shape = True
     _tree_class: type[DecisionTree]
@@ -69,6 +64,7 @@ class Forest(TreeEstimator):
     random_state: Any
     warm_start: bool
     max_samples: float | None
+    monotonic_cst: Any
 
     def _balances(self) -> bool:
         return False
@@ -87,28 +83,27 @@ class Forest(TreeEstimator):
         self._check_sampling()
 
         estimator = self._tree_class(**{name: getattr(self, name) for name in TREE_PARAMETERS})
-        training = estimator._prepare(self._read(X, y, sample_weight))
+        training = order_booleans(self.monotonic_cst, self._read(X, y, sample_weight))
         if earlier:
-            training = conform(training, earlier)
+            training = conform(training, earlier._data)
         if self._balances():
             training = balance(training)
         if self.missing == "mode":
-            training = fill_gaps(training)
+            training = fill_missing(training)
 
         bagging = bootstrap(training, self.max_samples) if self.bootstrap else Bagging(training.n_rows, training.kept)
         if self.oob_score and any(origin.bagging.n_user_rows != bagging.n_user_rows for origin in origins):
             raise ValueError("With warm_start, oob_score needs the rows that the earlier trees were grown on.")
-        grower = Grower(estimator, training, bagging, self._balances_samples())
+        grower = ForestGrower(TreeOptions.of(self), training, bagging, self._balances_samples())
         if seeds:
             trees += tuple(grow_forest(grower, seeds, n_jobs, bool(self.verbose)))
             origins += tuple(Origin(estimator, grower.settings.max_features, bagging, seed) for seed in seeds)
-        model = Model(training.schema, trees, training.classes, None, type(self).__name__, class_counts(training))
-        warn_of_identifiers(model, training)
+        model = self._new_model(training, trees)
 
         attributes = {"model_": model, "_origins": origins, "estimator_": estimator}
         if self.oob_score:
             samples = [(origin.bagging, origin.seed) for origin in origins]
-            attributes |= score_out_of_bag(model, samples, X, y, sample_weight, self.oob_score, n_jobs)
+            attributes |= score_out_of_bag(model._data, samples, X, y, sample_weight, self.oob_score, n_jobs)
         for name in _FROM_AN_EARLIER_FIT:
             self.__dict__.pop(name, None)
         self.__dict__.update(attributes)
@@ -140,12 +135,12 @@ class Forest(TreeEstimator):
     @cached
     def estimators_(self) -> tuple[DecisionTree, ...]:
         """Each tree as a fitted estimator. They share their arrays with the forest."""
-        model = self._model
-        risk = Risk("impurity" if model.classes_ is None else "error")
+        model = self._data
+        risk = ("impurity" if model.classes is None else "error",)
         estimators = []
         for tree, origin in zip(model.trees, self._origins, strict=True):
             estimator = copy.copy(origin.estimator)
-            own = Model(model.schema, (tree,), model.classes_, None, type(estimator).__name__, model.class_counts)
+            own = as_model(model.replace(trees=[tree], owner=type(estimator).__name__))
             estimator._keep({"random_state": origin.seed, "model_": own, "_risk": risk})
             estimator._keep({"max_features_": origin.max_features})
             estimators.append(estimator)
@@ -159,7 +154,14 @@ class Forest(TreeEstimator):
         return [np.repeat(np.arange(len(each), dtype=np.int32), each) for each in counts]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "estimators_"}
+        state = {name: value for name, value in super().__getstate__().items() if name != "estimators_"}
+        if "_origins" in state:
+            state["_origins"] = [tuple(origin._replace(bagging=tuple(origin.bagging))) for origin in state["_origins"]]
+        return state
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if "_origins" in state:
+            state["_origins"] = tuple(Origin(a, b, Bagging(*bagging), c) for a, b, bagging, c in state["_origins"])
 
     def __len__(self) -> int:
         return len(self._model.trees)
@@ -175,7 +177,7 @@ class Forest(TreeEstimator):
         return iter(self.estimators_)
 
     def _respond(self, X: Any, call: Call) -> Any:
-        return self._model._respond(X, call, parameters.job_count(self.n_jobs))
+        return self._predictor.respond(X, call, parameters.job_count(self.n_jobs))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's likeliest class, or its mean value for a regressor. A table's columns are matched by name."""
@@ -190,15 +192,11 @@ class Forest(TreeEstimator):
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
         """The trees' sparse matrices of rows by nodes, side by side, and the column at which each starts."""
-        paths = self._model.decision_path(X)
-        return paths if len(self) > 1 else (paths, np.array([0, paths.shape[1]]))
-
-    def prune(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> NoReturn:
-        """Not for forests: a subtree that is best alone is not the best to average."""
-        raise TypeError("A forest cannot be pruned on held-out rows. Set ccp_alpha or min_samples_leaf instead.")
+        return self._predictor.decision_path(X)
 
 
-class RandomForestClassifier(Forest, TreeClassifier):
+@public
+class RandomForestClassifier(Forest, Classifier):
     """The mean of many exact classification trees, each grown on a sample of the rows.
 
     Parameters
@@ -232,12 +230,12 @@ class RandomForestClassifier(Forest, TreeClassifier):
         self,
         n_estimators: int = 100,
         *,
-        criterion: str = "gini",
+        criterion: ClassCriterion = "gini",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
+        max_features: MaxFeatures = "sqrt",
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
@@ -251,7 +249,7 @@ class RandomForestClassifier(Forest, TreeClassifier):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
-        missing: str = "learn",
+        missing: MissingPolicy = "learn",
     ) -> None:
         self._keep(locals())
 
@@ -279,7 +277,8 @@ class RandomForestClassifier(Forest, TreeClassifier):
         return self.bootstrap and self.class_weight == "balanced_subsample"
 
 
-class RandomForestRegressor(Forest, TreeRegressor):
+@public
+class RandomForestRegressor(Forest, Regressor):
     """The mean of many exact regression trees, each grown on a sample of the rows.
 
     `oob_score=True` scores by R². The other parameters are those of `RandomForestClassifier` and
@@ -292,12 +291,12 @@ class RandomForestRegressor(Forest, TreeRegressor):
         self,
         n_estimators: int = 100,
         *,
-        criterion: str = "squared_error",
+        criterion: RegressionCriterion = "squared_error",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
+        max_features: MaxFeatures = 1.0,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
@@ -310,6 +309,6 @@ class RandomForestRegressor(Forest, TreeRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
-        missing: str = "learn",
+        missing: MissingPolicy = "learn",
     ) -> None:
         self._keep(locals())

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, overload
 
 import numpy as np
 from sklearn import metrics
 
 from cdtree._base.caching import importing
+from cdtree._base.public import public
 from cdtree._explain.wording import quote
 from cdtree._model.model import Model
 from cdtree._tables.spelling import truth_of
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 MAX_PRINTED_MATRIX = 12
 
 
+@public
 class ClassScores(NamedTuple):
     """One class against the rest. `roc_auc` is NaN if the rows are all of this class, or none is."""
 
@@ -33,6 +35,7 @@ class ClassScores(NamedTuple):
     support: float
 
 
+@public
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassificationReport:
     """With two classes, `precision`, `recall`, `f1` and `roc_auc` are those of `positive_class`. With more, they
@@ -54,14 +57,14 @@ class ClassificationReport:
     def plot_confusion_matrix(self, ax: Axes | None = None) -> Axes:
         """Draw the matrix, shaded by each true class's shares."""
         with importing:
-            from cdtree._draw.charts import plot_confusion_matrix
+            from cdtree._evaluate.charts import plot_confusion_matrix
 
         return plot_confusion_matrix(self, ax)
 
     def plot_roc(self, ax: Axes | None = None) -> Axes:
         """Draw the positive class's ROC curve or, with more than two classes, each one's against the rest."""
         with importing:
-            from cdtree._draw.charts import plot_roc
+            from cdtree._evaluate.charts import plot_roc
 
         return plot_roc(self, ax)
 
@@ -85,6 +88,7 @@ class ClassificationReport:
         return "\n\n".join([*parts, _align(matrix)])
 
 
+@public
 @dataclass(frozen=True, repr=False)
 class RegressionReport:
     """The baseline always guesses the mean of y."""
@@ -110,9 +114,23 @@ class RegressionReport:
 Report = ClassificationReport | RegressionReport
 
 
+Report_co = TypeVar("Report_co", covariant=True)
+
+
+class _Reported(Protocol[Report_co]):
+    """An estimator that declares, for type checkers, which report it gets."""
+
+    @property
+    def _report(self) -> Report_co: ...
+
+
+@overload
 def evaluate(
-    model: Any, X: Any, y: Any, sample_weight: Any = None, *, positive_class: Any = None
-) -> Report | list[Report]:
+    model: _Reported[Report_co], X: Any, y: Any, sample_weight: Any = None, *, positive_class: Any = None
+) -> Report_co: ...
+@overload
+def evaluate(model: object, X: Any, y: Any, sample_weight: Any = None, *, positive_class: Any = None) -> Any: ...
+def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None, *, positive_class: Any = None) -> Any:
     """Score a fitted estimator, a pipeline that ends in one, or a `Model`, on rows that it was not trained on.
 
     With two classes, `positive_class` is the one that the headline scores are for. By default it is the
@@ -140,7 +158,7 @@ def _training_counts(model: Any) -> Any:
         inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "best_estimator_", None)
         if (model := getattr(model, "model_", inner)) is None:
             return None
-    return model.class_counts or sum(tree.value[0] for tree in model.trees)
+    return model._data.class_counts or sum(tree.value[0] for tree in model.trees)
 
 
 def _usual_positive(labels: list[Any], counts: Any) -> Any:

@@ -10,9 +10,10 @@ from sklearn.utils import Bunch
 
 from cdtree._base import parameters
 from cdtree._base.threads import Threads
+from cdtree._core.base.settings import Missing
 from cdtree._core.tables.encode import survey_objects
 from cdtree._fit.grow import grow
-from cdtree._fit.settings import Missing, Settings
+from cdtree._fit.settings import Settings
 from cdtree._fit.sort import sort_columns
 from cdtree._fit.training import Training, read_training_set
 from cdtree._tables.columns import Coded, Objects
@@ -31,7 +32,7 @@ def split_scores(
     for a quantity if they have fractions, over 20 values, or over 5 values and fewer than two rows for each.
 
     A categorical column is scored with a branch per category, and a numeric one at its best threshold for the
-    measure. As in C4.5, gaps lower the scores in proportion, and count as a branch in the gain ratio.
+    measure. As in C4.5, missing values lower the scores in proportion, and count as a branch in the gain ratio.
     """
     target = parameters.choice("target", target, "auto", "classes", "quantity")
     is_classes = not _is_quantity(y) if target == "auto" else target == "classes"

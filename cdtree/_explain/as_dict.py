@@ -7,32 +7,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdtree._explain.outputs import plain_classes
 from cdtree._explain.thresholds import format_moment
 from cdtree._explain.wording import Wording
 from cdtree._tree.tree import BLEND
 
 if TYPE_CHECKING:
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
     from cdtree._tree.schema import Feature
 
 
-def to_dict(model: Model) -> dict[str, Any]:
+def to_dict(model: ModelData) -> dict[str, Any]:
     words = Wording(model, None)
     tree = words.tree
     impurity = np.where(np.isfinite(tree.impurity), tree.impurity, np.array(None))  # a variance can overflow
     nodes = [
         {"id": node, "prediction": answer, "weight": weight, "n_rows": n_rows, "impurity": spread}
         for node, (answer, weight, n_rows, spread) in enumerate(
-            zip(model._answers.tolist(), tree.weight.tolist(), tree.n_rows.tolist(), impurity.tolist(), strict=True)
+            zip(model.answers.tolist(), tree.weight.tolist(), tree.n_rows.tolist(), impurity.tolist(), strict=True)
         )
     ]
-    if model.classes_ is not None:
-        blocks = [block.tolist() for block in model._by_output(tree.value)]
+    if model.classes is not None:
+        blocks = [block.tolist() for block in model.by_output(tree.value)]
         for record, *shares in zip(nodes, *blocks, strict=True):
             record["probabilities"] = shares if len(shares) > 1 else shares[0]
     if tree.observed is not None:
-        blocks = [block.tolist() for block in model._by_output(tree.observed)]
+        blocks = [block.tolist() for block in model.by_output(tree.observed)]
         for record, *counts in zip(nodes, *blocks, strict=True):
             record["observed"] = counts if len(counts) > 1 else counts[0]
     for node in np.flatnonzero(tree.n_children).tolist():
@@ -46,7 +45,7 @@ def to_dict(model: Model) -> dict[str, Any]:
             | ({"categories": list(map(_plain, feature.levels))} if feature.is_categorical else {})
             for feature in words.features
         ],
-        "classes": plain_classes(model),
+        "classes": model.plain_classes,
         "costs": None if model.costs is None else model.costs.tolist(),
         "nodes": nodes,
     }

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from cdtree._base.public import public
 from cdtree._core.base.table import Table
 from cdtree._core.tables.encode import as_level
-from cdtree._explain.outputs import outputs_of
 from cdtree._explain.text import MAX_INDENT
 from cdtree._explain.thresholds import format_moment
 from cdtree._explain.wording import Wording, format_answers, format_output, format_share, format_shares, quote
@@ -19,7 +20,8 @@ from cdtree._tree.tree import BLEND, NO_BRANCH
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._model.model import Model
+    from cdtree._predict.predictor import Predictor
+    from cdtree._tree.data import ModelData
 
 MAX_LEVELS = 8
 
@@ -27,6 +29,7 @@ How = Literal["test", "surrogate", "missing", "blend", "stop"]
 Visits = dict[int, tuple[float, int]]  # by node: the share of the row, and which test directed it (-1 for none)
 
 
+@public
 class Step(NamedTuple):
     """A branch that the row took, or the place where it stopped."""
 
@@ -39,6 +42,7 @@ class Step(NamedTuple):
     text: str
 
 
+@public
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation:
     """`baseline + sum(contributions.values())` is the row's class probabilities, or its predicted value.
@@ -58,22 +62,22 @@ class Explanation:
         return self._text
 
 
-def explain(model: Model, row: Any) -> Explanation:
-    values = model._reader.arrange_row(row)
-    cells = model._reader.encode_row(values)
+def explain(predictor: Predictor, row: Any) -> Explanation:
+    model = predictor.model
+    values = predictor.reader.arrange_row(row)
+    cells = predictor.reader.encode_row(values)
     table = Table(np.array([cells]))
-    traces = [{node: (share, test) for node, share, test in router.trace(table)} for router in model._routers]
+    traces = [{node: (share, test) for node, share, test in router.trace(table)} for router in predictor.routers]
     with np.errstate(over="ignore", invalid="ignore"):  # means near the largest double
-        baseline = np.mean([tree.value[0] for tree in model.trees], axis=0)
-        effects = _effects(model, traces)
+        baseline, effects = _effects(model, traces)
     steps, path = _follow(Wording(model, MAX_LEVELS), traces[0], values, cells) if len(traces) == 1 else ([], [])
 
-    prediction = model.predict_one(values)
+    prediction = predictor.rows.respond(values, False)
     answers = np.array([prediction], object)
-    probabilities = None if model.classes_ is None else np.hstack([*model.predict_proba_one(values)])
+    probabilities = None if model.classes is None else np.hstack([*predictor.rows.respond(values, True)])
     headline = f"Prediction: {format_answers(model, answers)[0]}"
     sums, shown = [], []
-    for output, ((span, classes), answer) in enumerate(zip(outputs_of(model), answers.flat, strict=True)):
+    for output, ((span, classes), answer) in enumerate(zip(model.outputs, answers.flat, strict=True)):
         if probabilities is None:
             k, subject, total = span.start, "the prediction", answer
         else:
@@ -98,17 +102,20 @@ def explain(model: Model, row: Any) -> Explanation:
     return Explanation(prediction, probabilities, baseline, {name: effects[name] for name in shown[0]}, steps, text)
 
 
-def _effects(model: Model, traces: list[Visits]) -> dict[str, Any]:
-    """Each step's change in value, credited to the column that directed the row, and averaged over the trees."""
-    effects: dict[str, Any] = {}
-    for tree, visits in zip(model.trees, traces, strict=True):
+def _effects(model: ModelData, traces: list[Visits]) -> tuple[NDArray[np.float64], dict[str, Any]]:
+    """The scores at the roots, and each step's change in them, credited to the column that directed the row."""
+    rule, divisor = model.rule, model.rule.divisor(len(traces))
+    baseline = rule.start(model.tree_width)
+    effects: dict[str, Any] = defaultdict(lambda: np.zeros(len(baseline)))
+    for number, (tree, visits) in enumerate(zip(model.trees, traces, strict=True)):
+        fed = rule.scores_fed(number, model.tree_width)
+        baseline[fed] += tree.value[0] / divisor
         for node, (_, position) in visits.items():
             first = int(tree.first_child[node])
             for child in filter(visits.__contains__, range(first, first + tree.n_children[node])):
                 name = model.schema.features[tree.feature[tree.test_start[node] + max(position, 0)]].name
-                change = visits[child][0] / len(traces) * (tree.value[child] - tree.value[node])
-                effects[name] = effects.get(name, 0) + change
-    return effects
+                effects[name][fed] += visits[child][0] / divisor * (tree.value[child] - tree.value[node])
+    return baseline, effects
 
 
 def _sum_lines(numbers: list[str], columns: list[str]) -> list[str]:
@@ -140,9 +147,9 @@ def _steps_from(words: Wording, node: int, visits: Visits, values: list[Any], ce
     tested = words.feature[split]
     column = words.feature[split + max(position, 0)]
     name, value = words.features[column].name, values[column]
-    gap = "" if position == 0 else f"{words.names[tested]} {_why_no_branch(words, tested, values, cells)}"
+    reason = "" if position == 0 else f"{words.names[tested]} {_why_no_branch(words, tested, values, cells)}"
     if position < 0 and words.fallback[node] == NO_BRANCH:
-        return [Step(node, None, "stop", name, value, share, f"{gap}, so the row stops here")]
+        return [Step(node, None, "stop", name, value, share, f"{reason}, so the row stops here")]
 
     feature = words.features[column]
     own = format_moment(feature, cells[column]) if feature.is_temporal and position >= 0 else quote(value)
@@ -157,11 +164,11 @@ def _steps_from(words: Wording, node: int, visits: Visits, values: list[Any], ce
             how, text = "test", taken if branches[branch] == f"= {own}" else f"{taken} (it is {own})"
         elif position > 0:
             surrogate = f"{words.names[column]} {words.outcomes(split + position, n_children)[branch]}"
-            how, text = "surrogate", f"{gap}; the surrogate {surrogate} (it is {own}) leads to {taken}"
+            how, text = "surrogate", f"{reason}; the surrogate {surrogate} (it is {own}) leads to {taken}"
         elif words.fallback[node] == BLEND:
-            how, text = "blend", f"{gap}, so {format_share(share)} of the row goes to {taken}"
+            how, text = "blend", f"{reason}, so {format_share(share)} of the row goes to {taken}"
         else:
-            how, text = "missing", gap if gap == taken else f"{gap}, so the row goes to {taken}"
+            how, text = "missing", reason if reason == taken else f"{reason}, so the row goes to {taken}"
         steps.append(Step(node, child, how, name, value, share, text))
     return steps
 

@@ -16,7 +16,7 @@ from cdtree._explain.wording import Wording, figure_sentences, format_answers, o
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
 
     Fields = tuple[Iterable[Any], ...]
 
@@ -34,7 +34,7 @@ class Item(NamedTuple):
     shares: tuple[float, ...]  # of the classes, as observed; empty for regression, or for several outputs
     adjusted: tuple[float, ...]  # the class probabilities, if they are not those shares
     value: float | None  # for regression with one output
-    gaps: str  # where it sends missing values, if no branch says so
+    missing_note: str  # where it sends missing values, if no branch says so
     hidden_leaves: int  # 0 unless it is cut off
 
 
@@ -44,14 +44,14 @@ class Outline(NamedTuple):
     note: str  # what was shortened, and how the figures differ from plain counts, if they do
 
 
-def outline(model: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> Outline:
+def outline(model: ModelData, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> Outline:
     """Shortens the tree to the limits, keeping its heaviest nodes open. None lifts a limit."""
     fields, classes, note = outline_by_field(model, max_depth, max_leaves, max_levels)
     return Outline(list(map(Item._make, zip(*fields, strict=False))), classes, note)
 
 
 def outline_by_field(
-    model: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None
+    model: ModelData, max_depth: int | None, max_leaves: int | None, max_levels: int | None
 ) -> tuple[Fields, tuple[str, ...], str]:
     """The outline with an iterable per field of `Item`, some endless. It spares a large tree an object per node."""
     depth_limit = math.inf if max_depth is None else whole("max_depth", max_depth, 0)
@@ -61,7 +61,7 @@ def outline_by_field(
     fits = tree.n_leaves <= leaf_limit and (max_depth is None or tree.depths().max() <= depth_limit)
     opened = None if fits else _open_heaviest(words, depth_limit, leaf_limit)
     fields = _fields(model, words, opened)
-    classes = tuple(map(quote, model.classes_.tolist())) if isinstance(model.classes_, np.ndarray) else ()
+    classes = tuple(map(quote, model.classes.tolist())) if isinstance(model.classes, np.ndarray) else ()
     notes = figure_sentences(model)
     if not fits and (hidden := sum(fields[-1])):
         limits = {"max_depth": max_depth, "max_leaves": max_leaves}
@@ -90,7 +90,7 @@ def _open_heaviest(words: Wording, max_depth: float, max_leaves: float) -> dict[
     return opened
 
 
-def _fields(model: Model, words: Wording, opened: dict[int, list[int]] | None) -> Fields:
+def _fields(model: ModelData, words: Wording, opened: dict[int, list[int]] | None) -> Fields:
     """`opened` is None to show every node."""
     tree = words.tree
     n_leaves = [] if opened is None else _leaves_below(words)
@@ -118,9 +118,11 @@ def _fields(model: Model, words: Wording, opened: dict[int, list[int]] | None) -
                 if child not in left_out:
                     pending.append((child, item, depth + 1, condition))
             column = words.names[words.feature[words.test_start[node]]]
-            places.append((node, parent, depth, column, branch, words.gaps(node, branches), 0))
+            places.append((node, parent, depth, column, branch, words.missing_note(node, branches), 0))
 
-    nodes, parents, depths, columns, conditions, gaps, hidden = (list(map(itemgetter(k), places)) for k in range(7))
+    nodes, parents, depths, columns, conditions, missing_note, hidden = (
+        list(map(itemgetter(k), places)) for k in range(7)
+    )
     index = np.array(nodes)
 
     def pick(weight: Any, value: Any) -> tuple[Any, Any]:
@@ -132,19 +134,32 @@ def _fields(model: Model, words: Wording, opened: dict[int, list[int]] | None) -
         return weights, values
 
     weights, values = pick(tree.weight, tree.value)
-    answers = format_answers(model, model._decide(values))
+    answers = format_answers(model, model.decide(values))
     shares: Iterable[Any] = repeat(())
     adjusted: Iterable[Any] = repeat(())
     means: Iterable[Any] = repeat(None)
     observed = values
     if tree.observed is not None:
         weights, observed = pick(*observed_figures(model))
-    if isinstance(model.classes_, np.ndarray):
+    if isinstance(model.classes, np.ndarray):
         shares = zip(*observed.T.tolist(), strict=True)
         adjusted = adjusted if tree.observed is None else zip(*values.T.tolist(), strict=True)
     elif model.n_outputs == 1:
         means = values[:, 0].tolist()
-    return nodes, parents, depths, columns, conditions, answers, weights.tolist(), shares, adjusted, means, gaps, hidden
+    return (
+        nodes,
+        parents,
+        depths,
+        columns,
+        conditions,
+        answers,
+        weights.tolist(),
+        shares,
+        adjusted,
+        means,
+        missing_note,
+        hidden,
+    )
 
 
 def _leaves_below(words: Wording) -> list[int]:
@@ -163,4 +178,4 @@ def _rest_branch(words: Wording, node: int, children: list[int]) -> str:
     text = one_of([levels[code] for branch in branches for code in listed[branch]], words.max_levels)
     if words.otherwise[test] in branches and sum(map(len, listed)) < len(levels):
         text += " or any other"
-    return text + (" or missing" if words.gap_branch(node) in branches else "")
+    return text + (" or missing" if words.missing_branch[node] in branches else "")

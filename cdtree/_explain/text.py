@@ -5,23 +5,21 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from cdtree._explain.outline import outline_by_field
-from cdtree._explain.wording import count, format_shares, format_weight, gap_sentences
+from cdtree._explain.wording import count, format_shares, format_weight, missing_sentences
 
 if TYPE_CHECKING:
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
 
 MAX_INDENT = 40  # deeper lines show their depth as a number, or a deep tree's text would be quadratic in size
 INDENTS = ["|   " * (depth - 1) for depth in range(MAX_INDENT + 2)]
 
 
-def to_text(model: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> str:
+def to_text(model: ModelData, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> str:
     fields, classes, note = outline_by_field(model, max_depth, max_leaves, max_levels)
-    tree = model._tree
+    tree = model.tree
     # Surrogates on every line would bury the tree, so a mark and a footnote stand for them.
-    starred = set((tree.first_child + tree.fallback)[(np.diff(tree.test_start) > 1) & (tree.fallback >= 0)].tolist())
+    starred = set((tree.first_child + tree.fallback)[(tree.missing_branches() < 0) & (tree.fallback >= 0)].tolist())
 
     @cache
     def counts(weight: float, shares: tuple[float, ...], adjusted: tuple[float, ...]) -> str:
@@ -51,6 +49,6 @@ def to_text(model: Model, max_depth: int | None, max_leaves: int | None, max_lev
         if hidden:
             line += f" ... {count(hidden, 'leaf', 'leaves')}"
         lines.append(line)
-    notes = gap_sentences(tree, "the branch marked *") if len(columns) > 1 else []
+    notes = missing_sentences(tree, "the branch marked *") if len(columns) > 1 else []
     notes += [note] if note else []
     return "\n".join([*lines, "", *notes] if notes else lines)

@@ -16,12 +16,16 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from cdtree._model.model import Model
+    from cdtree._tree.conditions import Condition
+    from cdtree._tree.data import ModelData
     from cdtree._tree.schema import Feature
     from cdtree._tree.tree import Tree
 
 # Text that would read as punctuation, as an operator, or as one of the words that join conditions.
 _AMBIGUOUS = re.compile(r"""^$|^[ '"|]| $|[,{}]|: | [<>=!]=? |^\.\.\.|^missing$| or (missing|any other)| (AND|THEN) """)
+
+# The rules under a test all repeat its threshold, and they come one after another.
+_format_bound = lru_cache(maxsize=256)(format_bound)
 
 
 def quote(value: Any) -> str:
@@ -46,6 +50,25 @@ def one_of(levels: Sequence[Any], limit: int | None, *, negated: bool = False) -
     return f"{'not in' if negated else 'in'} {{{shorten(levels, limit, quote)}}}"
 
 
+def describe(condition: Condition, max_levels: int | None) -> str:
+    name, levels = quote(condition.feature.name), condition.levels
+    if levels is not None:
+        if not levels and condition.negated != condition.missing:
+            return f"{name} is missing" if condition.missing else f"{name} is not missing"
+        text = f"{name} {one_of(levels, max_levels, negated=condition.negated)}"
+    else:
+        low = None if condition.low is None else _format_bound(condition.feature, condition.low)
+        if condition.high is None or condition.high == math.inf:
+            if not low:
+                return f"{name} is anything" if condition.missing else f"{name} is not missing"
+            text = f"{name} {'>=' if low.strict else '>'} {low.text}"
+        else:
+            high = _format_bound(condition.feature, condition.high)
+            text = f"{name} {'<' if high.strict else '<='} {high.text}"
+            text = f"{low.text} {'<=' if low.strict else '<'} {text}" if low else text
+    return f"({text} or missing)" if condition.missing else text
+
+
 def count(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
@@ -68,8 +91,9 @@ def format_shares(shares: Sequence[float], classes: Sequence[str], *, names_only
     return shorten([f"{classes[k]} {format_share(shares[k])}" for k in present], 3)
 
 
-def gap_sentences(tree: Tree, last_resort: str) -> list[str]:
-    """What becomes of the gaps that no branch names. `last_resort` is where they go when the surrogates fail."""
+def missing_sentences(tree: Tree, last_resort: str) -> list[str]:
+    """What becomes of the missing values that no branch names. `last_resort` is where they go when the surrogates
+    fail."""
     fallback = tree.fallback[tree.n_children > 0]
     sentences = {
         f"A missing value follows a surrogate test on another column, or else {last_resort}.": (
@@ -81,23 +105,23 @@ def gap_sentences(tree: Tree, last_resort: str) -> list[str]:
     return [sentence for sentence, applies in sentences.items() if applies]
 
 
-def observed_figures(model: Model) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def observed_figures(model: ModelData) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each node's weight and class shares among the training rows, before any adjustment."""
-    tree = model._tree
+    tree = model.tree
     if tree.observed is None:
         return tree.weight, tree.value
     weights = tree.observed.sum(axis=1) / model.n_outputs
     return weights, tree.observed / (weights + (weights == 0))[:, None]
 
 
-def figure_sentences(model: Model) -> list[str]:
+def figure_sentences(model: ModelData) -> list[str]:
     """Says so if the printed counts are not numbers of rows, or the answers are not the commonest classes."""
-    tree, weights = model._tree, observed_figures(model)[0]
+    tree, weights = model.tree, observed_figures(model)[0]
     whole = slice(1 if (tree.fallback == BLEND).any() else None)  # below a blend, rows count in part
     is_weighted = tree.n_rows[0] < 2**31 - 1 and (abs(weights[whole] - tree.n_rows[whole]) > 0.5).any()
     sentences = {
         "Counts and shares are of weights (sample_weight, or a forest's sample), not of rows.": is_weighted,
-        "Counts are estimates, since a stream's nodes are of different ages.": model._owner == "ID4Classifier",
+        "Counts are estimates, since a stream's nodes are of different ages.": model.owner == "ID4Classifier",
         "Shares are those observed in training. Answers follow the adjusted probabilities, which allow for class "
         "weights, priors or constraints.": tree.observed is not None,
         "Each answer has the least expected cost, and need not be the likeliest class.": model.costs is not None,
@@ -105,7 +129,7 @@ def figure_sentences(model: Model) -> list[str]:
     return [sentence for sentence, applies in sentences.items() if applies]
 
 
-def format_answers(model: Model, answers: NDArray[Any]) -> list[str]:
+def format_answers(model: ModelData, answers: NDArray[Any]) -> list[str]:
     """With several outputs, each row of answers is one text, in brackets."""
     if model.n_outputs == 1:
         return format_output(model, 0, answers)
@@ -113,8 +137,8 @@ def format_answers(model: Model, answers: NDArray[Any]) -> list[str]:
     return [f"[{', '.join(texts)}]" for texts in zip(*columns, strict=True)]
 
 
-def format_output(model: Model, output: int, answers: NDArray[Any]) -> list[str]:
-    if model.classes_ is not None:
+def format_output(model: ModelData, output: int, answers: NDArray[Any]) -> list[str]:
+    if model.classes is not None:
         return list(map(cache(quote), answers.tolist()))
     return list(map(f"%.{_digits(model.trees[0].value[:, output])}g".__mod__, answers.tolist()))
 
@@ -140,8 +164,8 @@ class _Names(dict[int, str]):
 class Wording:
     """Words the tests of a model of one tree. It holds views of the arrays, which Python indexes faster."""
 
-    def __init__(self, model: Model, max_levels: int | None) -> None:
-        self.tree = tree = model._tree
+    def __init__(self, model: ModelData, max_levels: int | None) -> None:
+        self.tree = tree = model.tree
         self.features = model.schema.features
         self.names = _Names(self.features)
         self.max_levels = max_levels
@@ -152,6 +176,7 @@ class Wording:
         self.feature = tree.feature.data
         self.threshold: Sequence[float] = tree.threshold.data
         self.otherwise = tree.otherwise.data
+        self.missing_branch = tree.missing_branches().data
 
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
@@ -163,10 +188,6 @@ class Wording:
         for code, branch in zip(self.tree.levels[span].tolist(), self.tree.branches[span].tolist(), strict=True):
             codes[branch].append(code)
         return codes
-
-    def gap_branch(self, node: int) -> int:
-        """The branch that every row with a gap takes, or a negative number if there is none."""
-        return self.fallback[node] if self.test_start[node + 1] == self.test_start[node] + 1 else -1
 
     def outcomes(self, test: int, n_branches: int) -> list[str]:
         """For each branch, the values that the test sends there; "" if there are none."""
@@ -195,19 +216,19 @@ class Wording:
     def branches(self, node: int) -> list[str]:
         """The condition that leads to each child, without the column's name."""
         texts = self.outcomes(self.test_start[node], self.n_children[node])
-        if (gaps := self.gap_branch(node)) >= 0:
-            text = texts[gaps]
+        if (branch := self.missing_branch[node]) >= 0:
+            text = texts[branch]
             if text == "is any other":
-                texts[gaps] = "is missing or any other"
+                texts[branch] = "is missing or any other"
             elif text == "is not missing":
-                texts[gaps] = "is anything"
+                texts[branch] = "is anything"
             else:
-                texts[gaps] = text + " or missing" if text else "is missing"
+                texts[branch] = text + " or missing" if text else "is missing"
         return texts if all(texts) else [text or "is any other" for text in texts]
 
-    def gaps(self, node: int, branches: list[str]) -> str:
-        """Where the node sends a gap, unless one of its `branches` says so."""
-        if self.gap_branch(node) >= 0:
+    def missing_note(self, node: int, branches: list[str]) -> str:
+        """Where the node sends a missing value, unless one of its `branches` says so."""
+        if self.missing_branch[node] >= 0:
             return ""
         fallback = self.fallback[node]
         last = (

@@ -24,7 +24,9 @@ class Jumps(NamedTuple):
     A row at rest takes the node's value, unless the node has parts: then it goes on in each, with that part's share.
     """
 
-    targets: NDArray[np.int64]  # per test: the next state for a gap, for value > threshold, for value <= threshold
+    targets: NDArray[
+        np.int64
+    ]  # per test: the next state for a missing value, for value > threshold, for value <= threshold
     level_targets: NDArray[np.int64]  # per listed level: the next state, which overrides `targets`
     part_start: NDArray[np.int64]  # node i has parts part_start[i] to part_start[i + 1] - 1
     part_states: NDArray[np.int64]
@@ -41,16 +43,16 @@ def compile_tree(tree: Tree) -> Jumps:
         return np.where(branch >= 0, entry[tree.first_child[owner[test]] + np.maximum(branch, 0)], undecided)
 
     is_last = tests + 1 == tree.test_start[owner + 1]
-    gap = np.where(is_last, follow(tests, tree.fallback[owner], n_tests + owner), tests + 1)
+    if_missing = np.where(is_last, follow(tests, tree.fallback[owner], n_tests + owner), tests + 1)
     n_levels = np.diff(tree.level_start)
-    above = follow(tests, tree.otherwise, gap)
-    below = follow(tests, np.where(n_levels > 0, tree.otherwise, 1 - tree.otherwise), gap)
+    above = follow(tests, tree.otherwise, if_missing)
+    below = follow(tests, np.where(n_levels > 0, tree.otherwise, 1 - tree.otherwise), if_missing)
     listed = np.repeat(tests, n_levels)
 
     parents, parts, shares = blended_branches(tree)
     return Jumps(
-        np.stack([gap, above, below], axis=1),
-        follow(listed, tree.branches, gap[listed]),
+        np.stack([if_missing, above, below], axis=1),
+        follow(listed, tree.branches, if_missing[listed]),
         np.searchsorted(parents, np.arange(len(nodes) + 1)),
         entry[parts],
         shares,

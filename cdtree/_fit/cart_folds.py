@@ -8,7 +8,7 @@ import numpy as np
 
 from cdtree._base.progress import progress_bar
 from cdtree._fit.grow import grow
-from cdtree._fit.pruning import TOLERANCE, Risk, Rows, Sequence
+from cdtree._fit.pruning import TOLERANCE, HeldOutRows, Risk, Sequence
 from cdtree._fit.settings import Settings
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     Fold = tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows to grow without, and the rows to score
 
 
-class Grower:
+class CartGrower:
     """Grows weakest-link sequences on the rows of one training set."""
 
     def __init__(self, training: Training, settings: Settings, risk: Risk, cp: float) -> None:
@@ -47,7 +47,7 @@ class Grower:
         self.least_alpha = cp * root_risk
 
     def grow(
-        self, columns: SortedColumns, threads: Threads, guests: NDArray[np.intp] | None = None, verbose: bool = False
+        self, columns: SortedColumns, threads: Threads, held_out: NDArray[np.intp] | None = None, verbose: bool = False
     ) -> Tree:
         share = columns.n_rows / self.training.n_rows
         # Below this impurity, no subtree could survive pruning.
@@ -56,7 +56,7 @@ class Grower:
             # Errors are whole, and a leaf changes its answer only if most of its rows are errors now.
             floor = (int(max(floor, self.settings.min_leaf / 2)) + 1) * (1 - TOLERANCE)
         settings = self.settings._replace(min_impurity=floor)
-        tree = grow(self.training, columns, settings, threads, verbose, self.factors, guests)
+        tree = grow(self.training, columns, settings, threads, verbose, self.factors, held_out)
         if self.factors is None:
             return tree
         counts = tree.value * tree.weight[:, None] / self.factors
@@ -88,7 +88,7 @@ class Grower:
 
         def score_fold(index: int) -> None:
             left_out, scored = folds[index]
-            rows = Rows.of(training, scored)
+            rows = HeldOutRows.of(training, scored)
             sums[index] = grown[index].held_out(rows, between * (1 - len(left_out) / training.n_rows))
 
         threads.run(score_fold, range(len(folds)))

@@ -30,14 +30,14 @@ def grow(
     threads: Threads,
     verbose: bool = False,
     class_factors: NDArray[np.float64] | None = None,
-    guests: NDArray[np.intp] | None = None,
+    held_out: NDArray[np.intp] | None = None,
 ) -> Tree:
     """Grow one tree, using `columns` up. `class_factors` multiply the weights in everything but surrogates.
 
-    If `guests` are the only rows that the tree will predict, surrogates that no row needs are not searched for.
+    If `held_out` are the only rows that the tree will predict, surrogates that no row needs are not searched for.
     """
     return flatten(
-        grow_linked(training, columns, settings, threads, verbose, class_factors, guests), training, settings
+        grow_linked(training, columns, settings, threads, verbose, class_factors, held_out), training, settings
     )
 
 
@@ -48,13 +48,13 @@ def grow_linked(
     threads: Threads,
     verbose: bool = False,
     class_factors: NDArray[np.float64] | None = None,
-    guests: NDArray[np.intp] | None = None,
+    held_out: NDArray[np.intp] | None = None,
 ) -> LinkedTree:
     weights = training.weights
     if class_factors is not None:
         weights = class_factors[training.target] * (1 if weights is None else weights)
     builder = Builder(
-        columns, training.target, weights, training.weights, training.n_classes, settings, guests, threads.signal
+        columns, training.target, weights, training.weights, training.n_classes, settings, held_out, threads.signal
     )
     n_workers = 1 if settings.max_leaves else threads.count
     idle = [builder.new_worker() for _ in range(n_workers)]

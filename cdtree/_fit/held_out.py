@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdtree._base import parameters
-from cdtree._fit.pruning import Risk, Rows, splits_that_help, subtree
+from cdtree._fit.pruning import HeldOutRows, Risk, splits_that_help, subtree
 from cdtree._fit.seeds import random_source
 
 if TYPE_CHECKING:
@@ -36,4 +36,4 @@ def grow_and_reduce_error(
     n_held_out = min(max(round(fraction * len(order)), 1), len(order) - 1)
     held_out = np.sort(order[((np.arange(n_held_out) + 0.5) * len(order) / max(n_held_out, 1)).astype(np.intp)])
     tree = grow(columns.without(held_out))
-    return subtree(tree, splits_that_help(tree, Rows.of(training, held_out), risk))
+    return subtree(tree, splits_that_help(tree, HeldOutRows.of(training, held_out), risk))

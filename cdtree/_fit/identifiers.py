@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cdtree._fit.training import Training
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
     from cdtree._tree.tree import Tree
 
 # A column with fewer values is not taken for an identifier, however small the table.
@@ -21,7 +21,7 @@ RELIED_ON = 0.2  # of the splits' gain, or of the rows that meet a test with man
 MAX_TREES_READ = 10
 
 
-def warn_of_identifiers(model: Model, training: Training) -> None:
+def warn_of_identifiers(model: ModelData, training: Training) -> None:
     """A column of names or row numbers can fit the training rows perfectly, and says nothing about new ones."""
     n_rows, features = training.n_rows, model.schema.features
     if n_rows <= MANY_VALUES or training.is_sparse:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from cdtree._core.base.table import Table
 from cdtree._core.predict.router import Router
 from cdtree._core.prune.flat import sum_upwards
-from cdtree._model.model import Model
+from cdtree._predict.predictor import Predictor
+from cdtree._tree.data import ModelData
 
 if TYPE_CHECKING:
     from cdtree._fit.training import Training
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 def with_observed(tree: Tree, training: Training) -> Tree:
     """The tree, with the class counts of the training rows that reach each node. It must not blend."""
     if training.is_sparse:
-        nodes = Model(training.schema, (tree,), None).apply(training.encoded)
+        nodes = Predictor(ModelData(training.schema, [tree])).respond(training.encoded, "apply")
     else:
         nodes = Router(tree, training.schema.features).find(Table(training.encoded))
     observed = training.count_classes(nodes, len(tree.weight))
@@ -26,6 +27,6 @@ def with_observed(tree: Tree, training: Training) -> Tree:
 
 
 def class_counts(training: Training) -> tuple[float, ...] | None:
-    """`Model.class_counts`."""
+    """`ModelData.class_counts`."""
     has_two = training.n_outputs == 1 and training.classes is not None and len(training.classes) == 2
     return tuple(training.count_classes()[0].tolist()) if has_two else None

@@ -10,12 +10,14 @@ from cdtree._core.base.table import Table
 from cdtree._core.predict.decide import best_labels
 from cdtree._core.predict.router import Router
 from cdtree._core.prune.flat import held_out_savings, least_on_path, merge_close, weakest_links, worth_keeping
+from cdtree._fit.training import Training, rescale
+from cdtree._tables.targets import label_positions, read_numbers, read_weights
 from cdtree._tree.tree import NO_BRANCH, Tree
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._fit.training import Training
+    from cdtree._tree.data import ModelData
     from cdtree._tree.schema import Schema
 
     Floats = NDArray[np.float64]
@@ -64,7 +66,7 @@ class Risk(NamedTuple):
 IMPURITY = Risk("impurity")
 
 
-class Rows(NamedTuple):
+class HeldOutRows(NamedTuple):
     """Held-out rows, encoded."""
 
     schema: Schema
@@ -73,7 +75,7 @@ class Rows(NamedTuple):
     weights: Floats | None
 
     @classmethod
-    def of(cls, training: Training, rows: NDArray[np.intp]) -> Rows:
+    def of(cls, training: Training, rows: NDArray[np.intp]) -> HeldOutRows:
         cells, weights = training.encoded, training.weights
         table = Table([column[rows] for column in cells] if isinstance(cells, list) else cells[rows])
         return cls(training.schema, table, training.target[rows], None if weights is None else weights[rows])
@@ -111,10 +113,31 @@ def subtree(tree: Tree, keep: NDArray[np.bool_]) -> Tree:
     )
 
 
-def splits_that_help(tree: Tree, rows: Rows, risk: Risk) -> NDArray[np.bool_]:
+def splits_that_help(tree: Tree, rows: HeldOutRows, risk: Risk) -> NDArray[np.bool_]:
     """Reduced-error pruning: the splits of the smallest subtree with the least loss on held-out rows."""
     savings, root = rows.savings(tree, risk)
     return worth_keeping(tree.first_child, tree.n_children, savings[:, 0], TOLERANCE * root[0])
+
+
+def prune_on_rows(model: ModelData, table: Table, y_val: Any, sample_weight: Any, risk: Risk) -> Tree:
+    """Reduced-error pruning of a fitted tree, on the user's own held-out rows."""
+    tree = judged = model.tree
+    target: NDArray[Any]
+    if model.classes is None:
+        target = read_numbers(y_val)
+        unit = rescale(np.concatenate([target, tree.value[:, 0]]))[1]
+        target, judged, known = target / unit, tree._replace(value=tree.value / unit), np.ones(len(target), bool)
+    else:
+        target = label_positions(model.classes, y_val)
+        known = target >= 0  # no subtree gets the other rows right
+    if len(target) != table.n_rows:
+        raise ValueError(f"X_val has {table.n_rows} rows, but y_val has {len(target)}.")
+    if not known.any():
+        raise ValueError("y_val has no rows, or none with a class that the tree was fitted on.")
+    weights = read_weights(sample_weight, len(target))
+    weights = known * (1.0 if weights is None else rescale(weights)[0])
+    rows = HeldOutRows(model.schema, table, np.where(known, target, 0), weights)
+    return subtree(tree, splits_that_help(judged, rows, risk))
 
 
 class Sequence:
@@ -157,7 +180,7 @@ class Sequence:
             "rel_error": np.maximum(1 - self.total(self.savings, alphas) / unit, 0),
         }
 
-    def held_out(self, rows: Rows, alphas: Floats) -> Floats:
+    def held_out(self, rows: HeldOutRows, alphas: Floats) -> Floats:
         """For each alpha, the sums of the rows' losses and squared losses on T(alpha)."""
         savings, root = rows.savings(self.tree, self.risk)
         return root - self.total(savings, alphas)

@@ -3,54 +3,26 @@
 from __future__ import annotations
 
 import math
-from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from cdtree._base.parameters import NO_LIMIT
+from cdtree._core.base.settings import Choice, Loss, Midpoint, Missing
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class Missing(IntEnum):
-    LEARN = 0  # gaps are tried on each side
-    SURROGATE = 1  # a column is searched on its known rows, and surrogates direct the others
-    FRACTIONAL = 2  # a column is searched on its known rows, and the others take every branch in part
-
-
-class Choice(IntEnum):
-    BY_GAIN = 0
-    C45_RATIO = 1
-    C45_GAIN = 2
-
-
-class Midpoint(IntEnum):
-    """Where a threshold goes between two values. The three differ only in rounding."""
-
-    TIDY = 0
-    CART = 1
-    C45 = 2
-
-
-class Loss(IntEnum):
-    """A regression tree's impurity."""
-
-    SQUARED = 0
-    POISSON = 1
-    ABSOLUTE = 2
-
-
 class Settings(NamedTuple):
     """How to grow. Impurities and gains are totals over a node's rows and outputs, in the training set's units;
-    entropy is in nats. The builder unpacks the fields in this order."""
+    entropy is in nats."""
 
     entropy: bool = False  # otherwise Gini, or the `loss`
     multiway: bool = False  # a branch per category; goes with Missing.FRACTIONAL
     missing: Missing = Missing.LEARN
     choice: Choice = Choice.BY_GAIN
-    midpoint: Midpoint = Midpoint.TIDY
+    midpoint: Midpoint = Midpoint.TIDY_MIDPOINT
     min_leaf: int = 1  # rows on each side of a binary split
     min_leaf_weight: float = 0.0  # in at least two branches
     min_split: int = 2

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
+from cdtree._core.base.settings import Loss, Missing
 from cdtree._core.sorted.sort import SortedColumns
-from cdtree._fit.limits import check_classes
-from cdtree._fit.settings import Loss, Missing, Settings
+from cdtree._fit.settings import Settings
+from cdtree._fit.tree_size import check_tree_size
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -26,7 +27,7 @@ COMPRESS_CELLS = 1 << 17  # at a time, so that they stay in cache
 
 
 def sort_columns(training: Training, threads: Threads, settings: Settings) -> SortedColumns:
-    check_classes(training, settings)
+    check_tree_size(training, settings)
     labels = training.target if training.n_classes and training.n_outputs == 1 else None
     n_rows, n_features = training.n_rows, len(training.schema.features)
     if settings.missing == Missing.LEARN and settings.loss != Loss.ABSOLUTE and _is_mostly_zeros(training):

@@ -16,13 +16,13 @@ from cdtree._core.id4.nodes import largest_node
 from cdtree._core.id4.one_row import RowLearner
 from cdtree._core.id4.snapshot import snapshot
 from cdtree._core.tables.encode import Encoder
-from cdtree._model.model import Model
+from cdtree._model.model import Model, as_model
 from cdtree._tables.containers import open_table
 from cdtree._tables.inference import check_shape
-from cdtree._tables.reader import Reader
+from cdtree._tables.reading import Reader
 from cdtree._tables.streams import StreamClasses, StreamColumns
 from cdtree._tables.targets import read_labels, read_weights
-from cdtree._tree.schema import Feature, Schema
+from cdtree._tree.data import ModelData
 from cdtree._tree.tree import Tree
 
 _SEQUENCES = (list, tuple, np.ndarray)
@@ -67,8 +67,7 @@ class Stream:
             columns, schema = self.columns, self.columns.reader.schema
             return {
                 "learner": self.learner.to_state(),
-                "features": [tuple(feature) for feature in schema.features],
-                "named": schema.named,
+                "schema": schema,
                 "owner": columns.reader.owner,
                 "columns": tuple(columns[1:]),
                 "labels": tuple(self.labels),
@@ -77,8 +76,7 @@ class Stream:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Stream:
-        schema = Schema(tuple(Feature(*feature) for feature in state["features"]), state["named"])
-        columns = StreamColumns(Reader(schema, state["owner"]), *state["columns"])
+        columns = StreamColumns(Reader(state["schema"], state["owner"]), *state["columns"])
         stream = cls(columns, StreamClasses(*state["labels"]), Learner.from_state(state["learner"]))
         stream.model = state["model"]
         return stream
@@ -90,7 +88,7 @@ class Stream:
             schema, codes = self.columns.sorted_schema()
             classes: Any = self.labels.classes
             tree = Tree(**snapshot(self.learner, schema.features, codes, self._class_positions, len(classes)))
-            self.model = model = Model(schema, (tree,), classes, None, self.columns.reader.owner)
+            self.model = model = as_model(ModelData(schema, [tree], classes, owner=self.columns.reader.owner))
             return model
 
     def answer(self, row: Any, wants_shares: bool) -> Any:

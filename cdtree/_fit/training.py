@@ -38,7 +38,7 @@ class Training(NamedTuple):
     weight_unit: float = 1.0
     n_declared_classes: int = 0  # by y's dtype
     kept: NDArray[np.bool_] | None = None  # which of the user's rows these are, if not all
-    fills: NDArray[np.float64] | None = None  # per column, the value that has replaced its gaps
+    fills: NDArray[np.float64] | None = None  # per column, the value that has replaced its missing values
     own_weights: NDArray[np.float64] | None = None  # under class weights: the weights without them, in user units
 
     @property
@@ -186,17 +186,17 @@ def rescale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
     return np.ldexp(values, 1 - exponent), math.ldexp(1, exponent - 1)
 
 
-def fill_gaps(training: Training) -> Training:
-    """Replace each gap with its column's commonest category or its median, both by weight."""
+def fill_missing(training: Training) -> Training:
+    """Replace each missing value with its column's commonest category or its median, both by weight."""
     if training.is_sparse:
-        return _fill_sparse_gaps(training)
+        return _fill_sparse_missing(training)
     columns, fills = [], []
     for feature, column in zip(training.schema.features, training.columns(), strict=True):
-        gaps = np.isnan(column)
-        n_gaps = np.count_nonzero(gaps)
+        is_missing = np.isnan(column)
+        n_missing = np.count_nonzero(is_missing)
         known, weights = column, training.weights
-        if n_gaps:
-            known, weights = column[~gaps], None if weights is None else weights[~gaps]
+        if n_missing:
+            known, weights = column[~is_missing], None if weights is None else weights[~is_missing]
         if not len(known):
             fill = np.nan
         elif feature.is_categorical:
@@ -206,18 +206,19 @@ def fill_gaps(training: Training) -> Training:
         if feature.kind == "float32":
             fill = float(np.float32(fill))
         fills.append(fill)
-        columns.append(np.where(gaps, np.float64(fill), column) if n_gaps else column)
+        columns.append(np.where(is_missing, np.float64(fill), column) if n_missing else column)
     return training._replace(encoded=columns, fills=np.array(fills, np.float64))
 
 
-def _fill_sparse_gaps(training: Training) -> Training:
-    """Columns are made dense one at a time, and only if they have gaps, or their zeros may not hold the median."""
+def _fill_sparse_missing(training: Training) -> Training:
+    """Columns are made dense one at a time, and only if they have missing values, or their zeros may not hold the
+    median."""
     matrix = training.encoded.copy()
     fills = np.zeros(matrix.shape[1])
     weights = np.ones(training.n_rows) if training.weights is None else training.weights
     for j in np.flatnonzero(~(weights @ (matrix != 0) < 0.49 * weights.sum()) | np.isnan(weights @ matrix)):
         schema = training.schema._replace(features=training.schema.features[j : j + 1])
-        column = fill_gaps(training._replace(schema=schema, encoded=[matrix[:, [j]].toarray().ravel()]))
+        column = fill_missing(training._replace(schema=schema, encoded=[matrix[:, [j]].toarray().ravel()]))
         stored = slice(*matrix.indptr[j : j + 2])
         matrix.data[stored], fills[j : j + 1] = column.encoded[0][matrix.indices[stored]], column.fills
     matrix.eliminate_zeros()

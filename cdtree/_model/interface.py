@@ -5,7 +5,7 @@ Each imports its own machinery, so that a service which only predicts loads none
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -20,17 +20,25 @@ if TYPE_CHECKING:
 
     from cdtree._explain.one_row import Explanation
     from cdtree._explain.rules import Rules
-    from cdtree._model.model import Model
+    from cdtree._predict.predictor import Predictor
+    from cdtree._tree.data import ModelData
+
+Dialect = Literal["sqlite", "duckdb", "postgresql"]
 
 
 class ModelInterface:
-    @property
-    def _model(self) -> Model:
-        raise NotImplementedError
+    if TYPE_CHECKING:
 
-    def _one_tree(self, call: str, *, one_output: bool = False) -> Model:
+        @property
+        def _predictor(self) -> Predictor: ...
+
+    @property
+    def _data(self) -> ModelData:
+        return self._predictor.model
+
+    def _one_tree(self, call: str, *, one_output: bool = False) -> ModelData:
         """The model, if it is within the limits of this call."""
-        model = self._model
+        model = self._data
         if len(model.trees) > 1:
             raise ValueError(
                 f"{call}() is limited to one tree, and this forest has {len(model.trees)}. "
@@ -45,23 +53,23 @@ class ModelInterface:
 
     def get_n_leaves(self) -> int:
         """The number of leaves that training rows reached."""
-        return sum(tree.n_leaves for tree in self._model.trees)
+        return sum(tree.n_leaves for tree in self._data.trees)
 
     def get_depth(self) -> int:
         """The number of tests on the longest path."""
-        return max(int(tree.depths().max()) for tree in self._model.trees)
+        return max(int(tree.depths().max()) for tree in self._data.trees)
 
     @property
     def required_columns(self) -> list[str]:
         """The names of the columns that some test reads, in training order. Prediction needs only these."""
-        reader = self._model._reader
+        reader = self._predictor.reader
         return [reader.names[j] for j in reader.required]
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the impurity that the splits removed; for a forest, the mean of its trees' shares."""
-        shares = np.zeros(len(self._model.schema.features))
-        for tree in self._model.trees:
+        shares = np.zeros(len(self._data.schema.features))
+        for tree in self._data.trees:
             if tree.gain.any():
                 shares += np.bincount(tree.feature, tree.gain, len(shares)) / tree.gain.sum()
         return shares / shares.sum() if shares.any() else shares
@@ -69,9 +77,9 @@ class ModelInterface:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `cdtree.load`. If this fails, an earlier file there stays whole."""
         with importing:
-            from cdtree._file.write import save
+            from cdtree._file.writer import save
 
-        save(self._model, path)
+        save(self._data, path)
 
     def to_text(self, *, max_depth: int | None = None, max_leaves: int | None = 200, max_levels: int | None = 8) -> str:
         """The tree, in the names and values of the training table.
@@ -88,7 +96,7 @@ class ModelInterface:
         with importing:
             from cdtree._explain.rules import Rules
 
-        return Rules(self._one_tree("rules"))
+        return Rules(self._one_tree("rules"), self._predictor.reader)
 
     def explain(self, row: Any) -> Explanation:
         """The tests that one row met, and each column's contribution to its prediction.
@@ -98,7 +106,7 @@ class ModelInterface:
         with importing:
             from cdtree._explain.one_row import explain
 
-        return explain(self._model, row)
+        return explain(self._predictor, row)
 
     def to_dict(self) -> dict[str, Any]:
         """The whole tree as plain data that `json` can write."""
@@ -128,7 +136,7 @@ class ModelInterface:
 
         return to_html(self._one_tree("to_html"), max_leaves)
 
-    def to_sql(self, table: str | tuple[str, ...], dialect: str = "sqlite") -> str:
+    def to_sql(self, table: str | tuple[str, ...], dialect: Dialect = "sqlite") -> str:
         """A `SELECT` over `table`: its columns, then `prediction` and the class probabilities.
 
         `table` is a name, or the parts of a qualified name. `dialect` is "sqlite", "duckdb" or "postgresql".
@@ -143,7 +151,7 @@ class ModelInterface:
         with importing:
             from cdtree._export.onnx.writer import to_onnx
 
-        return to_onnx(self._model)
+        return to_onnx(self._data)
 
     def to_c(self, prefix: str = "cdtree") -> str:
         """One C99 file with no dependencies. Its public names begin with `prefix`."""

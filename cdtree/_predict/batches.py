@@ -13,8 +13,11 @@ from cdtree._core.base.table import Table
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from cdtree._model.model import Model
+    from numpy.typing import NDArray
+
+    from cdtree._core.predict.ensemble import Ensemble
     from cdtree._tables.columns import Encoded
+    from cdtree._tables.reading import Reader
     from cdtree._tables.sparse_rows import SparseInput
 
 # Each tree is fetched from memory once per part, so a part is as large as the last-level cache allows.
@@ -23,11 +26,11 @@ MIN_THREADED_PATHS = 200_000  # rows times trees
 
 
 class Batch:
-    def __init__(self, cells: Encoded | SparseInput, model: Model) -> None:
-        routers = model._routers
-        self._cells, self._model, self._n_trees = cells, model, len(routers)
+    def __init__(self, cells: Encoded | SparseInput, reader: Reader, ensemble: Ensemble) -> None:
+        routers = ensemble.routers
+        self._cells, self._reader, self.ensemble, self._n_trees = cells, reader, ensemble, len(routers)
         self.is_sparse = False
-        width = len(model.schema.features)
+        width = len(reader.names)
         if isinstance(cells, np.ndarray | list):
             self.n_rows = len(cells[0] if isinstance(cells, list) else cells)
         else:
@@ -36,11 +39,23 @@ class Batch:
             self.is_sparse = (
                 cells.is_encoded
                 and all(router.only_compares for router in routers)
-                and (all(router.places_gaps for router in routers) or not cells.has_gaps())
+                and (all(router.places_missing for router in routers) or not cells.has_missing())
             )
             if self.is_sparse:
                 width = cells.matrix.nnz // max(self.n_rows, 1) + 1
         self._part_size = max(CELLS_PER_PART // width, 256 if isinstance(cells, np.ndarray | list) else 1)
+
+    def scores(self, n_jobs: int | None) -> NDArray[np.float64]:
+        """Each row's scores, before the link."""
+        scores = np.empty((self.n_rows, self.ensemble.n_scores))
+        self.each(lambda part, rows, signal: self.ensemble.send(part, scores[rows], None, signal), n_jobs)
+        return scores
+
+    def ends(self, n_jobs: int | None) -> NDArray[np.intp]:
+        """The node at which each row ends in each tree."""
+        ends = np.empty((self.n_rows, self._n_trees), np.intp)
+        self.each(lambda part, rows, signal: self.ensemble.send(part, None, ends[rows], signal), n_jobs)
+        return ends
 
     def _part(self, rows: slice) -> Any:
         cells = self._cells
@@ -49,8 +64,8 @@ class Batch:
         if isinstance(cells, list):
             return Table(np.stack([column[rows] for column in cells], axis=1))
         if self.is_sparse:
-            return cells.rows(rows, self._model._is_used)
-        dense = self._model._reader.read(cells.matrix[rows].toarray())
+            return cells.rows(rows, self._reader.is_required)
+        dense = self._reader.read(cells.matrix[rows].toarray())
         return Table(np.stack(dense, axis=1) if isinstance(dense, list) else dense)
 
     def each(self, task: Callable[[Any, slice, Signal], None], n_jobs: int | None = 1) -> None:

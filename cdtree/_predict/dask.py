@@ -8,45 +8,46 @@ from typing import TYPE_CHECKING, Any
 
 import dask
 import dask.dataframe
+import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
-    from cdtree._model.model import Call, Model
+    from cdtree._tree.data import ModelData
 
 
-def score_partitions(model: Model, X: Any, call: Call) -> Any:
+def score_partitions(predictor: Any, X: Any, call: str) -> Any:
+    """`predictor` is the `Predictor` that was given X."""
     if not isinstance(X, dask.dataframe.DataFrame):
         raise TypeError(f"X should be two-dimensional, such as a Dask DataFrame, not {type(X).__name__}.")
-    meta = _score(X._meta, model, call)  # with no rows: a column that is absent is reported now
+    meta = _score(X._meta, predictor, call)  # with no rows: a column that is absent is reported now
     # A key of its own puts the model in the graph once, and a name saves hashing it.
-    shared = dask.delayed(model, name=f"cdtree-model-{uuid.uuid4().hex}", traverse=False)
+    shared = dask.delayed(predictor, name=f"cdtree-model-{uuid.uuid4().hex}", traverse=False)
     return X.map_partitions(_score, shared, call, meta=meta)
 
 
-def _score(rows: pd.DataFrame, model: Model, call: Call) -> pd.Series | pd.DataFrame:
-    found = model._respond(_with_objects_restored(rows, model), call)
+def _score(rows: pd.DataFrame, predictor: Any, call: str) -> pd.Series | pd.DataFrame:
+    model = predictor.model
+    found = predictor.respond(_with_objects_restored(rows, model), call)
     if call == "predict_proba":
         if not isinstance(found, list):
-            return pd.DataFrame(found, rows.index, model.classes_)
-        frames = [
-            pd.DataFrame(shares, rows.index, labels) for shares, labels in zip(found, model.classes_, strict=True)
-        ]
+            return pd.DataFrame(found, rows.index, model.classes)
+        frames = [pd.DataFrame(shares, rows.index, labels) for shares, labels in zip(found, model.classes, strict=True)]
         # Dask does not support columns of several levels.
         return pd.concat([frame.add_prefix(f"{output}_") for output, frame in enumerate(frames)], axis=1)
     if found.ndim == 1:
         if call == "apply":
             return pd.Series(found, rows.index, name="node")
-        return pd.Series(found, rows.index, _dtype_of(model.classes_), name="prediction")
-    if call == "predict" and model.classes_ is not None:
-        columns = {k: pd.array(found[:, k], _dtype_of(labels)) for k, labels in enumerate(model.classes_)}
+        return pd.Series(found, rows.index, _dtype_of(model.classes), name="prediction")
+    if call == "predict" and model.classes is not None:
+        columns = {k: pd.array(found[:, k], _dtype_of(labels)) for k, labels in enumerate(model.classes)}
         return pd.DataFrame(columns, rows.index)
     return pd.DataFrame(found, rows.index)
 
 
-def _with_objects_restored(rows: pd.DataFrame, model: Model) -> pd.DataFrame:
+def _with_objects_restored(rows: pd.DataFrame, model: ModelData) -> pd.DataFrame:
     """Dask turns every column of objects into text. The reader takes categories and dates back, but not these."""
     restored = {}
-    for j in model._reader.required:
+    for j in np.flatnonzero(model.is_required):
         name, kind, _ = model.schema.features[j]
         if name in rows and kind in ("integer", "float32", "float64", "duration") and rows[name].dtype == "string":
             with contextlib.suppress(ValueError):  # the reader then names the cell

@@ -10,7 +10,6 @@ import scipy.sparse
 from cdtree._core.predict.ensemble import list_ancestors
 
 if TYPE_CHECKING:
-    from cdtree._model.model import Model
     from cdtree._predict.batches import Batch
     from cdtree._tree.tree import Tree
 
@@ -24,14 +23,14 @@ class Paths:
         self._parents = np.concatenate(parents, dtype=np.int32)
         self._lengths = np.concatenate([tree.depths() + 1 for tree in trees], dtype=np.int32)
 
-    def mark(self, model: Model, batch: Batch) -> Any:
-        may_blend = not batch.is_sparse and any(router.blends for router in model._routers)
+    def mark(self, batch: Batch) -> Any:
+        may_blend = not batch.is_sparse and any(router.blends for router in batch.ensemble.routers)
         if may_blend:
             parts = [(np.empty(0, np.intp), np.empty(0, np.intp))]
-            batch.each(lambda part, _rows, _signal: parts.append(model._ensemble.visits(part)))
+            batch.each(lambda part, _rows, _signal: parts.append(batch.ensemble.visits(part)))
             counts, nodes = map(np.concatenate, zip(*parts, strict=True))
         else:
-            ends = model._run(batch, 1, values=False) + self.starts[:-1]
+            ends = batch.ends(1) + self.starts[:-1]
             counts = self._lengths.take(ends).sum(axis=1)
             nodes = np.empty(counts.sum(), np.int32)
             list_ancestors(ends.ravel(), self._parents, self._lengths, nodes)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Added = dict[str, NDArray[np.bool_]]
 
 
-class Rows(list[Any]):
+class RowList(list[Any]):
     """A list of rows, with the `shape` that scikit-learn expects of every transformer's result."""
 
     @property
@@ -45,7 +45,9 @@ def with_columns(X: Any, added: Added, names: Sequence[str], output: str) -> Any
         if X and isinstance(X[0], Mapping):
             records = ({label: row[label] for label in kept} for row in X) if only_named else X
             return [{**row, **dict(zip(added, own, strict=True))} for row, own in zip(records, flags, strict=True)]
-        return Rows((*row, *own) if isinstance(row, tuple) else [*row, *own] for row, own in zip(X, flags, strict=True))
+        return RowList(
+            (*row, *own) if isinstance(row, tuple) else [*row, *own] for row, own in zip(X, flags, strict=True)
+        )
     if is_frame(X):
         frame = _frame_with(X, kept, added, names)
         return frame.to_pandas() if output == "pandas" else frame.to_native()

@@ -1,7 +1,7 @@
 """The three forms that a column takes once it is out of its container."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC
 from typing import Any, Literal, NamedTuple
 
@@ -18,17 +18,17 @@ FLOAT32_INTEGERS = 2**24
 
 
 class Typed(NamedTuple):
-    """Numbers, booleans or NumPy datetimes. `gaps` marks missing cells that the values do not show."""
+    """Numbers, booleans or NumPy datetimes. `is_missing` marks missing cells that the values do not show."""
 
     kind: Kind
     values: np.ndarray
-    gaps: np.ndarray | None = None
+    is_missing: np.ndarray | None = None
 
     def take(self, rows: Any) -> "Typed":
-        return Typed(self.kind, self.values[rows], None if self.gaps is None else self.gaps[rows])
+        return Typed(self.kind, self.values[rows], None if self.is_missing is None else self.is_missing[rows])
 
     def known(self) -> np.ndarray:
-        values = self.values if self.gaps is None else self.values[~self.gaps]
+        values = self.values if self.is_missing is None else self.values[~self.is_missing]
         return values[values == values] if values.dtype.kind in "fmM" else values
 
     def floats(self) -> np.ndarray:
@@ -39,12 +39,12 @@ class Typed(NamedTuple):
             cells = ticks.view(np.int64).astype(FLOAT64)
             cells[np.isnat(ticks)] = np.nan
         elif values.dtype.kind == "f":
-            cells = values if self.gaps is None else values.copy()
+            cells = values if self.is_missing is None else values.copy()
         else:
             small = values.itemsize <= 2 or largest_magnitude(values) <= FLOAT32_INTEGERS
             cells = values.astype(FLOAT32 if small else FLOAT64)
-        if self.gaps is not None:
-            cells[self.gaps] = np.nan
+        if self.is_missing is not None:
+            cells[self.is_missing] = np.nan
         return cells
 
     def coded(self, name: str) -> "Coded":
@@ -55,13 +55,13 @@ class Typed(NamedTuple):
             values = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
         if self.kind == "datetime_utc":
             values = [value and value.replace(tzinfo=UTC) for value in distinct.astype("M8[us]").tolist()]
-        if self.gaps is not None:
-            codes[self.gaps] = -1
+        if self.is_missing is not None:
+            codes[self.is_missing] = -1
         return Coded(values, codes, "categorical")
 
 
 class Coded(NamedTuple):
-    """Raw values, not all of them used, and each cell's position among them (-1 for a gap).
+    """Raw values, not all of them used, and each cell's position among them (-1 for a missing value).
 
     The origin is "text" if nobody said that these are categories, and "declared" if somebody listed them. It is
     "objects" for values of any kind that are stored this way only because each is slow to read.
@@ -84,11 +84,15 @@ class Coded(NamedTuple):
         """The values, with None in place of those that no cell holds."""
         return [value if used else None for value, used in zip(self.values, self.used(), strict=True)]
 
-    def spread(self, numbers: Any, dtype: Any, gap: float = np.nan) -> np.ndarray:
+    def encode(self, levels: Sequence[Any], codes: Mapping[Any, float], n_levels: int) -> np.ndarray:
+        """The cells of a categorical feature. `levels` has the level of each of the values."""
+        return self.spread([codes.get(level, np.nan) for level in levels], code_storage(n_levels))
+
+    def spread(self, numbers: Any, dtype: Any, missing: float = np.nan) -> np.ndarray:
         """Gives each cell the number that belongs to its value."""
         table = np.empty(len(self.values) + 1, dtype)
         table[:-1] = numbers
-        table[-1] = gap
+        table[-1] = missing
         return translate(self.codes, table)
 
 
@@ -107,7 +111,7 @@ class Objects(NamedTuple):
 Column = Typed | Coded | Objects
 
 
-class Table(NamedTuple):
+class RawTable(NamedTuple):
     """A table whose columns are converted only when asked for. If it has no labels, they are a `range`."""
 
     labels: Sequence[Any]
@@ -136,20 +140,20 @@ def from_array(array: np.ndarray, name: Any) -> Column:
     if type(array) is np.ndarray and array.dtype in _PLAIN_KINDS and array.flags.aligned:
         return Typed(_PLAIN_KINDS[array.dtype], array)
     mask = getattr(array, "mask", None)
-    gaps = np.asarray(mask) if mask is not None and mask.any() else None
+    is_missing = np.asarray(mask) if mask is not None and mask.any() else None
     values = np.asarray(array)
     dtype = values.dtype
     if dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r} has dtype {dtype}.")
     if dtype.kind not in "fiubmM":
-        values = values.astype(object, copy=gaps is not None or not values.flags.aligned)
-        if gaps is not None:
-            values[gaps] = None
+        values = values.astype(object, copy=is_missing is not None or not values.flags.aligned)
+        if is_missing is not None:
+            values[is_missing] = None
         return Objects(values)
     storage = float_storage(dtype) if dtype.kind == "f" else dtype.newbyteorder("=")
     if dtype != storage or not values.flags.aligned:
         values = values.astype(storage)
-    return Typed(_kind_of(storage), values.view(storage), gaps)
+    return Typed(_kind_of(storage), values.view(storage), is_missing)
 
 
 def from_values(values: Sequence[Any]) -> Objects:

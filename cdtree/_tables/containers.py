@@ -8,7 +8,7 @@ import numpy as np
 
 from cdtree._base.caching import importing
 from cdtree._core.tables.encode import transpose_records
-from cdtree._tables.columns import Column, Objects, Table, as_names, from_array, from_values
+from cdtree._tables.columns import Column, Objects, RawTable, as_names, from_array, from_values
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
 _RESHAPE = (
@@ -17,7 +17,7 @@ _RESHAPE = (
 )
 
 
-def open_table(X: Any) -> Table:
+def open_table(X: Any) -> RawTable:
     if isinstance(X, np.ndarray):
         return _open_array(X)
     if is_sparse(X):  # before mappings: one sparse format is a dict
@@ -83,20 +83,20 @@ def _is_vector(value: Any) -> bool:
     return _is_sequence(value) or (hasattr(value, "__array__") and getattr(value, "ndim", 1) == 1)
 
 
-def _open_array(X: np.ndarray) -> Table:
+def _open_array(X: np.ndarray) -> RawTable:
     fields = X.dtype.names
     if fields and X.ndim == 1:
-        return Table(list(fields), len(X), lambda j: from_array(X[fields[j]], fields[j]))
+        return RawTable(list(fields), len(X), lambda j: from_array(X[fields[j]], fields[j]))
     if X.ndim != 2:
         advice = _RESHAPE if X.ndim < 2 else "It needs one row per sample and one column per feature."
         raise ValueError(f"X should be two-dimensional, but its shape is {X.shape}. {advice}")
     if isinstance(X, np.matrix):
         X = np.asarray(X)
     matrix = np.asarray(X) if X.dtype.kind in "fiub" and not hasattr(X, "mask") else None
-    return Table(range(X.shape[1]), len(X), lambda j: from_array(X[:, j], f"x{j}"), matrix)
+    return RawTable(range(X.shape[1]), len(X), lambda j: from_array(X[:, j], f"x{j}"), matrix)
 
 
-def _open_columns(X: Mapping[Any, Any]) -> Table:
+def _open_columns(X: Mapping[Any, Any]) -> RawTable:
     labels = list(X)
     for label, values in X.items():
         if not _is_vector(values):
@@ -108,12 +108,12 @@ def _open_columns(X: Mapping[Any, Any]) -> Table:
             raise ValueError(
                 f"Column {label!r} has {len(values)} rows, but column {labels[0]!r} has {len(X[labels[0]])}."
             )
-    return Table(labels, len(X[labels[0]]) if labels else 0, lambda j: open_column(X[labels[j]], labels[j]))
+    return RawTable(labels, len(X[labels[0]]) if labels else 0, lambda j: open_column(X[labels[j]], labels[j]))
 
 
-def _open_rows(rows: Sequence[Any]) -> Table:
+def _open_rows(rows: Sequence[Any]) -> RawTable:
     if rows and type(rows[0]) is dict and (by_key := transpose_records(rows)) is not None:
-        return Table(list(rows[0]), len(rows), lambda j: Objects(by_key[j]), is_ordered=False)
+        return RawTable(list(rows[0]), len(rows), lambda j: Objects(by_key[j]), is_ordered=False)
     if not rows:
         return _open_alike(range(0), rows)
     # Rows of one type have the same labels if that is a list, a tuple or a named tuple.
@@ -136,16 +136,16 @@ def _open_rows(rows: Sequence[Any]) -> Table:
     return _open_records([dict(zip(own, values, strict=True)) for own, values in opened])
 
 
-def _open_alike(labels: Sequence[Any], rows: Sequence[Any]) -> Table:
+def _open_alike(labels: Sequence[Any], rows: Sequence[Any]) -> RawTable:
     width = len(labels)
     if set(map(len, rows)) - {width}:
         i = next(i for i, row in enumerate(rows) if len(row) != width)
         raise ValueError(f"Row {i} of X has {len(rows[i])} values, but row 0 has {width}.")
     cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * width)
-    return Table(labels, len(rows), lambda j: Objects(cells[j::width]))
+    return RawTable(labels, len(rows), lambda j: Objects(cells[j::width]))
 
 
-def _open_records(rows: list[dict[Any, Any]]) -> Table:
+def _open_records(rows: list[dict[Any, Any]]) -> RawTable:
     """Rows whose keys differ, or come in different orders."""
     labels = list(dict.fromkeys(chain.from_iterable(rows)))
 
@@ -157,4 +157,4 @@ def _open_records(rows: list[dict[Any, Any]]) -> Table:
             raise ValueError(f"Row {first} of X has no key {label!r}. Use None for a missing value.")
         return from_values(values)
 
-    return Table(labels, len(rows), column, is_ordered=False)
+    return RawTable(labels, len(rows), column, is_ordered=False)

@@ -9,7 +9,7 @@ from narwhals import dependencies as libraries
 
 from cdtree._base.caching import is_forked
 from cdtree._core.tables.encode import factorize_objects
-from cdtree._tables.columns import Coded, Column, Objects, Table, Typed, from_array, from_values
+from cdtree._tables.columns import Coded, Column, Objects, RawTable, Typed, from_array, from_values
 
 # Handing out one column takes as long as copying several thousand cells, so a short frame's are copied together.
 MAX_COPIED_ROWS = 5000
@@ -18,7 +18,7 @@ MAX_LISTED_ROWS = 500  # up to here, polars lists its text sooner than it sets u
 _POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {f"{sign}Int{n}" for sign in ("", "U") for n in (8, 16, 32, 64)}
 
 
-def open_frame(X: Any) -> Table:
+def open_frame(X: Any) -> RawTable:
     """The common types of column are read natively: on a short frame, narwhals' wrappers cost more than the cells."""
     X = nw.to_native(X, pass_through=True)
     if libraries.is_pandas_dataframe(X):
@@ -33,7 +33,7 @@ def open_frame(X: Any) -> Table:
     if not isinstance(frame, nw.DataFrame):
         return open_frame(nw.from_arrow(X, backend="pyarrow").to_native())
     labels = frame.columns
-    return Table(labels, len(frame), lambda j: from_series(frame.get_column(labels[j]).to_native(), labels[j]))
+    return RawTable(labels, len(frame), lambda j: from_series(frame.get_column(labels[j]).to_native(), labels[j]))
 
 
 def from_series(values: Any, name: Any) -> Column:
@@ -50,7 +50,7 @@ def from_series(values: Any, name: Any) -> Column:
     return _from_arrow(series.to_native(), name) if series.implementation.is_pyarrow() else _convert(series, name)
 
 
-def _open_pandas(X: Any) -> Table:
+def _open_pandas(X: Any) -> RawTable:
     labels, is_unique = X.columns.tolist(), X.columns.is_unique
     dtypes = X.dtypes.tolist()
     copied: dict[int, np.ndarray] = {}
@@ -71,7 +71,7 @@ def _open_pandas(X: Any) -> Table:
             return from_array(copied[j] if matrix is None else matrix[:, j], labels[j])
         return _from_pandas(X[labels[j]] if is_unique else X.iloc[:, j], labels[j])
 
-    return Table(labels, len(X), column, matrix)
+    return RawTable(labels, len(X), column, matrix)
 
 
 def _from_pandas(series: Any, name: Any) -> Column:
@@ -92,19 +92,19 @@ def _from_pandas(series: Any, name: Any) -> Column:
     return _convert(nw.from_native(series, series_only=True), name)
 
 
-def _open_polars(X: Any) -> Table:
+def _open_polars(X: Any) -> RawTable:
     labels, kinds = X.columns, [type(dtype).__name__ for dtype in X.dtypes]
     matrix = None
     if len(X) <= MAX_COPIED_ROWS and len(set(kinds)) == 1 and kinds[0] in _POLARS_NUMBERS and not is_forked():
         matrix = X.to_numpy()
         if matrix.dtype.kind not in "iub" and not kinds[0].startswith("Float"):
             matrix = None  # nulls have turned integers into floats, or booleans into objects
-    return Table(labels, len(X), lambda j: _from_polars(X.to_series(j), labels[j]), matrix)
+    return RawTable(labels, len(X), lambda j: _from_polars(X.to_series(j), labels[j]), matrix)
 
 
-def _open_arrow(X: Any) -> Table:
+def _open_arrow(X: Any) -> RawTable:
     labels = X.column_names
-    return Table(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]))
+    return RawTable(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]))
 
 
 def _from_polars(series: Any, name: Any) -> Column:
@@ -147,9 +147,9 @@ def _convert(series: nw.Series[Any], name: Any) -> Column:
         return Typed("datetime_utc", series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy())
     if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
         # Going through floats would round large integers.
-        gaps = series.is_null().to_numpy() if series.null_count() else None
-        filled = series if gaps is None else series.fill_null(False if dtype == nw.Boolean else 0)
-        return Typed("boolean" if dtype == nw.Boolean else "integer", filled.to_numpy(), gaps)
+        is_missing = series.is_null().to_numpy() if series.null_count() else None
+        filled = series if is_missing is None else series.fill_null(False if dtype == nw.Boolean else 0)
+        return Typed("boolean" if dtype == nw.Boolean else "integer", filled.to_numpy(), is_missing)
     column = from_values(series.to_list())
     return column.coded(str(name))._replace(origin="categorical") if dtype in (nw.Categorical, nw.Enum) else column
 

@@ -18,19 +18,18 @@ from cdtree._tables.columns import (
     Column,
     Encoded,
     Objects,
-    Table,
+    RawTable,
     as_levels,
     as_names,
-    code_storage,
     float_storage,
     from_values,
     largest_magnitude,
 )
 from cdtree._tables.containers import open_table
-from cdtree._tables.reader import separator_hint
+from cdtree._tables.reading import separator_hint
 from cdtree._tables.spelling import compose
 from cdtree._tables.text import check_text, warn_of_spellings
-from cdtree._tree.schema import TEMPORAL_KINDS, Feature, Kind, Schema
+from cdtree._tree.schema import TEMPORAL_KINDS, Feature, Kind, Schema, categorical
 
 _FLOAT64_INTEGERS = 2**53
 
@@ -63,7 +62,7 @@ def read_training(
     if table.matrix is not None and not chosen:
         cells = table.matrix if keep is None else table.matrix[keep]
         kind, storage = _matrix_form(cells)
-        # In a frame, gaps have a say in each column's kind.
+        # In a frame, missing values have a say in each column's kind.
         if kind and (isinstance(X, np.ndarray) or not np.isnan(cells).any()):
             cells = np.asarray(cells, storage)
             schema = Schema(_alike(names, kind), named=True) if named else _unnamed(kind, n_columns)
@@ -145,7 +144,7 @@ def _default_names(n_columns: int) -> list[str]:
     return [f"x{j}" for j in range(n_columns)]
 
 
-def column_names(table: Table) -> list[str]:
+def column_names(table: RawTable) -> list[str]:
     return as_names(table.labels) if table.named else _default_names(len(table.labels))
 
 
@@ -237,8 +236,8 @@ def _describe(name: str, kind: Kind, cells: np.ndarray) -> tuple[Feature, np.nda
     content = survey_floats(cells) if kind == "float64" or math.isnan(cells[0]) else "real"
     if content == "empty":
         return Feature(name, "category"), cells  # with no levels it accepts any value later
-    if content == "whole with gaps" and kind == "float64":
-        kind = "integer"  # gaps turn integers into floats in NumPy and pandas
+    if content == "whole with missing" and kind == "float64":
+        kind = "integer"  # missing values turn integers into floats in NumPy and pandas
     return Feature(name, kind, (False, True) if kind == "boolean" else ()), cells
 
 
@@ -269,14 +268,8 @@ def _read_categories(name: str, column: Coded, chosen: bool, declared_levels: bo
     raw = column.values if declared and declared_levels else column.observed()
     values = merge_accents(as_levels(raw, name))
     levels = [level for level in dict.fromkeys(values) if level is not None]
-    kind = category_kind(raw)
-    if levels and all(type(level) is bool for level in levels):
-        kind, levels = "boolean", [False, True]
-    elif not declared:
-        levels = sort_levels(levels)
-        if column.origin == "text" and not chosen:
-            check_text(name, levels, len(column.codes))
-            warn_of_spellings(name, levels)
-    codes = {level: code for code, level in enumerate(levels)}
-    cells = column.spread([codes.get(value, np.nan) for value in values], code_storage(len(levels)))
-    return Feature(name, kind, tuple(levels)), cells
+    feature = categorical(name, category_kind(raw), levels if declared else sort_levels(levels))
+    if column.origin == "text" and not chosen and feature.kind != "boolean":
+        check_text(name, feature.levels, len(column.codes))
+        warn_of_spellings(name, feature.levels)
+    return feature, column.encode(values, feature.codes(), len(feature.levels))

@@ -14,7 +14,7 @@ class SparseInput(NamedTuple):
     matrix: Any
     is_encoded: bool  # the schema takes numbers as they are
 
-    def has_gaps(self) -> bool:
+    def has_missing(self) -> bool:
         return bool(np.isnan(self.matrix.data).any())
 
     def rows(self, rows: slice, is_used: np.ndarray) -> SparseRows:

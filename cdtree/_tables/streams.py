@@ -14,13 +14,13 @@ import numpy as np
 
 from cdtree._base.warn import warn
 from cdtree._core.tables.encode import Encoder, as_level, survey_objects
-from cdtree._tables.columns import Coded, Column, Objects, Table, Typed, as_levels, code_storage, from_values
-from cdtree._tables.inference import check_shape, chosen_columns, column_names, sort_levels
-from cdtree._tables.reader import Reader, encode_numbers
+from cdtree._tables.columns import Coded, Column, Objects, RawTable, Typed, as_levels, from_values
+from cdtree._tables.inference import category_kind, check_shape, chosen_columns, column_names, sort_levels
+from cdtree._tables.reading import Reader, encode_numbers
 from cdtree._tables.spelling import Spellings, compose, describe_levels
 from cdtree._tables.targets import Labels
 from cdtree._tables.text import FEW, check_text, warn_of_spellings
-from cdtree._tree.schema import TEMPORAL_KINDS, Feature, Kind, Schema
+from cdtree._tree.schema import TEMPORAL_KINDS, Feature, Kind, Schema, categorical
 
 BYTES_PER_LEVEL = 150  # in the tuples and dicts that hold it, beside the object itself
 
@@ -37,7 +37,7 @@ class StreamColumns(NamedTuple):
 
     @classmethod
     def start(
-        cls, table: Table, categorical_features: Any, max_categories: float, max_bytes: int, owner: str
+        cls, table: RawTable, categorical_features: Any, max_categories: float, max_bytes: int, owner: str
     ) -> StreamColumns:
         """The categories of all columns together may take `max_bytes`."""
         check_shape(table.n_rows, len(table.labels))
@@ -50,7 +50,7 @@ class StreamColumns(NamedTuple):
     def features(self) -> tuple[Feature, ...]:
         return self.reader.schema.features
 
-    def read(self, table: Table, keep: np.ndarray | None) -> tuple[StreamColumns, list[np.ndarray]]:
+    def read(self, table: RawTable, keep: np.ndarray | None) -> tuple[StreamColumns, list[np.ndarray]]:
         """What is known after the rows that the mask `keep` selects, and their encoded cells."""
         positions = self.reader.positions(table.labels, table.is_ordered)
         if len(positions) < len(table.labels):
@@ -75,11 +75,8 @@ class StreamColumns(NamedTuple):
         """The schema of a model, and the stream's code for each of its levels, or -1."""
         features, codes = [], []
         for feature in self.features:
-            known = {level: code for code, level in enumerate(feature.levels)}
-            if known and all(type(level) is bool for level in known):
-                features.append(Feature(feature.name, "boolean", (False, True)))
-            else:
-                features.append(feature._replace(levels=tuple(sort_levels(feature.levels))))
+            known = feature.codes()
+            features.append(categorical(feature.name, feature.kind, sort_levels(feature.levels)))
             codes.append([known.get(level, -1) for level in features[-1].levels])
         return self.reader.schema._replace(features=tuple(features)), codes
 
@@ -98,13 +95,13 @@ class StreamColumns(NamedTuple):
         coded = column.coded(feature.name)
         raw = coded.observed()
         values = as_levels(raw, feature.name)
-        codes: dict[Any, float] = dict(zip(feature.levels, range(len(feature.levels)), strict=True))
+        codes: dict[Any, float] = dict(feature.codes())
         if new := _new_in_order(codes, values, coded.codes):
-            if not feature.levels and isinstance(raw[new[0]], bytes):
-                feature = feature._replace(kind="bytes")
+            if not feature.levels:
+                feature = feature._replace(kind=category_kind([raw[new[0]]]))
             is_plain_text = coded.origin == "text" and j not in self.chosen
             feature = self._add_levels(j, feature, [raw[i] for i in new], codes, is_plain_text, full)
-        return feature, coded.spread([codes.get(value, np.nan) for value in values], code_storage(len(feature.levels)))
+        return feature, coded.encode(values, codes, len(feature.levels))
 
     def _add_levels(
         self, j: int, feature: Feature, values: list[Any], codes: dict[Any, float], is_plain_text: bool, full: set[int]

@@ -72,8 +72,8 @@ def _labels(column: Column, y: Any) -> Labels:
     observed = set(values) - {None}
     ordered = sorted(observed)
     positions = {value: code for code, value in enumerate(ordered)}
-    codes = coded.spread([positions.get(value, -1) for value in values], np.int32, gap=-1)
-    _refuse_gaps(codes < 0)
+    codes = coded.spread([positions.get(value, -1) for value in values], np.int32, missing=-1)
+    _refuse_missing(codes < 0)
     for value in ordered:
         if type(value) is float:
             raise _unknown_label_type(value)
@@ -103,7 +103,7 @@ def _numbers(column: Column) -> np.ndarray:
         error.add_note("To predict labels, use a classifier.")
         raise
     if not np.isfinite(values).all():
-        _refuse_gaps(np.isnan(values))
+        _refuse_missing(np.isnan(values))
         raise ValueError(f"y contains infinity, first in row {np.isinf(values).argmax()}.")
     return values
 
@@ -167,12 +167,12 @@ def open_targets(y: Any, several: bool = False) -> list[Column]:
 
 def _typed_labels(column: Typed) -> Labels:
     values = column.values
-    if column.gaps is not None:
-        _refuse_gaps(column.gaps)
+    if column.is_missing is not None:
+        _refuse_missing(column.is_missing)
     if column.kind in TEMPORAL_KINDS:
         raise _unknown_label_type(values.dtype)
     if values.dtype.kind == "f" and survey_floats(values) != "whole":
-        _refuse_gaps(np.isnan(values))
+        _refuse_missing(np.isnan(values))
         for value in values[np.isinf(values) | (values != np.floor(values))][:1]:
             raise _unknown_label_type(float(value))
     classes, codes = factorize_numbers(values.view(np.uint8) if column.kind == "boolean" else values)
@@ -202,10 +202,10 @@ def _as_float64(column: Column, name: str) -> np.ndarray:
     return encoder.encode_all(column.values)
 
 
-def _refuse_gaps(gaps: np.ndarray) -> None:
-    if gaps.any():
+def _refuse_missing(is_missing: np.ndarray) -> None:
+    if is_missing.any():
         raise ValueError(
-            f"y is missing (None or NaN) in {np.count_nonzero(gaps)} row(s), first in row {gaps.argmax()}. "
+            f"y is missing (None or NaN) in {np.count_nonzero(is_missing)} row(s), first in row {is_missing.argmax()}. "
             "Drop those rows."
         )
 

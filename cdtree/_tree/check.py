@@ -1,16 +1,21 @@
-"""Checks a tree from a file in full, since the kernels follow its indices without looking."""
+"""The door for trees that the builder did not make. Each is checked in full, since the kernels trust its indices."""
 
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from cdtree._tree.output_rule import MEAN, Combine, Link
 from cdtree._tree.tree import BLEND, NO_BRANCH, Tree
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from cdtree._tree.data import ModelData
+
+FLOAT_FIELDS = ("weight", "impurity", "value", "threshold", "gain", "observed")
 
 
 class DamagedError(Exception):
@@ -22,14 +27,50 @@ def require(condition: Any, problem: str) -> None:
         raise DamagedError(problem)
 
 
-def check_tree(
-    tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.bool_], n_classes: list[int], *, may_blend: bool
-) -> None:
-    """`n_levels` has -1 for each column that is not categorical. `n_classes` is by output, and empty for regression."""
-    _check_shape(tree)
-    _check_tests(tree, n_levels, is_temporal)
-    with np.errstate(all="ignore"):
-        _check_numbers(tree, n_classes, may_blend)
+def own_copy(tree: Tree) -> Tree:
+    """A tree with the right types and lengths, whose arrays nobody else can change."""
+    arrays: dict[str, Any] = {}
+    for name, array in tree._asdict().items():
+        dtype = np.float64 if name in FLOAT_FIELDS else np.int32
+        arrays[name] = None if array is None else np.array(array).astype(dtype, "C", "same_kind")
+    n_nodes, n_tests, n_levels = (arrays[name].size for name in ("weight", "feature", "levels"))
+    shapes = dict.fromkeys(["first_child", "n_children", "fallback", "n_rows", "weight", "impurity"], (n_nodes,))
+    shapes |= dict.fromkeys(["feature", "threshold", "otherwise", "gain"], (n_tests,))
+    shapes |= {
+        "test_start": (n_nodes + 1,),
+        "level_start": (n_tests + 1,),
+        "levels": (n_levels,),
+        "branches": (n_levels,),
+    }
+    value, observed = arrays["value"], arrays["observed"]
+    require(all(arrays[name].shape == shape for name, shape in shapes.items()), "its arrays differ in length")
+    require(value.ndim == 2 and len(value) == n_nodes and value.size, "its values do not match its nodes")
+    require(observed is None or observed.shape == value.shape, "its observed counts do not match its values")
+    return Tree(**arrays)
+
+
+def check_model(model: ModelData) -> None:
+    features, n_classes, rule = model.schema.features, list(map(len, model.class_lists)), model.rule
+    require(model.trees and features, "it has no tree, or no column")
+    width, n_scores = model.tree_width, model.n_scores
+    require(all(tree.value.shape[1] == width for tree in model.trees), "its trees' values differ in width")
+    require(rule.combine in get_args(Combine) and rule.link in get_args(Link), "its output rule is unknown")
+    if rule.combine == "mean":
+        require(rule == MEAN and sum(n_classes) in (0, width), "its values do not match its classes")
+    else:
+        n_predicted = {"logistic": [2] if n_scores == 1 else None, "softmax": [n_scores]}.get(rule.link, [])
+        require(width in (1, n_scores) and n_classes == n_predicted, "its output rule does not match its trees")
+        require(rule.offset and np.isfinite(rule.offset).all(), "an offset is not finite")
+    if (costs := model.costs) is not None:
+        require(len(n_classes) == 1 and costs.shape == (n_classes[0],) * 2, "its costs do not match its classes")
+        require(np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0, "a cost is out of range")
+    n_levels = np.array([len(feature.levels) if feature.is_categorical else -1 for feature in features])
+    is_temporal = np.array([feature.is_temporal for feature in features])
+    for tree in model.trees:
+        _check_shape(tree)
+        _check_tests(tree, n_levels, is_temporal)
+        with np.errstate(all="ignore"):
+            _check_numbers(tree, n_classes if rule.combine == "mean" else [], may_blend=costs is None)
 
 
 def _check_shape(tree: Tree) -> None:

@@ -10,7 +10,10 @@ Every cell is encoded as one floating-point number, and NaN means missing:
     duration            microseconds
 """
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
+
+from cdtree._base.public import public
 
 Kind = Literal[
     "float64",
@@ -29,6 +32,7 @@ Kind = Literal[
 TEMPORAL_KINDS = ("date", "datetime", "datetime_utc", "time", "duration")
 
 
+@public
 class Feature(NamedTuple):
     """One input column. Levels are plain `str`, `int`, `float` or `bool` values."""
 
@@ -41,12 +45,23 @@ class Feature(NamedTuple):
         """Whether a cell is a position in `levels`."""
         return self.kind in ("category", "boolean", "bytes")
 
+    def codes(self) -> dict[Any, int]:
+        """Each level's position."""
+        return dict(zip(self.levels, range(len(self.levels)), strict=True))
+
     @property
     def is_temporal(self) -> bool:
         """Whether a cell is in microseconds."""
         return self.kind in TEMPORAL_KINDS
 
 
+def categorical(name: str, kind: Kind, levels: Sequence[Any]) -> Feature:
+    """A column of booleans has both levels, whichever it has held."""
+    is_boolean = bool(levels) and all(type(level) is bool for level in levels)
+    return Feature(name, "boolean", (False, True)) if is_boolean else Feature(name, kind, tuple(levels))
+
+
+@public
 class Schema(NamedTuple):
     """The input columns, in training order. Unless `named`, they are called x0, x1, ... and match by position."""
 

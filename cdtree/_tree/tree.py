@@ -57,6 +57,10 @@ class Tree(NamedTuple):
         """Leaves that training rows reached."""
         return int(np.count_nonzero((self.n_children == 0) & (self.weight > 0)))
 
+    def missing_branches(self) -> NDArray[np.int32]:
+        """The branch that every missing value takes at each node. Negative if there is no one branch."""
+        return np.where(self.test_start[1:] - self.test_start[:-1] > 1, np.int32(NO_BRANCH), self.fallback)
+
     def parents(self) -> NDArray[np.intp]:
         """Each node's parent; 0 for the root."""
         inner = np.flatnonzero(self.n_children)

@@ -11,10 +11,10 @@ from graphviz_layout import render, squeeze, words
 @pytest.mark.parametrize("name", [name for name in pictured.NAMES if name != "long"])
 def test_graphviz_draws_every_node_and_branch_in_the_users_words(name):
     model = pictured.fitted(name)
-    tree, groups = outline(model.model_, None, 40, 8), render(model.to_dot(max_leaves=40))
+    tree, groups = outline(model._data, None, 40, 8), render(model.to_dot(max_leaves=40))
     for i, item in enumerate(tree.items):
         assert words(groups[f"n{i}"]).startswith(squeeze(item.column or item.answer))
-        assert squeeze(item.gaps) in words(groups[f"n{i}"])
+        assert squeeze(item.missing_note) in words(groups[f"n{i}"])
         if i:
             assert words(groups[f"b{i}"]) == squeeze(item.branch)
             assert {f"n{item.parent}->b{i}:w", f"b{i}->n{i}:w"} <= groups.keys()

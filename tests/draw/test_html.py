@@ -25,7 +25,7 @@ def browser(tmp_path_factory):
 @pytest.mark.parametrize("name", ["c45", "surrogate-regression", "id3", "leaf", "markup", "long", "balanced"])
 def test_the_page_holds_every_node_in_the_users_words(browser, name):
     model = pictured.fitted(name)
-    items = outline(model.model_, None, None, 30).items
+    items = outline(model._data, None, None, 30).items
     browser.open(model.to_html())
     cells = browser.evaluate(f"{ROWS}.map(row => [...row.children].slice(0, 2).map(cell => cell.textContent))")
     expected = [[f"{items[item.parent].column} {item.branch}", item.answer] for item in items[1:]]

@@ -77,7 +77,7 @@ def test_footnotes_say_where_missing_values_go():
     model = pictured.fitted("surrogate")
     shown = [text.replace("\n", " ") for text in texts(model.plot(max_depth=2))]
     assert "[1]" in shown
-    assert f"[1] {outline(model.model_, 2, None, 6).items[0].gaps}" in shown
+    assert f"[1] {outline(model._data, 2, None, 6).items[0].missing_note}" in shown
 
 
 def test_dollars_and_backslashes_stay_text_even_when_tex_is_on():

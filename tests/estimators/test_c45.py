@@ -64,15 +64,15 @@ def test_c45_matches_the_slow_version(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_id3_matches_the_slow_version(seed):
     rng = np.random.default_rng(seed)
-    gaps, pruning = seed % 2 == 1, "pessimistic" if seed % 3 == 2 else None
-    case = random_case(rng, 300 if seed % 30 == 0 else int(rng.integers(8, 50)), gaps=gaps)
+    missing_cells, pruning = seed % 2 == 1, "pessimistic" if seed % 3 == 2 else None
+    case = random_case(rng, 300 if seed % 30 == 0 else int(rng.integers(8, 50)), missing_cells=missing_cells)
     X, n_levels = case[0], case[3]
     if pruning:  # raising sends rows to new tests, where a value on a midpoint could round either way
         X[:, [j not in n_levels for j in range(X.shape[1])]] *= 1000
         X[:] = X.round()
-    rows = reference.new_rows(rng, X) if gaps else rng.permuted(X, axis=0)
+    rows = reference.new_rows(rng, X) if missing_cells else rng.permuted(X, axis=0)
     rows += [0 if j in n_levels else 0.003 for j in range(X.shape[1])]
-    estimator = ID3Classifier(pruning=pruning, missing="fractional" if gaps else "mode")
+    estimator = ID3Classifier(pruning=pruning, missing="fractional" if missing_cells else "mode")
     assert_matches(estimator, reference_c45.ID3(*case, pruning=pruning), rows)
 
 
@@ -93,7 +93,7 @@ def test_a_split_without_gain_is_made_when_it_leads_somewhere(make):
     assert make().fit(X, y).predict(X).tolist() == y
 
 
-def test_an_undeclared_level_is_blended_like_a_gap():
+def test_an_undeclared_level_is_blended_like_a_missing_value():
     fitted = C45Classifier().fit(GOLF.drop(columns="play"), GOLF.play)
     unseen = fitted.predict_proba(GOLF[:1].assign(outlook="foggy"))
     np.testing.assert_allclose(unseen, [[5 / 14, 9 / 14]])

@@ -94,7 +94,7 @@ def test_each_cp_of_the_table_gives_its_tree_back(seed):
 
 
 @pytest.mark.parametrize("seed", range(15))
-def test_learn_takes_the_best_split_with_the_gaps_on_either_side(seed):
+def test_learn_takes_the_best_split_with_the_missing_values_on_either_side(seed):
     X, y, _, categorical = reference.random_table(np.random.default_rng(seed), 80, 3)
     stump = CARTClassifier(criterion="gini", risk="brier", pruning=None, cp=0, max_depth=1, min_samples_leaf=1)
     stump.set_params(missing="learn", category_penalty=0, categorical_features=categorical).fit(X, y)

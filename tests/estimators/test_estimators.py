@@ -125,7 +125,7 @@ def test_balanced_classes_have_equal_weight():
 
 
 @pytest.mark.parametrize("kind", ALL)
-def test_mode_fills_gaps_in_training_and_prediction(kind):
+def test_mode_fills_missing_values_in_training_and_prediction(kind):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"size": rng.normal(size=300), "colour": rng.choice(list("rggb"), 300)})
     y = rng.integers(0, 2, 300) + (X["size"] > 0) + 2 * (X["colour"] == "g")

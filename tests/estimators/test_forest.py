@@ -239,8 +239,7 @@ def test_a_bad_parameter_is_named(settings):
 
 
 def test_a_forest_is_not_pruned_as_if_it_were_its_first_tree():
-    with pytest.raises(TypeError, match="forest"):
-        RandomForestClassifier(2).fit(*shop()).prune(*shop())
+    assert not hasattr(RandomForestClassifier(2).fit(*shop()), "prune")
 
 
 def test_verbose_counts_trees(capsys):

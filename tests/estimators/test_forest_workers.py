@@ -59,7 +59,7 @@ def test_dask_workers_get_and_sort_the_table_once_and_share_the_trees(client):
             return call
 
         growing.calls = []
-        growing.Grower.__init__ = counted("arrival", growing.Grower.__init__)
+        growing.ForestGrower.__init__ = counted("arrival", growing.ForestGrower.__init__)
         growing.sort_columns = counted("sort", growing.sort_columns)
         growing.grow_pruned = counted("tree", growing.grow_pruned)
         return os.getpid()

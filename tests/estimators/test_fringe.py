@@ -33,7 +33,7 @@ def pairs():
     return X, (X.a & X.b | X.c & ~X.d | X.e & X.f).to_numpy()
 
 
-def mixed(seed, n_rows, gaps=0.1):
+def mixed(seed, n_rows, missing_cells=0.1):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(
         {
@@ -45,7 +45,7 @@ def mixed(seed, n_rows, gaps=0.1):
             "plan": pd.Categorical(rng.choice(["a", "b", "c"], n_rows)),
         }
     )
-    X = X.mask(rng.random(X.shape) < gaps)
+    X = X.mask(rng.random(X.shape) < missing_cells)
     gold = ~(X.age <= 50) & X.city.isin(["Oslo", "Lima"]) | (X.joined > "2020-01-20") & (X.score < 0.4)
     return X, np.where(gold, "gold", np.where(X.member.fillna(False) & (X.plan == "b"), "silver", "none"))
 
@@ -97,7 +97,7 @@ def test_an_attribute_can_be_built_on_one_that_is_dropped():
     assert (fringe.model_.predict(fringe.transform(X)) == y).all()
 
 
-def test_thresholds_subsets_dates_and_gaps_are_routed_as_in_training():
+def test_thresholds_subsets_dates_and_missing_values_are_routed_as_in_training():
     X, y = mixed(0, 3000)
     fringe = FringeFeatures().fit(X, y)
     names = " ".join(fringe.definitions_)
@@ -110,10 +110,10 @@ def test_thresholds_subsets_dates_and_gaps_are_routed_as_in_training():
     assert (fringe.model_.predict(fringe.transform(fresh)) == labels).mean() > 0.99
 
 
-@pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.parametrize("missing_cells", [0, 0.1])
 @pytest.mark.filterwarnings("ignore:No value in column")
-def test_an_unseen_category_counts_as_a_gap(gaps):
-    X, y = mixed(0, 3000, gaps)
+def test_an_unseen_category_counts_as_a_missing_value(missing_cells):
+    X, y = mixed(0, 3000, missing_cells)
     fringe = FringeFeatures().fit(X, y)
     assert any("city" in name for name in fringe.definitions_)
     unseen, absent = (fringe.transform(X.assign(city=city)).iloc[:, 6:] for city in ("Quito", None))

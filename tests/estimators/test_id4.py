@@ -221,7 +221,7 @@ def test_values_that_move_into_one_interval_are_still_told_apart():
 
 
 @pytest.mark.parametrize("known", [[1.5, 2.5], ["a", "b"]])
-def test_a_gap_can_be_what_tells_the_class(known):
+def test_a_missing_value_can_be_what_tells_the_class(known):
     rows = [[known[0]], [known[1]], [None]]
     fitted = ID4Classifier().fit(rows * 50, [0, 0, 1] * 50)
     assert fitted.predict(rows).tolist() == [0, 0, 1]

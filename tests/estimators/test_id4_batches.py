@@ -21,7 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Column 'id' has more than the 40
 
 
 def make_stream(n_rows=1500):
-    """Columns of every kind. Some start with gaps alone, or change their type; levels and a class come late."""
+    """Columns of every kind. Some start with missing values alone, or change their type; levels and a class come
+    late."""
     rng = np.random.default_rng(0)
     rows, signal = zoo.make_rows(rng, n_rows, 0.1)
     for i, row in enumerate(rows):
@@ -274,7 +275,7 @@ def test_c_gives_its_answers(case, tmp_path):
 
 
 def test_onnx_gives_its_answers(case):
-    from test_onnx import make_feed, open_session  # skips if there is no runtime
+    from onnx_runtime import make_feed, open_session  # skips if there is no runtime
 
     session = open_session(case[0])
     assert_same_answers(*case, *session.run(None, make_feed(session, *case)))

@@ -23,7 +23,7 @@ from manual import blocks
 from twins import NAMES, twins
 
 
-def mixed_table(seed, n_rows=300, gaps=0.15):
+def mixed_table(seed, n_rows=300, missing_cells=0.15):
     rng = np.random.default_rng(seed)
     word, code, size = rng.integers(0, 7, n_rows), rng.integers(0, 4, n_rows), rng.normal(size=n_rows)
     columns = {
@@ -32,7 +32,7 @@ def mixed_table(seed, n_rows=300, gaps=0.15):
         "size": size,
     }
     X = pd.DataFrame(columns)
-    return X.mask(rng.random(X.shape) < gaps), word % 3 + code % 2 * size + 0.3 * rng.normal(size=n_rows)
+    return X.mask(rng.random(X.shape) < missing_cells), word % 3 + code % 2 * size + 0.3 * rng.normal(size=n_rows)
 
 
 def assert_adds_up(fitted, X, background=None, **options):
@@ -82,13 +82,13 @@ def test_category_tests_get_the_shapley_values_of_the_definition(estimator, seed
     X, y = mixed_table(seed)
     fitted = estimator.fit(X, y > 1)
     X = mixed_table(seed + 9, 8)[0]
-    expected = [shapley_values(fitted, row) for row in np.column_stack(fitted.model_._reader.read(X))]
+    expected = [shapley_values(fitted, row) for row in np.column_stack(fitted.model_._predictor.reader.read(X))]
     values = shap.TreeExplainer(fitted.to_shap()).shap_values(fitted.shap_input(X))
     np.testing.assert_allclose(values, expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["learn-regression", "mode", "id3", "leaf", "leaf-regression"])
-def test_the_values_add_up_for_every_kind_of_column_with_gaps_and_unseen_categories(name):
+def test_the_values_add_up_for_every_kind_of_column_with_missing_values_and_unseen_categories(name):
     fitted, rows = zoo.case(name)
     assert_adds_up(fitted, rows[::5])
 
@@ -106,7 +106,7 @@ def test_the_values_add_up_for_several_outputs(name):
 
 
 @pytest.mark.parametrize("make", [RandomForestClassifier, RandomForestRegressor])
-def test_the_values_add_up_for_a_forest_with_categories_and_gaps(make):
+def test_the_values_add_up_for_a_forest_with_categories_and_missing_values(make):
     X, y = mixed_table(3)
     assert_adds_up(make(8, max_depth=6, random_state=0).fit(X, y.round()), mixed_table(4, 40)[0])
 
@@ -126,7 +126,7 @@ def test_categories_that_are_numbers_need_no_encoding():
 
 @pytest.mark.parametrize(("estimator", "columns"), [(C45Classifier(), slice(None)), (CARTClassifier(), slice(1, 3))])
 def test_surrogates_and_blends_are_refused_unless_the_rows_are_complete(estimator, columns):
-    X, y = mixed_table(2, gaps=0)
+    X, y = mixed_table(2, missing_cells=0)
     X = X.iloc[:, columns].assign(twin=X["size"].round())
     fitted = estimator.set_params(max_depth=2, pruning=None).fit(X, y > 1)
     with pytest.raises(ValueError, match="assume_complete=True"):

@@ -87,7 +87,7 @@ def test_columns_of_two_levels_have_thresholds(seed):
     [
         ("learn", "threshold", "categories of column"),
         ("id3", "children_left", "a branch per category"),
-        ("surrogate", "missing_go_to_left", "gaps do not all go to one child"),
+        ("surrogate", "missing_go_to_left", "missing values do not all go to one child"),
     ],
 )
 def test_an_array_that_would_be_wrong_is_refused_and_the_others_remain(name, array, cause):
@@ -97,10 +97,10 @@ def test_an_array_that_would_be_wrong_is_refused_and_the_others_remain(name, arr
     np.testing.assert_array_equal(fitted.tree_.value[fitted.apply(rows), 0], fitted.predict_proba(rows))
 
 
-def test_a_tree_that_blends_has_no_side_for_gaps():
+def test_a_tree_that_blends_has_no_side_for_missing_values():
     tree = C45Classifier().fit(np.arange(10.0)[:, None], np.arange(10) > 4).tree_
     assert tree.threshold[0] == 4
-    with pytest.raises(ValueError, match="'x0', whose gaps"):
+    with pytest.raises(ValueError, match="'x0', whose missing values"):
         _ = tree.missing_go_to_left
 
 

@@ -20,7 +20,7 @@ def test_golf_gives_the_rules_of_the_book(estimator):
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)
-def test_one_rule_fires_for_a_row_without_gaps_on_its_way_and_no_rule_contradicts_predict(name):
+def test_one_rule_fires_for_a_row_without_missing_values_on_its_way_and_no_rule_contradicts_predict(name):
     fitted, rows = zoo.case(name)
     rules = fitted.rules()
     rows = rows[:: len(rows) // (10 if name == "deep" else 100)]
@@ -44,7 +44,7 @@ def test_repeated_conditions_are_merged():
 
 
 @pytest.mark.parametrize("known", [[1.0, 2.0], ["a", "b"]])
-def test_a_leaf_for_gaps_has_its_rule(known):
+def test_a_leaf_for_missing_values_has_its_rule(known):
     rules = DecisionTreeClassifier().fit({"x": [*known, None, None]}, [0, 0, 1, 1]).rules()
     assert [str(rule) for rule in rules if rule.matches({"x": None})] == ["IF x is missing THEN 1"]
     assert [rule.prediction for rule in rules if rule.matches({"x": known[0]})] == [0]

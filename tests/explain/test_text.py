@@ -25,7 +25,7 @@ def test_golf_reads_as_in_the_book():
     ]
 
 
-def test_a_leaf_shows_its_count_and_shares_and_a_branch_says_that_gaps_take_it():
+def test_a_leaf_shows_its_count_and_shares_and_a_branch_says_that_missing_values_take_it():
     fitted = DecisionTreeClassifier().fit({"x": [1, 1, 1, 1, 2, 2]}, list("abbbaa"))
     assert fitted.to_text() == "x <= 1.5 or missing: b (n=4; b 75%, a 25%)\nx > 1.5: a (n=2; 100%)"
 
@@ -35,14 +35,14 @@ def test_surrogates_are_a_mark_and_a_footnote():
     fitted = CARTClassifier(**zoo.FULL, min_samples_split=2).fit(X, list("nnyyy"))
     low, high, _, footnote = fitted.to_text().splitlines()
     assert "*" not in low and "2.5 *: y" in high and "surrogate" in footnote
-    assert outline(fitted.model_, None, None, None).items[0].gaps.startswith("if missing: by b; else take >")
+    assert outline(fitted._data, None, None, None).items[0].missing_note.startswith("if missing: by b; else take >")
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)
 @pytest.mark.parametrize("max_leaves", [1, 2, 5, 30, None])
 def test_a_shortened_outline_keeps_to_its_limit_and_accounts_for_every_row_and_leaf(name, max_leaves):
     fitted = zoo.case(name)[0]
-    items, _, note = outline(fitted.model_, None, max_leaves, 3)
+    items, _, note = outline(fitted._data, None, max_leaves, 3)
     ends = [item for item in items if item.column is None and item.weight]
     assert len(ends) == min(max_leaves or np.inf, fitted.get_n_leaves())
     assert sum(item.hidden_leaves or 1 for item in ends) == fitted.get_n_leaves()

@@ -1,33 +1,14 @@
 """The ONNX export, checked and run in ONNX Runtime."""
 
 import functools
-import json
 
 import numpy as np
 import pytest
 
 import cdtree
 import zoo
-from exports import CASES, assert_same_answers, categories, raw_columns
-
-onnx = pytest.importorskip("onnx")
-onnxruntime = pytest.importorskip("onnxruntime")
-
-
-def open_session(fitted):
-    proto = fitted.to_onnx()
-    onnx.checker.check_model(proto, full_check=True)
-    return onnxruntime.InferenceSession(proto.SerializeToString())
-
-
-def make_feed(session, fitted, rows):
-    if isinstance(rows, np.ndarray):
-        return {"X": rows}
-    gap = json.loads(session.get_modelmeta().custom_metadata_map["missing_text"])
-    return {
-        entry.name: np.array([gap if x is None else x for x in column], object) if type(column) is list else column
-        for entry, column in zip(session.get_inputs(), raw_columns(fitted, rows), strict=True)
-    }
+from exports import CASES, assert_same_answers, categories
+from onnx_runtime import make_feed, open_session
 
 
 def operators(fitted):
@@ -63,7 +44,7 @@ def test_the_graph_gives_the_models_answers_for_many_rows_one_row_and_none(name)
 @pytest.mark.parametrize("name", ["learn", "c45", "learn-regression", "forest-learn", "forest-surrogate-regression"])
 def test_each_of_several_outputs_gets_its_answers(name):
     fitted, rows = (CASES | FORESTS)[name]()
-    model = zoo.with_two_outputs(fitted._model)
+    model = zoo.with_two_outputs(getattr(fitted, "model_", fitted))
     session = open_session(model)
     outputs = session.run(None, make_feed(session, model, rows))
     if model.classes_ is None:
@@ -80,7 +61,7 @@ def test_each_of_several_outputs_gets_its_answers(name):
         np.testing.assert_allclose(outputs[2 * k + 1], probabilities, rtol=0, atol=1e-12)
 
 
-def test_a_forest_with_categories_and_gaps_is_one_operator_whatever_its_size():
+def test_a_forest_with_categories_and_missing_values_is_one_operator_whatever_its_size():
     model, _ = zoo.forest("learn")
     assert operators(model).count("TreeEnsembleRegressor") == 1
     assert operators(cdtree.Model(model.schema, model.trees * 10, model.classes_)) == operators(model)

@@ -131,7 +131,7 @@ def test_an_absent_column_is_an_error(database, missing):
         database.query(sql)
 
 
-def test_a_column_of_gaps_and_a_long_name_do_no_harm(database):
+def test_a_column_of_missing_values_and_a_long_name_do_no_harm(database):
     rows = [{"empty": None, "é" * 40: i} for i in range(6)]
     database.check(DecisionTreeClassifier().fit(rows, np.arange(6) % 2), rows)
 

@@ -16,6 +16,8 @@ import pytest
 import cdtree
 import zoo
 from cdtree._file import MAGIC, VERSION
+from cdtree._file.writer import save
+from cdtree._tree.data import ModelData
 from processes import linux_only, posix_only, run_python
 
 HERE = Path(__file__).parent
@@ -70,7 +72,7 @@ def test_a_file_holds_several_trees_and_needs_version_2_only_for_several_outputs
 def test_each_outputs_probabilities_must_sum_to_one(path):
     leaf = zoo.case("leaf")[0].model_
     tree = leaf.trees[0]._replace(value=np.array([[0.5, 0.25, 0.25, 1]]))
-    cdtree.Model(leaf.schema, (tree,), [np.arange(2), np.arange(2)]).save(path)
+    save(ModelData(leaf.schema, (tree,), [np.arange(2), np.arange(2)]), path)
     with pytest.raises(ValueError, match="damaged.*do not sum to 1"):
         cdtree.load(path)
 

@@ -105,7 +105,7 @@ def test_a_boolean_column_can_be_constrained_and_a_category_cannot():
 def test_a_sparse_table_gives_the_tree_of_its_dense_copy(criterion, seed):
     rng = np.random.default_rng(seed)
     n_rows, n_outputs = rng.choice([12, 80, 700]), rng.choice([1, 1, 2])
-    X, y, weights, _ = make_table(rng, criterion, n_rows, n_outputs, 2, gaps=seed % 2)
+    X, y, weights, _ = make_table(rng, criterion, n_rows, n_outputs, 2, missing_cells=seed % 2)
     X = np.hstack([X, rng.normal(size=(n_rows, 30)).round(seed % 3 * 4)])
     X[rng.random(X.shape) < rng.choice([0, 0.5, 0.9, 0.99, 1], X.shape[1])] = 0
     X = X.astype(rng.choice([np.float32, np.float64]))

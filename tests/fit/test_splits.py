@@ -31,13 +31,13 @@ def test_skipping_blocks_loses_no_split(criterion, n_classes, seed):
 
 @pytest.mark.parametrize(("criterion", "n_classes"), TASKS)
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("gaps", [False, True])
-def test_without_ties_the_tree_is_scikit_learns(criterion, n_classes, weighted, gaps):
+@pytest.mark.parametrize("missing_cells", [False, True])
+def test_without_ties_the_tree_is_scikit_learns(criterion, n_classes, weighted, missing_cells):
     rng = np.random.default_rng(n_classes)
     X = rng.normal(size=(20_000, 5)).astype(np.float32)
     y = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=len(X))
     y = y.argsort().argsort() * n_classes // len(y) if n_classes else y
-    X[rng.random(X.shape) < 0.1 * gaps] = np.nan
+    X[rng.random(X.shape) < 0.1 * missing_cells] = np.nan
     weights = rng.random(len(y)) if weighted else None
     limits = {"max_depth": 5, "min_samples_leaf": 150, "min_samples_split": 0.02, "min_impurity_decrease": 2e-4}
     limits["min_weight_fraction_leaf"] = 0.02 * weighted

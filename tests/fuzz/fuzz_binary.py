@@ -96,8 +96,8 @@ def fit_and_check(rng, is_forest):
 
     features, rows = fitted.model_.schema.features, table.new_rows(rng)
     X, encoded_rows = table.encode(table.X, features), table.encode(rows, features)
-    gap_values = fills(table, X[weights > 0], weights[weights > 0]) if missing == "mode" else np.nan
-    X, encoded_rows = filled(X, gap_values), filled(encoded_rows, gap_values)
+    fill_values = fills(table, X[weights > 0], weights[weights > 0]) if missing == "mode" else np.nan
+    X, encoded_rows = filled(X, fill_values), filled(encoded_rows, fill_values)
     targets = np.hstack([np.eye(output.max() + 1)[output] for output in y.T]) if is_classes else y
     tries_subsets = n_outputs > 1 or (is_classes and len(np.unique(y[weights > 0])) > 2)
     if is_classes and len(np.unique(y[weights > 0])) == 1:
@@ -113,7 +113,7 @@ def fit_and_check(rng, is_forest):
             table.unordered,
             n_outputs,
             tries_subsets,
-            learns_gaps=missing == "learn",
+            learns_missing=missing == "learn",
             ties_go_first=not is_forest,
             splitter=more.get("splitter", "best"),
             **options,

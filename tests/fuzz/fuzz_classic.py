@@ -16,8 +16,8 @@ def draw_case(rng, missing, most_rows):
     n_rows, n_columns = (rng.integers(100, 140), 1) if is_long else (rng.integers(4, most_rows), rng.integers(1, 4))
     table = Table.draw(rng, int(n_rows), int(n_columns), plain=True)
     weights, rows = pick(rng, np.ones(n_rows), rng.choice([0.25, 1, 1.75, 3], n_rows)), table.new_rows(rng, 8)
-    gap_values = fills(table, table.X, weights) if missing == "mode" else np.nan
-    return table, weights, filled(table.X, gap_values), filled(rows, gap_values), rows
+    fill_values = fills(table, table.X, weights) if missing == "mode" else np.nan
+    return table, weights, filled(table.X, fill_values), filled(rows, fill_values), rows
 
 
 def fit(rng, estimator, table, y, weights):

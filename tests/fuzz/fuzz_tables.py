@@ -46,7 +46,7 @@ def numbers(rng, n, dtype, plain):
 
 @dataclass
 class Table:
-    X: np.ndarray  # float64; a category is a code from 0, a moment is in microseconds, a gap is NaN
+    X: np.ndarray  # float64; a category is a code from 0, a moment is in microseconds, a missing value is NaN
     dtypes: list
     categorical: list
     container: str
@@ -91,7 +91,7 @@ class Table:
         return np.unique((ranks ** pick(rng, 1, 1, 3) * n_classes).astype(int), return_inverse=True)[1]
 
     def new_rows(self, rng, n_rows=12):
-        """Some training rows, then rows that mix their values anew, with more gaps."""
+        """Some training rows, then rows that mix their values anew, with more missing values."""
         mixed = np.take_along_axis(self.X, rng.integers(0, len(self.X), (n_rows, len(self.dtypes))), 0)
         mixed[(rng.random(mixed.shape) < 0.15) & [dtype.kind in "fM" for dtype in self.dtypes]] = np.nan
         return np.vstack([self.X[:n_rows], mixed])
@@ -121,7 +121,7 @@ class Table:
         return x.astype(self.dtypes[j])
 
     def encode(self, X, features):
-        """With each category as its position among a model's levels. One that the model lacks is a gap."""
+        """With each category as its position among a model's levels. One that the model lacks is missing."""
         X = X.copy()
         for j, feature in enumerate(features):
             if feature.is_categorical:
@@ -137,7 +137,7 @@ def name_classes(rng, codes):
 
 
 def fills(table, X, weights):
-    """What `missing="mode"` puts in each column's gaps: the commonest category, or the median."""
+    """What `missing="mode"` puts in each column's missing values: the commonest category, or the median."""
     found = np.full(X.shape[1], np.nan)
     for j, x in enumerate(X.T):
         values, positions = np.unique(x[~np.isnan(x)], return_inverse=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fuzz
-from cdtree._estimators.decision_tree import DecisionTree
+from cdtree._fit.tree_options import TreeOptions
 
 
 @pytest.mark.parametrize("first", range(0, 1000, 100))
@@ -32,8 +32,8 @@ def test_random_fits_agree_with_the_slow_references(first):
     ids=str,
 )
 def test_a_tree_grown_by_the_wrong_rule_is_caught(fault, monkeypatch):
-    settings = DecisionTree._settings
-    monkeypatch.setattr(DecisionTree, "_settings", lambda *arguments: settings(*arguments)._replace(**fault))
+    settings = TreeOptions.settings
+    monkeypatch.setattr(TreeOptions, "settings", lambda *arguments: settings(*arguments)._replace(**fault))
     with pytest.raises(AssertionError, match="node"):
         for seed in range(2000):
             fuzz.fuzz_binary.decision_tree(np.random.default_rng(seed))

@@ -39,7 +39,7 @@ def test_threads_and_parts_change_nothing_and_no_thread_stays(call, monkeypatch)
     model, rows = mixed_forest(100)
     expected, before = getattr(model, call)(rows * 2), threading.active_count()
     monkeypatch.setattr(batches, "CELLS_PER_PART", 100)
-    np.testing.assert_array_equal(model._respond(rows * 2, call, 3), expected)
+    np.testing.assert_array_equal(model._predictor.respond(rows * 2, call, 3), expected)
     assert threading.active_count() == before
 
 
@@ -51,7 +51,7 @@ def test_ctrl_c_stops_a_batch_that_would_take_minutes(n_jobs):
     timer = threading.Timer(0.1, _thread.interrupt_main)
     with pytest.raises(KeyboardInterrupt):
         timer.start()
-        model._respond(X, "predict", n_jobs)
+        model._predictor.respond(X, "predict", n_jobs)
     timer.join()
 
 
@@ -80,29 +80,29 @@ def test_a_forests_paths_lie_side_by_side(names):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("gap", [0.0, np.nan])
-def test_a_forest_tells_apart_numbers_that_float32_does_not(dtype, gap):
+@pytest.mark.parametrize("missing_cell", [0.0, np.nan])
+def test_a_forest_tells_apart_numbers_that_float32_does_not(dtype, missing_cell):
     rng = np.random.default_rng(0)
     numbers = [-np.inf, -1e300, -1e-300, -0.0, 0.0, 1e-300, 1e300, 1.1e300, np.inf, -2, 2, *(1 + np.arange(9) * 1e-12)]
     X = rng.choice(numbers, (1000, 3))
     fitted = [DecisionTreeRegressor().fit(X[k : k + 100], rng.normal(size=100)) for k in range(0, 600, 100)]
-    X[-1, 0] = gap
+    X[-1, 0] = missing_cell
     with np.errstate(over="ignore"):
         X = X.astype(dtype)
     for rows in (X, np.asfortranarray(X)):
         np.testing.assert_array_equal(join(fitted).apply(rows), np.column_stack([each.apply(X) for each in fitted]))
 
 
-def counts(seed, n_rows=200, gaps=0.0):
+def counts(seed, n_rows=200, missing_cells=0.0):
     rng = np.random.default_rng(seed)
     X = rng.integers(-3, 4, (n_rows, 30)) * (rng.random((n_rows, 30)) < 0.2) * 1.0
-    X[rng.random(X.shape) < gaps] = np.nan
+    X[rng.random(X.shape) < missing_cells] = np.nan
     return X
 
 
 @functools.cache
 def numeric_model(name):
-    X, y = counts(0, gaps=0.02), np.random.default_rng(0).integers(0, 3, 200)
+    X, y = counts(0, missing_cells=0.02), np.random.default_rng(0).integers(0, 3, 200)
     return {
         "tree": lambda: DecisionTreeClassifier().fit(X, y).model_,
         "forest": lambda: join([DecisionTreeRegressor().fit(X, np.roll(y, k)) for k in range(4)]),
@@ -113,17 +113,19 @@ def numeric_model(name):
     }[name]()
 
 
-@pytest.mark.parametrize("gaps", [0, 0.05])
+@pytest.mark.parametrize("missing_cells", [0, 0.05])
 @pytest.mark.parametrize("name", ["tree", "forest", "blends", "surrogates", "categories", "booleans"])
-def test_sparse_rows_get_the_dense_answers(name, gaps, monkeypatch):
+def test_sparse_rows_get_the_dense_answers(name, missing_cells, monkeypatch):
     monkeypatch.setattr(batches, "CELLS_PER_PART", 700)
-    model, X = numeric_model(name), counts(1, gaps=gaps)
+    model, X = numeric_model(name), counts(1, missing_cells=missing_cells)
     X = X > 0 if name == "booleans" else X
     for rows in (X, X[:1], X[:0], np.zeros_like(X[:70])):
         np.testing.assert_array_equal(model.predict(sp.csr_array(rows)), model.predict(rows))
         np.testing.assert_array_equal(model.apply(sp.csr_array(rows)), model.apply(rows))
-    router = model._routers[0]
-    np.testing.assert_array_equal(router.find(model._table(sp.csr_array(X))), router.find(model._table(X)))
+    router = model._predictor.routers[0]
+    np.testing.assert_array_equal(
+        router.find(model._predictor.table(sp.csr_array(X))), router.find(model._predictor.table(X))
+    )
     paths = [model.decision_path(rows) for rows in (sp.csr_array(X), X)]
     sparse, dense = [path[0] if name == "forest" else path for path in paths]
     assert (sparse != dense).nnz == 0

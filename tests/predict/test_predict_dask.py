@@ -22,7 +22,7 @@ def client():
 
 
 def tables():
-    """A frame with text and gaps, a target, and some of its rows as partitions, of which one is empty."""
+    """A frame with text and missing values, a target, and some of its rows as partitions, of which one is empty."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"size": rng.normal(size=200), "town": rng.choice(["a", "b", "é"], 200)}, np.arange(200) * 2)
     y = X["size"] + (X["town"] == "b")

@@ -28,7 +28,7 @@ def test_batches_match_the_plain_rule(seed):
     np.testing.assert_array_equal(fitted.predict(layout(X)), fitted.classes_[expected.argmax(axis=1)])
 
 
-def test_a_gap_that_training_never_saw_follows_the_heavier_child():
+def test_a_missing_value_that_training_never_saw_follows_the_heavier_child():
     X, y = [[0.0], [1.0], [2.0]], [0.0, 5.0, 5.0]
     assert DecisionTreeRegressor().fit(X, y).predict([[np.nan]]) == [5]
     assert DecisionTreeRegressor().fit(X, y, [3, 1, 1]).predict([[np.nan]]) == [0]

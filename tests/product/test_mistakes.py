@@ -45,6 +45,6 @@ def test_two_spellings_of_a_category_are_pointed_out_unless_they_are_meant():
     assert cdtree.DecisionTreeClassifier(categorical_features=["island"]).fit(table, y).score(table, y) == 1
 
 
-def test_a_gap_mark_is_quoted_with_its_spaces():
+def test_a_missing_value_mark_is_quoted_with_its_spaces():
     with pytest.raises(ValueError, match="such as ' NA' missing"):
         cdtree.DecisionTreeClassifier().fit({"wind": [" 1.5", " NA", " 2", " 3"]}, y)

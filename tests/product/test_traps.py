@@ -57,7 +57,7 @@ def test_thresholds_print_short():
 
 
 @classifiers
-def test_a_gap_takes_the_branch_of_a_median_that_no_row_has(make):
+def test_a_missing_value_takes_the_branch_of_a_median_that_no_row_has(make):
     fitted = make(missing="mode").fit(column([2, 3] * 20), [0, 1] * 20)
     assert fitted.predict([[np.nan]]) == fitted.predict([[2.5]])
 

@@ -104,11 +104,11 @@ def test_missingness_alone_is_one_split(name, form):
 
 
 @everywhere
-def test_every_kind_of_gap_is_missing(name):
+def test_every_kind_of_missing_value_is_missing(name):
     x = np.array([0.5, 1.5] * 95 + [np.nan] * 10)
     expected = fit(name, {"x": x})
     columns = [np.ma.masked_invalid(x), pd.array(x, "Float64")]
-    for cells in columns + [[*x[:190], *[gap] * 10] for gap in (None, pd.NA, pd.NaT)]:
+    for cells in columns + [[*x[:190], *[missing_cell] * 10] for missing_cell in (None, pd.NA, pd.NaT)]:
         assert_same_trees(fit(name, {"x": cells}), expected)
         assert answers(expected, pd.DataFrame({"x": cells})) == answers(expected, {"x": x})
 

@@ -8,8 +8,8 @@ import pandas as pd
 from cdtree._tree.tree import BLEND, NO_BRANCH
 
 
-def random_table(rng, n_rows, n_classes, *, gaps=True, categories=True, weights=True):
-    """A float array with ties, gaps and coded categories; its target, weights and categorical positions."""
+def random_table(rng, n_rows, n_classes, *, missing_cells=True, categories=True, weights=True):
+    """A float array with ties, missing values and coded categories; its target, weights and categorical positions."""
     makers = [
         lambda: rng.normal(size=n_rows),
         lambda: rng.normal(size=n_rows).round(1),
@@ -22,7 +22,7 @@ def random_table(rng, n_rows, n_classes, *, gaps=True, categories=True, weights=
     X = np.column_stack(columns)
     signal = ((X - X.mean(0)) / (X.std(0) + 1e-9)) @ rng.normal(size=X.shape[1]) + rng.normal(size=n_rows)
     y = signal.round(1) if n_classes == 0 else signal.argsort().argsort() * n_classes // n_rows
-    if gaps:
+    if missing_cells:
         X[rng.random(X.shape) < rng.choice([0, 0.05, 0.3], X.shape[1])] = np.nan
     sample_weight = rng.choice([0.25, 1.0, 1.7, 3.0], n_rows) if weights and rng.random() < 0.5 else None
     return X, y, sample_weight, categorical
@@ -36,7 +36,7 @@ def as_frame(X, n_levels):
 
 
 def new_rows(rng, X, n_rows=60):
-    """Some training rows, and rows that mix their values anew and have more gaps."""
+    """Some training rows, and rows that mix their values anew and have more missing values."""
     mixed = np.column_stack([rng.choice(x, n_rows) for x in X.T])
     mixed[rng.random(mixed.shape) < 0.2] = np.nan
     return np.vstack([X[:n_rows], mixed])
@@ -76,7 +76,7 @@ def divisions(x, is_categorical):
 
 
 def best_gain(criterion, X, y, weights, categorical, min_leaf=1):
-    """The most that any split gains, with the gaps on either side; None if there is no split."""
+    """The most that any split gains, with the missing values on either side; None if there is no split."""
     gains = [
         gain(criterion, y, weights, left)
         for j, x in enumerate(X.T)
@@ -88,7 +88,7 @@ def best_gain(criterion, X, y, weights, categorical, min_leaf=1):
 
 
 def encode(model, X):
-    encoded = model._reader.read(X)
+    encoded = model._predictor.reader.read(X)
     return np.array(encoded if isinstance(encoded, np.ndarray) else np.column_stack(encoded), float)
 
 

@@ -20,14 +20,14 @@ def all_tests(X, categorical):
     """Each test's column, and the rows that it sends left."""
     columns, lefts = [], []
     for j, x in enumerate(X.T):
-        gaps = np.isnan(x)
-        values = np.unique(x[~gaps])
+        missing_cells = np.isnan(x)
+        values = np.unique(x[~missing_cells])
         if j in categorical:
             subsets = np.array(list(itertools.product([0, 1], repeat=len(values))))
             left = subsets @ (x == values[:, None]) > 0
         else:
             left = x <= values[:, None]
-        lefts.append(np.vstack([left, left | gaps]) if gaps.any() else left)
+        lefts.append(np.vstack([left, left | missing_cells]) if missing_cells.any() else left)
         columns += [j] * len(lefts[-1])
     return np.array(columns, int), np.vstack(lefts)
 
@@ -103,7 +103,7 @@ class Audit:
     categorical: list
     n_outputs: int
     tries_subsets: bool  # otherwise only the prefixes of one ranking of the levels
-    learns_gaps: bool
+    learns_missing: bool
     ties_go_first: bool
     criterion: str
     splitter: str
@@ -170,7 +170,9 @@ class Audit:
             # The tree's own test is judged along with the others, as the last.
             lefts, columns = np.vstack([self.lefts[:, rows], reaches[child, rows]]), np.append(self.columns, feature)
             gains, allowed, surely = self.judge(lefts, columns, y, w, impurity, low - centre[-1], high - centre[-1])
-            if self.monotonic_cst is not None:  # gaps that stand alone go right, and only here does the side matter
+            if (
+                self.monotonic_cst is not None
+            ):  # missing values that stand alone go right, and only here does the side matter
                 surely &= (lefts & ~np.isnan(self.X[rows].T)[columns]).any(axis=1)
             gain, gains = gains[-1], np.where(surely[:-1] & self.is_searched, gains[:-1], -np.inf)
             if not child:
@@ -187,8 +189,10 @@ class Audit:
             if self.ties_go_first and self.splitter == "best" and not self.draws and noise < 1e-11 * impurity:
                 earlier = gains[self.columns < feature].max(initial=-np.inf)
                 assert earlier < max(gain, best) - 1e-11 * impurity, f"an earlier column is as good at node {node}"
-            if self.learns_gaps and not np.isnan(self.X[rows, feature]).any():
-                assert tree.weight[child + tree.fallback[node]] >= w.sum() * (0.5 - CLOSE), f"gaps at node {node}"
+            if self.learns_missing and not np.isnan(self.X[rows, feature]).any():
+                assert tree.weight[child + tree.fallback[node]] >= w.sum() * (0.5 - CLOSE), (
+                    f"missing values at node {node}"
+                )
 
             made.append(min(at_most, gain + margin))
             at_least = min(at_least, gain - margin)

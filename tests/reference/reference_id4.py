@@ -1,4 +1,4 @@
-"""ID4 as docs/guide/streams.md states it, slowly. Text is a category, a float is a number, and None is a gap."""
+"""ID4 as docs/guide/streams.md states it, slowly. Text is a category, a float is a number, and None is missing."""
 
 import math
 from collections import Counter, defaultdict
@@ -39,13 +39,15 @@ def merging_cost(a, b):
 
 class Numbers:
     def __init__(self):
-        self.intervals, self.gaps = [], Counter()
+        self.intervals, self.missing_cells = [], Counter()
 
     def counters(self):
-        return [self.gaps] + [counts for _, _, counts in self.intervals]
+        return [self.missing_cells] + [counts for _, _, counts in self.intervals]
 
     def add(self, value, label, weight):
-        homes = [self.gaps] if value is None else [c for low, high, c in self.intervals if low <= value <= high]
+        homes = (
+            [self.missing_cells] if value is None else [c for low, high, c in self.intervals if low <= value <= high]
+        )
         if homes:
             homes[0][label] += weight
             return
@@ -62,15 +64,15 @@ class Numbers:
             self.intervals[at : at + 2] = [(a[0], b[1], total([a[2], b[2]]))]
 
     def best_cut(self):
-        """The two sides, the threshold, the gaps' side and the number of cuts tried."""
-        counts, has_gaps, cuts = self.counters()[1:], self.gaps.total() > 0, []
-        for i in range(1, len(counts) + has_gaps):
+        """The two sides, the threshold, the missing values' side and the number of cuts tried."""
+        counts, has_missing, cuts = self.counters()[1:], self.missing_cells.total() > 0, []
+        for i in range(1, len(counts) + has_missing):
             is_last = i == len(counts)
             threshold = math.inf if is_last else (self.intervals[i - 1][1] + self.intervals[i][0]) / 2
-            for side in (0, 1) if has_gaps and not is_last else (1,):
+            for side in (0, 1) if has_missing and not is_last else (1,):
                 sides = [total(counts[:i]), total(counts[i:])]
-                sides[side].update(self.gaps)
-                cuts.append((sides, threshold, side if has_gaps else int(sides[1].total() > sides[0].total())))
+                sides[side].update(self.missing_cells)
+                cuts.append((sides, threshold, side if has_missing else int(sides[1].total() > sides[0].total())))
         best, most = ([], None, None), 0
         for cut in cuts:
             if (found := sum(map(purity, cut[0]))) > most * (1 + 1e-9):
@@ -111,7 +113,7 @@ class Node:
         value = row[self.column]
         if self.kinds[self.column] is Categories:
             return value
-        return self.gap_side if value is None else int(value > self.threshold)
+        return self.missing_side if value is None else int(value > self.threshold)
 
 
 class ID4:
@@ -213,7 +215,7 @@ class ID4:
             return False
         node.column, node.worth, node.lead, branches = column, found[1], 1.5, node.tables[column]
         if isinstance(branches, Numbers):
-            node.sides, node.threshold, node.gap_side, _ = branches.best_cut()
+            node.sides, node.threshold, node.missing_side, _ = branches.best_cut()
             branches = dict(enumerate(node.sides))
         node.children = {b: Node(node.kinds, node.depth + 1, c) for b, c in branches.items() if c.total() > 0}
         return True

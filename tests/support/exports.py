@@ -78,7 +78,7 @@ def raw_columns(fitted, rows):
     if isinstance(rows, np.ndarray):
         return list(rows.T)
     columns = []
-    for name, _, levels in fitted._model.schema.features:
+    for name, _, levels in fitted._data.schema.features:
         values = [row[name] for row in rows]
         if any(type(level) is str or (type(level) is int and abs(level) > 2**53) for level in levels):
             columns.append([None if value is None else str(value) for value in values])

@@ -37,7 +37,7 @@ EPOCH = dt.datetime(1970, 1, 1)
 FULL = {"pruning": None, "min_samples_leaf": 2, "category_penalty": 0}
 
 
-def make_rows(rng, n_rows, gaps):
+def make_rows(rng, n_rows, missing_cells):
     """A list of dicts with a column of each kind, and a number that depends on all of them."""
     size, count, day, clock = rng.normal(size=n_rows), *rng.integers(0, 30, (3, n_rows)).tolist()
     word, code, flag = rng.integers(0, len(AWKWARD), n_rows), rng.integers(0, 4, n_rows), rng.random(n_rows) < 0.4
@@ -57,7 +57,8 @@ def make_rows(rng, n_rows, gaps):
     }
     signal = size + (word % 3 - 1) + (code == 2) + flag + (np.add(count, day) + clock - 44) / 15 + noise.mean(axis=0)
     rows = [
-        {name: None if rng.random() < gaps else values[i] for name, values in columns.items()} for i in range(n_rows)
+        {name: None if rng.random() < missing_cells else values[i] for name, values in columns.items()}
+        for i in range(n_rows)
     ]
     return rows, signal
 
@@ -78,7 +79,8 @@ def decode(feature, number):
 
 
 def hard_rows(model, rows, rng):
-    """The rows; then copies with more gaps and unseen categories; then copies on and beside each threshold."""
+    """The rows; then copies with more missing values and unseen categories; then copies on and beside each
+    threshold."""
     features, tree = model.schema.features, model.trees[0]
     hard = list(rows)
     for row in rows:
@@ -172,5 +174,5 @@ def with_two_outputs(model):
     else:
         classes = [model.classes_, np.array([False, True])]
         values = [np.column_stack([t.value, t.value[:, 1:].sum(axis=1), t.value[:, 0]]) for t in model.trees]
-    trees = tuple(tree._replace(value=value) for tree, value in zip(model.trees, values, strict=True))
+    trees = tuple(tree._replace(value=value, observed=None) for tree, value in zip(model.trees, values, strict=True))
     return Model(model.schema, trees, classes)

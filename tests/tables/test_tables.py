@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cdtree._tables.inference import read_training
-from cdtree._tables.reader import Reader
+from cdtree._tables.reading import Reader
 from cdtree._tree.schema import Feature
 from processes import run_python
 
@@ -68,10 +68,10 @@ CONTAINERS = {
 }
 
 
-def random_data(gaps, n_rows=40):
+def random_data(missing_cells, n_rows=40):
     rng = np.random.default_rng(0)
     return {
-        name: [None if rng.random() < gaps else make(rng) for _ in range(n_rows)]
+        name: [None if rng.random() < missing_cells else make(rng) for _ in range(n_rows)]
         for name, (_, make, _) in COLUMNS.items()
     }
 
@@ -86,10 +86,10 @@ def obvious(data):
     return tuple(features), columns
 
 
-@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("missing_cells", [0, 0.2])
 @pytest.mark.parametrize("container", CONTAINERS)
-def test_every_container_gives_the_obvious_encoding(container, gaps):
-    data = random_data(gaps)
+def test_every_container_gives_the_obvious_encoding(container, missing_cells):
+    data = random_data(missing_cells)
     features, expected = obvious(data)
     X = CONTAINERS[container](data)
     schema, cells = read_training(X)
@@ -233,7 +233,7 @@ def test_categorical_features_takes_names_positions_or_a_mask(choice):
 def test_arrays_and_dicts_need_numpy_alone():
     script = """
 import sys, numpy
-from cdtree._tables.reader import Reader
+from cdtree._tables.reading import Reader
 from cdtree._tables.targets import read_labels
 from cdtree._tables.inference import read_training
 for X in numpy.eye(2), [{"a": "x", "b": 1}], {"a": [None, 2.5]}:

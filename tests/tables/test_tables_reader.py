@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cdtree._tables.inference import read_training
-from cdtree._tables.reader import Reader
+from cdtree._tables.reading import Reader
 from cdtree._tree.schema import Feature, Schema
 
 NAN = np.nan
@@ -72,10 +72,10 @@ def test_unused_levels_cause_no_warning_or_error():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_sort_of_gap_is_missing(kind):
-    gaps = [None, NAN, pd.NA, pd.NaT, np.ma.masked, np.float32(NAN), Decimal("NaN")]
-    gaps += [np.datetime64("NaT", "s"), np.timedelta64("NaT", "s")]
-    for column in (gaps, np.full(2, NAN), pl.Series([None], dtype=pl.String), pd.Series([pd.NaT])):
+def test_every_sort_of_missing_value_is_missing(kind):
+    missing_cells = [None, NAN, pd.NA, pd.NaT, np.ma.masked, np.float32(NAN), Decimal("NaN")]
+    missing_cells += [np.datetime64("NaT", "s"), np.timedelta64("NaT", "s")]
+    for column in (missing_cells, np.full(2, NAN), pl.Series([None], dtype=pl.String), pd.Series([pd.NaT])):
         assert np.isnan(encode(kind, column)).all()
 
 

@@ -12,10 +12,10 @@ from numpy.testing import assert_array_equal
 
 from cdtree import DecisionTreeRegressor
 from cdtree._core.tables.encode import Encoder, factorize_objects
-from cdtree._fit.training import fill_gaps, read_training_set
+from cdtree._fit.training import fill_missing, read_training_set
 from cdtree._tables.columns import from_values
 from cdtree._tables.inference import read_training
-from cdtree._tables.reader import Reader
+from cdtree._tables.reading import Reader
 from cdtree._tree.schema import Feature
 
 
@@ -25,11 +25,11 @@ def as_matrix(cells):
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
 @pytest.mark.parametrize("dtypes", ["f8", "f4", "?", "i8", "u1", "f8 ?", "f4 i8 ?"])
-@pytest.mark.parametrize("gaps", [False, True])
-def test_a_wide_frame_reads_as_its_columns_do(container, dtypes, gaps):
+@pytest.mark.parametrize("missing_cells", [False, True])
+def test_a_wide_frame_reads_as_its_columns_do(container, dtypes, missing_cells):
     rng, dtypes = np.random.default_rng(0), dtypes.split()
     columns = {f"c{j}": rng.integers(3, size=20).astype(dtypes[j % len(dtypes)]) for j in range(42)}
-    if gaps and columns["c0"].dtype.kind == "f":
+    if missing_cells and columns["c0"].dtype.kind == "f":
         columns["c0"][3] = columns["c6"][:] = np.nan
     schema, cells = read_training(columns)
     found_schema, found = read_training(container(columns))
@@ -74,12 +74,12 @@ def test_dates_are_counted_as_numpy_counts_them():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_gap_is_filled_with_the_median_of_the_rows_repeated_by_weight(seed):
+def test_a_missing_value_is_filled_with_the_median_of_the_rows_repeated_by_weight(seed):
     rng = np.random.default_rng(seed)
     x = np.append(rng.integers(9, size=seed + 1), np.nan)
     for weights in (np.ones(len(x), int), rng.integers(1, 4, size=len(x))):
         training = read_training_set({"x": x}, np.ones(len(x)), weights, is_classifier=False, categorical_features=None)
-        assert fill_gaps(training).fills[0] == np.nanmedian(x.repeat(weights))
+        assert fill_missing(training).fills[0] == np.nanmedian(x.repeat(weights))
 
 
 @pytest.mark.parametrize("n_levels", [1, 12, 255, 256])
@@ -115,7 +115,7 @@ def test_a_narwhals_frame_reads_as_the_one_it_wraps(container):
 
 
 @pytest.mark.parametrize("column", [[1, None, 2**40], [True, None, False], [0.5, None, 1.5]])
-def test_nulls_in_a_polars_frame_of_one_dtype_are_gaps(column):
+def test_nulls_in_a_polars_frame_of_one_dtype_are_missing_values(column):
     columns = {"a": column, "b": column[::-1]}
     schema, cells = read_training(pl.DataFrame(columns))
     assert schema == read_training(columns)[0]

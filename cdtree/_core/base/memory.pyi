@@ -1,7 +1,1 @@
-from typing import final
-
-@final
-class Arena: ...
-
-@final
-class Buffer: ...
+# Only other extensions use this one.

@@ -1,1 +1,1 @@
-# Called from other extensions only: see src/cdtree/_core/radix.pxd.
+# Only other extensions use this one.

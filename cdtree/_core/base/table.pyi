@@ -1,9 +1,7 @@
-from typing import Self, final
-
-from cdtree._tables.columns import Encoded
+from typing import Any, Self, final
 
 @final
 class Table:
     n_rows: int
     n_features: int
-    def __new__(cls, encoded: Encoded) -> Self: ...
+    def __new__(cls, encoded: Any) -> Self: ...

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from cdtree._core.base.cancel import Signal
 from cdtree._core.grow.linked import LinkedTree
 from cdtree._core.sorted.sort import SortedColumns
-from cdtree._fit.settings import Settings
 
 @final
 class Job: ...
@@ -20,8 +19,8 @@ class Builder:
         weights: NDArray[np.float64] | None,
         count_weights: NDArray[np.float64] | None,
         n_classes: int,
-        settings: Settings,
-        guests: NDArray[np.intp] | None,
+        settings: Any,
+        held_out: NDArray[np.intp] | None,
         signal: Signal,
     ) -> None: ...
     def new_worker(self) -> Worker: ...

@@ -1,4 +1,1 @@
-from typing import final
-
-@final
-class Divider: ...
+# Only other extensions use this one.

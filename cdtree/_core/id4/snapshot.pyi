@@ -4,11 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdtree._core.id4.learner import Learner
-from cdtree._tree.schema import Feature
 
 def snapshot(
     learner: Learner,
-    features: tuple[Feature, ...],
+    features: tuple[Any, ...],
     level_codes: list[list[int]],
     class_positions: NDArray[np.int32],
     width: int,

@@ -1,4 +1,4 @@
-from typing import Self, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,16 @@ from cdtree._core.predict.sparse_rows import SparseRows
 
 @final
 class Ensemble:
-    def __new__(cls, routers: tuple[Router, ...]) -> Self: ...
+    def __new__(cls, routers: tuple[Router, ...], rule: Any) -> Self: ...
+    @property
+    def routers(self) -> tuple[Router, ...]: ...
+    @property
+    def n_scores(self) -> int: ...
+    def apply_link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]: ...
     def send(
         self,
         rows: Table | SparseRows,
-        totals: NDArray[np.float64] | None,
+        scores: NDArray[np.float64] | None,
         ends: NDArray[np.intp] | None,
         signal: Signal,
     ) -> None: ...

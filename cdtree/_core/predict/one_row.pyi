@@ -3,11 +3,11 @@ from typing import Any, final
 from typing_extensions import disjoint_base
 
 from cdtree._core.predict.ensemble import Ensemble
-from cdtree._tables.reader import Reader
 
 @final
 class RowRouter:
-    def __init__(self, reader: Reader, ensemble: Ensemble, class_lists: list[Any], costs: Any) -> None: ...
+    def __init__(self, reader: Any, ensemble: Ensemble, class_lists: list[Any], costs: Any) -> None: ...
+    def respond(self, row: Any, wants_shares: bool) -> Any: ...
 
 @disjoint_base
 class RowPredictor:

@@ -1,20 +1,18 @@
 from collections.abc import Sequence
-from typing import Self, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdtree._core.base.table import Table
-from cdtree._tree.schema import Feature
-from cdtree._tree.tree import Tree
 
 @final
 class Router:
-    def __new__(cls, tree: Tree, features: Sequence[Feature]) -> Self: ...
+    def __new__(cls, tree: Any, features: Sequence[Any]) -> Self: ...
     @property
     def only_compares(self) -> bool: ...
     @property
-    def places_gaps(self) -> bool: ...
+    def places_missing(self) -> bool: ...
     @property
     def blends(self) -> bool: ...
     def find(self, table: Table) -> NDArray[np.intp]: ...

@@ -1,1 +1,3 @@
+# Only other extensions use this one.
+
 USES_AVX2: bool

@@ -4,8 +4,6 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from cdtree._tree.schema import Feature
-
 MAX_ROWS: int
 
 @final
@@ -17,7 +15,7 @@ class SortedColumns:
     def __init__(
         self,
         encoded: Any,
-        features: Sequence[Feature],
+        features: Sequence[Any],
         labels: NDArray[np.int32] | None,
         n_classes: int,
         has_lists: bool,

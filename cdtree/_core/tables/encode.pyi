@@ -3,13 +3,11 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from cdtree._tree.schema import Feature
-
 @final
 class Encoder:
     @property
     def numeric(self) -> bool: ...
-    def __new__(cls, feature: Feature, spellings: Any = None) -> Self: ...
+    def __new__(cls, feature: Any, spellings: Any = None) -> Self: ...
     @property
     def spellings(self) -> Any: ...
     @property

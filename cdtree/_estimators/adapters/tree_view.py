@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cdtree._base.caching import cached
+from cdtree._base.public import public
 from cdtree._tree.tree import NO_BRANCH
 
 if TYPE_CHECKING:
@@ -34,15 +35,12 @@ def level_numbers(feature: Feature) -> NDArray[np.float64]:
     return numbers if np.isfinite(numbers).all() and len(np.unique(numbers)) == len(numbers) else positions
 
 
-def gap_branches(tree: Tree) -> NDArray[np.int32]:
-    """The branch that every gap takes at each node. Negative where surrogates decide, or it blends or stops."""
-    return np.where(np.diff(tree.test_start) > 1, np.int32(NO_BRANCH), tree.fallback)
-
-
-def level_runs(tree: Tree, test: int, numbers: NDArray[np.float64], gap_branch: int) -> tuple[list[int], list[float]]:
+def level_runs(
+    tree: Tree, test: int, numbers: NDArray[np.float64], missing_branch: int
+) -> tuple[list[int], list[float]]:
     """A category test as cuts on `level_numbers`: each run's branch, in rising order, and the cuts between them."""
     listed = slice(*tree.level_start[test : test + 2])
-    branches = np.full(len(numbers), gap_branch if tree.otherwise[test] == NO_BRANCH else tree.otherwise[test])
+    branches = np.full(len(numbers), missing_branch if tree.otherwise[test] == NO_BRANCH else tree.otherwise[test])
     branches[tree.levels[listed]] = tree.branches[listed]
     order = np.argsort(numbers)
     numbers, branches = numbers[order], branches[order]
@@ -58,6 +56,7 @@ def _frozen(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     return view
 
 
+@public
 class TreeView:
     """The attributes of scikit-learn's `Tree`, read-only, with the node numbers that `apply` gives.
 
@@ -106,7 +105,7 @@ class TreeView:
     def n_classes(self) -> NDArray[np.intp]:
         """Each output's number of classes; 1 for regression."""
         return _frozen(
-            np.array([len(classes) for classes in self._model._class_lists] or [1] * self.n_outputs), np.intp
+            np.array([len(classes) for classes in self._model._data.class_lists] or [1] * self.n_outputs), np.intp
         )
 
     @property
@@ -161,7 +160,7 @@ class TreeView:
 
     @cached
     def threshold(self) -> NDArray[np.float64]:
-        """A row goes left if its value is at most this. Infinity parts the gaps from the rest."""
+        """A row goes left if its value is at most this. Infinity parts the missing values from the rest."""
         thresholds = self._cuts[1]
         self._refuse(
             np.isnan(thresholds),
@@ -172,12 +171,12 @@ class TreeView:
 
     @cached
     def missing_go_to_left(self) -> NDArray[np.uint8]:
-        """1 at each node whose gaps go to the left child."""
-        branches = gap_branches(self._tree)[self._splits]
+        """1 at each node whose missing values go to the left child."""
+        branches = self._tree.missing_branches()[self._splits]
         self._refuse(
             branches < 0,
-            "missing_go_to_left cannot describe the test on column {}, whose gaps do not all go to one child. "
-            "Fit with missing='mode', or with missing='learn' where the estimator has it.",
+            "missing_go_to_left cannot describe the test on column {}, whose missing values do not all go to one "
+            "child. Fit with missing='mode', or with missing='learn' where the estimator has it.",
         )
         return self._per_node(branches == self._cuts[0], 0, np.uint8)
 
@@ -227,13 +226,13 @@ class TreeView:
         on_levels = np.diff(tree.level_start)[tests] > 0
         left = np.where(on_levels, 0, 1 - tree.otherwise[tests])
         thresholds = np.where(on_levels, np.nan, tree.threshold[tests])
-        gaps = gap_branches(tree)[self._splits]
+        missing = tree.missing_branches()[self._splits]
         for j in np.unique(tree.feature[tests[on_levels]]):
             feature = self._model.schema.features[j]
             if len(feature.levels) <= 2:
                 numbers = level_numbers(feature)
                 for i in np.flatnonzero(tree.feature[tests] == j):
-                    branches, cuts = level_runs(tree, tests[i], numbers, gaps[i])
+                    branches, cuts = level_runs(tree, tests[i], numbers, missing[i])
                     left[i], thresholds[i] = branches[0], cuts[0] if cuts else np.inf
         return left, thresholds
 

@@ -6,10 +6,10 @@ HEAD = """\
  *
 $API *
  * The three arrays hold one row. Each is indexed by column, and is read only at the places listed below.
- *   numbers  NaN is a gap. May be NULL if no column is a number.
- *   texts    UTF-8; a NULL item is a gap, and "" is a category. May be NULL if no column is text.
+ *   numbers  NaN is missing. May be NULL if no column is a number.
+ *   texts    UTF-8; a NULL item is missing, and "" is a category. May be NULL if no column is text.
  *   lengths  Each text's length in bytes; or NULL, if the texts end at their first NUL.
- * A category that training did not see counts as a gap.
+ * A category that training did not see counts as missing.
  *
  * Columns (names in JSON notation):
 """
@@ -33,7 +33,7 @@ OPEN = """\
 #include <string.h>
 
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
-#error "Gaps are NaN: compile this file without -ffast-math and -ffinite-math-only."
+#error "Missing values are NaN: compile this file without -ffast-math and -ffinite-math-only."
 #endif
 
 #ifdef __cplusplus
@@ -52,7 +52,7 @@ TYPES = """\
 struct @_test {
     double threshold;
     int32_t source; /* a column of numbers, or -1 - i for categorical column i */
-    int32_t next[3]; /* the state for a gap, above the threshold, and at or below it */
+    int32_t next[3]; /* the state for a missing value, above the threshold, and at or below it */
 };
 struct @_column { int32_t index, is_text, first, end; };
 struct @_row { const double *numbers; const char *const *texts; const size_t *lengths; };
@@ -70,7 +70,7 @@ static int32_t @_descend(const struct @_row *row, int32_t state) {
 """
 
 CATEGORIES = """\
-/* The code of the row's category, or -1 for a gap. */
+/* The code of the row's category, or -1 for a missing value. */
 static int32_t @_encode(const struct @_row *row, const struct @_column *column) {
     int32_t low = column->first, high = column->end, j = column->index;
     if (column->is_text) {

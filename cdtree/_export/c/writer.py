@@ -16,7 +16,7 @@ from cdtree._export.jumps import compile_tree, is_text, level_keys, utf8
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
     from cdtree._tree.schema import Feature
 
 _UNITS = {
@@ -29,12 +29,12 @@ _UNITS = {
 }
 
 
-def to_c(model: Model, prefix: str) -> str:
+def to_c(model: ModelData, prefix: str) -> str:
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise ValueError(f"prefix must be an ASCII letter followed by letters, digits or underscores, not {prefix!r}.")
-    tree, features = model._tree, model.schema.features
+    tree, features = model.tree, model.schema.features
     jumps = compile_tree(tree)
-    labels = [] if model.classes_ is None else model.classes_.tolist()
+    labels = [] if model.classes is None else model.classes.tolist()
     blends = len(jumps.part_states) > 0
     categorical = [j for j in np.unique(tree.feature).tolist() if features[j].is_categorical]
     slots = {j: -1 - slot for slot, j in enumerate(categorical)}

@@ -21,7 +21,7 @@ MAX_LEAVES = 2**24  # the operator's output is a float32
 DEPTH_BITS = 9  # ONNX Runtime recurses when it loads the operator, so a path has at most 2**9 comparisons
 
 
-class Ensemble(NamedTuple):
+class EnsembleTree(NamedTuple):
     """Each tree's comparisons, and then its leaves. They are numbered from 0 in each tree."""
 
     number: np.ndarray
@@ -30,11 +30,11 @@ class Ensemble(NamedTuple):
     bound: np.ndarray
     at_most: np.ndarray
     above: np.ndarray
-    gap_is_at_most: np.ndarray
+    missing_is_at_most: np.ndarray
     values: np.ndarray  # of the leaves alone
 
 
-def as_ensemble(trees: Sequence[Tree], features: Sequence[Feature], positions: np.ndarray) -> Ensemble | None:
+def as_ensemble(trees: Sequence[Tree], features: Sequence[Feature], positions: np.ndarray) -> EnsembleTree | None:
     """None if the operator cannot hold these trees. `positions` has each column's place among the cells."""
     if sum(np.count_nonzero(tree.n_children == 0) for tree in trees) > MAX_LEAVES:
         return None
@@ -44,10 +44,10 @@ def as_ensemble(trees: Sequence[Tree], features: Sequence[Feature], positions: n
         if (part := _one_tree(tree, n_levels, positions)) is None:
             return None
         parts.append(part)
-    return Ensemble(*map(np.concatenate, zip(*parts, strict=True)))
+    return EnsembleTree(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def find_leaves(g: Graph, ensemble: Ensemble, cells: str) -> str:
+def find_leaves(g: Graph, ensemble: EnsembleTree, cells: str) -> str:
     """For each row and tree, the place of its leaf among the ensemble's values, as a float32."""
     trees = np.cumsum(ensemble.number == 0) - 1
     leaves = np.flatnonzero(ensemble.is_leaf)
@@ -62,7 +62,7 @@ def find_leaves(g: Graph, ensemble: Ensemble, cells: str) -> str:
         nodes_values_as_tensor=g.tensor(ensemble.bound),
         nodes_truenodeids=ensemble.at_most,
         nodes_falsenodeids=ensemble.above,
-        nodes_missing_value_tracks_true=ensemble.gap_is_at_most.view(np.uint8),
+        nodes_missing_value_tracks_true=ensemble.missing_is_at_most.view(np.uint8),
         target_treeids=trees[leaves],
         target_nodeids=ensemble.number[leaves],
         target_ids=trees[leaves],
@@ -70,11 +70,11 @@ def find_leaves(g: Graph, ensemble: Ensemble, cells: str) -> str:
     )
 
 
-def _one_tree(tree: Tree, n_levels: np.ndarray, positions: np.ndarray) -> Ensemble | None:
+def _one_tree(tree: Tree, n_levels: np.ndarray, positions: np.ndarray) -> EnsembleTree | None:
     """A test becomes a chain of comparisons, one for each of its ranges but the last, which takes what is left."""
     is_leaf, n_tests = tree.n_children == 0, len(tree.feature)
-    if n_tests != np.count_nonzero(~is_leaf) or (tree.fallback[~is_leaf] < 0).any():
-        return None  # a gap does not simply follow one branch
+    if (tree.missing_branches()[~is_leaf] < 0).any():
+        return None  # a missing value does not simply follow one branch
     jumps = compile_tree(tree)
     tests, bounds, targets = _ranges(tree, jumps, n_levels)
     is_last = np.diff(tests, append=n_tests) > 0
@@ -95,23 +95,24 @@ def _one_tree(tree: Tree, n_levels: np.ndarray, positions: np.ndarray) -> Ensemb
     if ancestor.any():
         return None
     arrays = positions[tree.feature[tests]], bounds[links], at_most, above, targets[links] == jumps.targets[tests, 0]
-    source, bound, at_most, above, gaps = (np.pad(array, (0, len(own) - len(links))) for array in arrays)
-    gaps[: len(links)] &= np.diff(tree.level_start)[tests] == 0
-    return Ensemble(own, own >= len(links), source, bound, at_most, above, gaps, tree.value[is_leaf])
+    source, bound, at_most, above, if_missing = (np.pad(array, (0, len(own) - len(links))) for array in arrays)
+    if_missing[: len(links)] &= np.diff(tree.level_start)[tests] == 0
+    return EnsembleTree(own, own >= len(links), source, bound, at_most, above, if_missing, tree.value[is_leaf])
 
 
 def _ranges(tree: Tree, jumps: Jumps, n_levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each test's ranges of cells, in rising order: the test, the highest cell, and the state that they lead to.
 
-    A test of categories has a range for each run of codes that go one way. Gaps come last, as NaN passes no comparison.
+    A test of categories has a range for each run of codes that go one way. Missing values come last, as NaN passes no
+    comparison.
     """
-    gap, above, below = jumps.targets.T
-    every, n_listed = np.arange(len(gap)), np.diff(tree.level_start)
+    if_missing, above, below = jumps.targets.T
+    every, n_listed = np.arange(len(if_missing)), np.diff(tree.level_start)
     listed, has_levels = np.repeat(every, n_listed), n_listed > 0
     pieces = [
         (listed.repeat(2), tree.levels[:, None] + [-1, 0], np.column_stack([above[listed], jumps.level_targets])),
         (every, np.where(has_levels, n_levels[tree.feature] - 1, tree.threshold), below),
-        (every, np.full(len(every), np.nan), np.where(has_levels, gap, above)),
+        (every, np.full(len(every), np.nan), np.where(has_levels, if_missing, above)),
     ]
     tests, bounds, targets = (np.concatenate(arrays, axis=None) for arrays in zip(*pieces, strict=True))
     order = np.argsort(tests, kind="stable")

@@ -9,7 +9,6 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from cdtree._core.predict.decide import CLASS_TOLERANCE, best_labels
-from cdtree._explain.outputs import outputs_of, plain_classes
 from cdtree._export.jumps import claim, compile_tree, is_text, join, level_keys, utf8
 from cdtree._export.onnx.ensemble import as_ensemble, find_leaves
 from cdtree._export.onnx.graph import ML, Graph
@@ -18,7 +17,7 @@ from cdtree._tree.tree import BLEND
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
     from cdtree._tree.schema import Feature
     from cdtree._tree.tree import Tree
 
@@ -29,7 +28,7 @@ IR_VERSION, OPSETS = 9, {"": 19, ML: 4}
 BATCH_NUMBERS, BATCH_ROWS = 2**25, 8192
 
 
-def to_onnx(model: Model) -> ModelProto:
+def to_onnx(model: ModelData) -> ModelProto:
     features = model.schema.features
     texts = [is_text(feature) for feature in features]
     is_matrix = not model.schema.named and not any(texts)
@@ -46,13 +45,13 @@ def to_onnx(model: Model) -> ModelProto:
     else:
         kinds = [STRING if text else DOUBLE for text in texts]
         inputs = [helper.make_tensor_value_info(name, kind, ["N"]) for name, kind in zip(names, kinds, strict=True)]
-    used = np.flatnonzero(model._is_used)
+    used = np.flatnonzero(model.is_required)
     if is_matrix and not any(features[j].is_categorical for j in used):
         cells = _Cells("X", len(features), np.arange(len(features)))
     else:
         columns = [_encode(g, g.Gather("X", j, axis=1) if is_matrix else names[j], features[j]) for j in used]
         matrix = g.Concat(*(g.Unsqueeze(c, [1]) for c in columns), axis=1) if columns else ""
-        cells = _Cells(matrix, len(used), np.cumsum(model._is_used) - 1)
+        cells = _Cells(matrix, len(used), np.cumsum(model.is_required) - 1)
     results = _results(g, model, *_values(g, model, cells, g.Shape(inputs[0].name, end=1)))
 
     outputs = []
@@ -69,7 +68,7 @@ def to_onnx(model: Model) -> ModelProto:
     metadata = {
         "columns": [{"name": feature.name, "kind": feature.kind} for feature in features],
         "missing_text": claim("<missing>", {x for feature in features for x in feature.levels if isinstance(x, str)}),
-        "classes": plain_classes(model),
+        "classes": model.plain_classes,
     }
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in metadata.items()})
     return proto
@@ -81,7 +80,7 @@ class _Cells(NamedTuple):
     positions: np.ndarray  # of each of the model's columns in the matrix
 
 
-def _values(g: Graph, model: Model, cells: _Cells, n_rows: str) -> tuple[str, tuple[np.ndarray, str] | None]:
+def _values(g: Graph, model: ModelData, cells: _Cells, n_rows: str) -> tuple[str, tuple[np.ndarray, str] | None]:
     """Each row's values; and, if they are just a row of a table, that table and each row's place in it."""
     trees, features = model.trees, model.schema.features
     n_trees, n_values = len(trees), trees[0].value.shape[1]
@@ -113,7 +112,7 @@ def _values(g: Graph, model: Model, cells: _Cells, n_rows: str) -> tuple[str, tu
         return g.Pad(sums, g.Concat([0, 0], g.Sub(size, count), [0], axis=0))
 
     sums = g.in_batches(total, n_rows, _batch_rows(n_trees, n_values), n_values)
-    return g.Div(sums, float(n_trees)), None
+    return g.Div(sums, float(model.rule.divisor(n_trees))), None
 
 
 def _batch_rows(n_ends: int, n_values: int) -> int:
@@ -121,15 +120,15 @@ def _batch_rows(n_ends: int, n_values: int) -> int:
 
 
 def _results(
-    g: Graph, model: Model, values: str, looked_up: tuple[np.ndarray, str] | None
+    g: Graph, model: ModelData, values: str, looked_up: tuple[np.ndarray, str] | None
 ) -> list[tuple[str, str, int, list[Any]]]:
     """Each of the graph's outputs: its name, source, type and shape."""
     is_single = model.n_outputs == 1
-    if model.classes_ is None:
+    if model.classes is None:
         shape = ["N"] if is_single else ["N", model.n_outputs]
         return [("value", g.Squeeze(values, [1]) if is_single else values, DOUBLE, shape)]
     results: list[tuple[str, str, int, list[Any]]] = []
-    for k, (span, classes) in enumerate(outputs_of(model)):
+    for k, (span, classes) in enumerate(model.outputs):
         shares = values if is_single else g.Slice(values, [span.start], [span.stop], [1])
         if looked_up:
             best = g.take(best_labels(looked_up[0][:, span], model.costs).astype(np.int64), looked_up[1])

@@ -69,7 +69,7 @@ class Dialect:
         return f"{cell} IN ({commas(codes)})"
 
     def encode(self, feature: Feature, column: str) -> str:
-        """The cell as `cdtree._tree.schema` encodes it, with NULL for a gap."""
+        """The cell as `cdtree._tree.schema` encodes it, with NULL for a missing value."""
         if not feature.is_categorical:
             return self.number(feature, column)
         code = switch(*self.spell_levels(feature, column))

@@ -18,14 +18,14 @@ from cdtree._export.sql.routing import MAX_ARGUMENTS, Routing, call, case, chunk
 from cdtree._tree.tree import BLEND, NO_BRANCH
 
 if TYPE_CHECKING:
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
 
 # How a row travels as one value, and how it is opened again. SQLite has no such value.
 ROW = {"duckdb": ("struct_pack(*COLUMNS(*))", "UNNEST(x.source)"), "postgresql": ("COALESCE(t.*)", "(x.source).*")}
 JIT_ADVICE = "/* Run with jit = off: compiling a large tree takes far longer than running it. */\n"
 
 
-def to_sql(model: Model, table: str | tuple[str, ...], dialect: str) -> str:
+def to_sql(model: ModelData, table: str | tuple[str, ...], dialect: str) -> str:
     if not isinstance(dialect, str) or dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {commas(map(repr, DIALECTS))}, not {dialect!r}.")
     parts = (table,) if isinstance(table, str) else table
@@ -37,13 +37,13 @@ def to_sql(model: Model, table: str | tuple[str, ...], dialect: str) -> str:
 
 
 class Query:
-    def __init__(self, model: Model, table: tuple[str, ...], engine: str) -> None:
-        self.model, self.tree, self.engine, self.dialect = model, model._tree, engine, DIALECTS[engine]
+    def __init__(self, model: ModelData, table: tuple[str, ...], engine: str) -> None:
+        self.model, self.tree, self.engine, self.dialect = model, model.tree, engine, DIALECTS[engine]
         self.inner = self.tree.n_children > 0
         self.table = ".".join(map(self.dialect.name, table)) + " AS t"
         # The query's own tables must not hide the user's.
         self.own = "tree_" if table[-1].lower().startswith("cdtree_") else "cdtree_"
-        self.labels = [] if model.classes_ is None else model.classes_.tolist()
+        self.labels = [] if model.classes is None else model.classes.tolist()
         self.values = [f"v{k}" for k in range(self.tree.value.shape[1])]
         self.names = self._output_names()
         cells = self._cells()
@@ -138,7 +138,7 @@ class Query:
         values = self.tree.value[nodes]
         columns = {"node": nodes.tolist(), **dict(zip(self.values, values.T.tolist(), strict=True))}
         if with_labels and self.labels:
-            columns["label"] = self.model._decide(values).tolist()
+            columns["label"] = self.model.decide(values).tolist()
         return self._constants("answers", list(columns), zip(*columns.values(), strict=True))
 
     def _edges(self) -> str:

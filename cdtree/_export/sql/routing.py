@@ -64,7 +64,7 @@ class Routing:
     def _outcomes(self, node: int) -> list[tuple[str, int]]:
         """Conditions, of which exactly one is true, and where each leads: to a child, or to the node itself."""
         tree, fallback = self.tree, int(self.tree.fallback[node])
-        tests = [Test(tree, i, self.dialect) for i in range(tree.test_start[node], tree.test_start[node + 1])]
+        tests = [SqlTest(tree, i, self.dialect) for i in range(tree.test_start[node], tree.test_start[node + 1])]
         outcomes = [(" AND ".join(test.is_silent() for test in tests), node)] if fallback < 0 else []
         for branch in range(tree.n_children[node]):
             votes = [test.gives(branch, branch == fallback or test is not tests[-1]) for test in tests]
@@ -74,7 +74,7 @@ class Routing:
         return outcomes
 
 
-class Test:
+class SqlTest:
     def __init__(self, tree: Tree, index: int, dialect: Dialect) -> None:
         self.dialect, self.cell = dialect, f"x{tree.feature[index]}"
         self.threshold, self.otherwise = float(tree.threshold[index]), int(tree.otherwise[index])

@@ -11,13 +11,12 @@ import joblib
 import numpy as np
 from joblib.parallel import get_active_backend
 
-from cdtree._base import parameters
 from cdtree._base.progress import progress_bar
 from cdtree._base.threads import Threads, count_threads
-from cdtree._estimators.decision_tree import DecisionTree, grow_pruned
 from cdtree._fit.class_weights import balance
 from cdtree._fit.forest.bagging import Bagging
 from cdtree._fit.sort import sort_columns
+from cdtree._fit.tree_options import TreeOptions, grow_pruned
 
 if TYPE_CHECKING:
     from cdtree._core.sorted.sort import SortedColumns
@@ -27,21 +26,21 @@ if TYPE_CHECKING:
 DASK_TASKS_PER_THREAD = 4  # so that a fast worker can take over from a slow one
 
 
-class Grower:
+class ForestGrower:
     """All that it takes to grow the tree of any seed. Each process that gets a copy sorts the table once."""
 
-    def __init__(self, estimator: DecisionTree, training: Training, bagging: Bagging, balances: bool) -> None:
-        self.estimator = estimator
+    def __init__(self, options: TreeOptions, training: Training, bagging: Bagging, balances: bool) -> None:
+        self.options = options
         self.training = training
-        self.settings = estimator._settings(training)
-        self.alpha = parameters.number("ccp_alpha", estimator.ccp_alpha, 0)
+        self.settings = options.settings(training)
+        self.alpha = options.alpha
         self.bagging = bagging
         self.balances = balances
         self._columns: SortedColumns | None = None
         self._sorting = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self.estimator, self.training, self.bagging, self.balances)
+        return _arrive, (self.options, self.training, self.bagging, self.balances)
 
     def __sizeof__(self) -> int:
         """A rough size, which Dask weighs before it moves a task to a worker that lacks the table."""
@@ -62,18 +61,18 @@ class Grower:
             if self.balances:
                 sample = balance(sample)
             if settings.min_leaf_weight or settings.min_gain:  # both are shares of the total weight
-                settings = self.estimator._settings(sample)
+                settings = self.options.settings(sample)
         columns = self.sorted_columns(threads).without(left_out)
         tree = grow_pruned(sample, columns, settings._replace(seed=seed, shuffles=True), self.alpha, threads)
         return sample.in_user_units(tree)
 
 
-def _arrive(*arguments: Any) -> Grower:
+def _arrive(*arguments: Any) -> ForestGrower:
     """Dask hands over arrays as views of a message, at any alignment. The kernels need aligned ones."""
-    return Grower(*copy.deepcopy(arguments))
+    return ForestGrower(*copy.deepcopy(arguments))
 
 
-def grow_forest(grower: Grower, seeds: list[int], n_jobs: int | None, verbose: bool) -> list[Tree]:
+def grow_forest(grower: ForestGrower, seeds: list[int], n_jobs: int | None, verbose: bool) -> list[Tree]:
     """The tree of each seed. It does not depend on who grows it."""
     grown: dict[int, Tree] = {}
     backend, configured_jobs = get_active_backend(prefer="threads")
@@ -88,7 +87,9 @@ def grow_forest(grower: Grower, seeds: list[int], n_jobs: int | None, verbose: b
     return [grown[position] for position in range(len(seeds))]
 
 
-def _grow_on_threads(grower: Grower, seeds: list[int], n_jobs: int | None, grown: dict[int, Tree], update: Any) -> None:
+def _grow_on_threads(
+    grower: ForestGrower, seeds: list[int], n_jobs: int | None, grown: dict[int, Tree], update: Any
+) -> None:
     waiting = deque(enumerate(seeds))
 
     def work(_: int) -> None:
@@ -110,7 +111,7 @@ def _grow_on_threads(grower: Grower, seeds: list[int], n_jobs: int | None, grown
 
 
 def _grow_on_workers(
-    grower: Grower, seeds: list[int], backend: Any, n_workers: int, grown: dict[int, Tree], update: Any
+    grower: ForestGrower, seeds: list[int], backend: Any, n_workers: int, grown: dict[int, Tree], update: Any
 ) -> None:
     # A pool of processes pickles a task's arguments afresh, so each worker gets one task.
     shared, n_tasks = grower, n_workers
@@ -128,6 +129,6 @@ def _grow_on_workers(
             update()
 
 
-def _grow_share(grower: Grower, jobs: list[tuple[int, int]]) -> dict[int, Tree]:
+def _grow_share(grower: ForestGrower, jobs: list[tuple[int, int]]) -> dict[int, Tree]:
     threads = Threads(1, 0)
     return {position: grower.grow(seed, threads) for position, seed in jobs}

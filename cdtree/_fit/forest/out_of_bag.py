@@ -10,22 +10,29 @@ import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
 from cdtree._base.warn import warn
-from cdtree._model.model import Model
+from cdtree._predict.predictor import Predictor
 from cdtree._tables.targets import read_outputs, read_weights
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cdtree._fit.forest.bagging import Bagging
+    from cdtree._tree.data import ModelData
 
 TREES_PER_PASS = 16  # bounds the memory that the rows' leaves take
 
 
 def score_out_of_bag(
-    model: Model, samples: list[tuple[Bagging, int]], X: Any, y: Any, sample_weight: Any, score: Any, n_jobs: int | None
+    model: ModelData,
+    samples: list[tuple[Bagging, int]],
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    score: Any,
+    n_jobs: int | None,
 ) -> dict[str, Any]:
     """The fitted attributes. `samples` has each tree's way of drawing rows, and its seed."""
-    target = read_outputs(y, model.classes_ is not None, several=True)[1]
+    target = read_outputs(y, model.classes is not None, several=True)[1]
     weights = read_weights(sample_weight, len(target))
     values = _mean_values(model, samples, X, n_jobs)
     counts = np.ones(len(target), bool) if weights is None else weights > 0
@@ -33,17 +40,17 @@ def score_out_of_bag(
     if (scored != counts).any():
         _warn_of_unscored(model, target, counts, scored)
 
-    if model.classes_ is None:
-        predicted = model._decide(values)
+    if model.classes is None:
+        predicted = model.decide(values)
         attributes, usual = {"oob_prediction_": predicted}, r2_score
     else:
         if model.n_outputs > 1:
-            if any(len(classes) != 2 for classes in model.classes_):
+            if any(len(classes) != 2 for classes in model.classes):
                 raise ValueError(
                     "The type of target cannot be used to compute OOB estimates: with several outputs, oob_score "
                     "needs two classes in each."
                 )
-            values, target = np.stack(model._by_output(values), axis=-1), target % 2  # positions within each output
+            values, target = np.stack(model.by_output(values), axis=-1), target % 2  # positions within each output
         attributes, usual, predicted = {"oob_decision_function_": values}, accuracy_score, values.argmax(axis=1)
     score, options = score if callable(score) else usual, {}
     if weights is not None and "sample_weight" in inspect.signature(score).parameters:
@@ -52,13 +59,15 @@ def score_out_of_bag(
     return attributes | {"oob_score_": result}
 
 
-def _mean_values(model: Model, samples: list[tuple[Bagging, int]], X: Any, n_jobs: int | None) -> NDArray[np.float64]:
+def _mean_values(
+    model: ModelData, samples: list[tuple[Bagging, int]], X: Any, n_jobs: int | None
+) -> NDArray[np.float64]:
     """NaN for a row that every tree drew."""
     n_rows = samples[0][0].n_user_rows
     totals, n_votes = np.zeros((n_rows, model.trees[0].value.shape[1])), np.zeros(n_rows)
     for start in range(0, len(samples), TREES_PER_PASS):
         trees = model.trees[start : start + TREES_PER_PASS]
-        leaves = Model(model.schema, trees, model.classes_, None, model._owner)._respond(X, "apply", n_jobs)
+        leaves = Predictor(model.replace(trees=trees)).respond(X, "apply", n_jobs)
         for tree, (bagging, seed), nodes in zip(trees, samples[start:], leaves.reshape(n_rows, -1).T, strict=False):
             unseen = bagging.user_counts(seed) == 0
             totals += tree.value.take(nodes, axis=0) * unseen[:, None]
@@ -66,18 +75,20 @@ def _mean_values(model: Model, samples: list[tuple[Bagging, int]], X: Any, n_job
     return totals / np.where(n_votes > 0, n_votes, np.nan)[:, None]
 
 
-def _warn_of_unscored(model: Model, target: NDArray[Any], counts: NDArray[np.bool_], scored: NDArray[np.bool_]) -> None:
+def _warn_of_unscored(
+    model: ModelData, target: NDArray[Any], counts: NDArray[np.bool_], scored: NDArray[np.bool_]
+) -> None:
     message = (
         f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(counts & ~scored)} row(s), which "
         "are NaN and are left out of oob_score_."
     )
     advice = "Use more trees for a reliable estimate."
-    if isinstance(model.classes_, np.ndarray):
-        n_rows, n_scored = (np.bincount(target[rows], minlength=len(model.classes_)) for rows in (counts, scored))
+    if isinstance(model.classes, np.ndarray):
+        n_rows, n_scored = (np.bincount(target[rows], minlength=len(model.classes)) for rows in (counts, scored))
         for k in np.flatnonzero(2 * n_scored < n_rows)[:1]:
             how_often = f"out of the bag in only {n_scored[k]} of its {n_rows[k]} rows" if n_scored[k] else None
             advice = (
-                f"Class {model.classes_.tolist()[k]!r} is {how_often or 'never out of the bag'}, so the score says "
+                f"Class {model.classes.tolist()[k]!r} is {how_often or 'never out of the bag'}, so the score says "
                 "little about it. Use more trees, class_weight='balanced_subsample', or held-out rows."
             )
     warn(f"{message} {advice}")

@@ -10,15 +10,15 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cdtree._fit.training import Training
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
     from cdtree._tree.schema import Feature
 
 
-def conform(training: Training, model: Model) -> Training:
+def conform(training: Training, model: ModelData) -> Training:
     """The training set in the model's schema. It may lack some categories; any other difference is refused."""
     if model.n_outputs != training.n_outputs:
         raise _refuse(f"y had {model.n_outputs} output(s), and now has {training.n_outputs}")
-    if (before := _as_lists(model.classes_)) != (now := _as_lists(training.classes)):
+    if (before := _as_lists(model.classes)) != (now := _as_lists(training.classes)):
         raise _refuse(f"y had the classes {before}, and now has {now}")
     old, new = model.schema.features, training.schema.features
     if len(old) != len(new):
@@ -42,7 +42,7 @@ def _as_lists(classes: Any) -> Any:
 def _recode(column: NDArray[Any], feature: Feature, was: Feature) -> NDArray[Any]:
     if feature == was:
         return column
-    codes = {level: code for code, level in enumerate(was.levels)}
+    codes = was.codes()
     for level in feature.levels:
         if level not in codes:
             raise _refuse(f"column {was.name!r} has the new category {level!r}")

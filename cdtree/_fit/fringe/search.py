@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cdtree._core.prune.flat import worth_keeping
-from cdtree._fit.fringe.terms import Conjunction, Part, Test, with_inner
+from cdtree._fit.fringe.terms import Comparison, Conjunction, Part, with_inner
 from cdtree._fit.grow import grow
 from cdtree._fit.pruning import TOLERANCE, subtree
 from cdtree._fit.settings import Settings
@@ -36,7 +36,7 @@ class Round(NamedTuple):
     bits: float  # to state the tree, the attributes that it uses, and the labels given the tree
 
 
-class Search:
+class TermSearch:
     """A set of training rows is an `int` with a bit per row: quick to intersect, to compare and to look up."""
 
     def __init__(self, training: Training, threads: Threads, penalty: float, max_conditions: int) -> None:
@@ -44,9 +44,9 @@ class Search:
         self.penalty = max(penalty, LEAST_PENALTY)
         self.features = training.schema.features
         self.columns = [np.ascontiguousarray(column) for column in training.columns()]
-        self.has_gaps = [bool(np.isnan(column).any()) for column in self.columns]
+        self.has_missing = [bool(np.isnan(column).any()) for column in self.columns]
         self.all_rows = (1 << training.n_rows) - 1
-        self.rows: dict[Test | Conjunction, int] = {}
+        self.rows: dict[Comparison | Conjunction, int] = {}
         self.made: dict[int, Conjunction] = {}  # by how they divide the rows
 
         # A test names its column, and then one of the column's cuts, or a side for each category that it lists.
@@ -100,8 +100,10 @@ class Search:
         """
         return self.penalty * sum(
             float(self.cut_bits[term.column]) + max(len(term.levels) - 2, 0)
-            if isinstance(term, Test)
-            else sum(1 + self.column_bits if isinstance(part, Test) else self.split_bits for part, _ in term.parts)
+            if isinstance(term, Comparison)
+            else sum(
+                1 + self.column_bits if isinstance(part, Comparison) else self.split_bits for part, _ in term.parts
+            )
             for term in with_inner(attributes)
         )
 
@@ -135,7 +137,7 @@ class Search:
         if column >= len(self.features):
             attribute = last.offered[column - len(self.features)]
             return attribute.parts if branch == tree.otherwise[tree.test_start[node]] else [(attribute, False)]
-        test = Test.at(tree, node, self.features[column], self.has_gaps[column])
+        test = Comparison.at(tree, node, self.features[column], self.has_missing[column])
         if test not in self.rows:
             self.rows[test] = int.from_bytes(np.packbits(test.holds(self.columns[column]), bitorder="little"), "little")
         return [(test, bool(branch))]

@@ -7,11 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cdtree._core.base.table import Table
-from cdtree._core.predict.router import Router
-from cdtree._explain.wording import Wording
-from cdtree._model.model import Model
-from cdtree._tree.schema import Feature, Schema
+from cdtree._explain.wording import describe, quote
+from cdtree._tree.conditions import Condition
 from cdtree._tree.tree import NO_BRANCH, Tree
 
 if TYPE_CHECKING:
@@ -19,10 +16,12 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
+    from cdtree._tree.schema import Feature
+
 NAME_LEVELS = 4
 
 
-class Test(NamedTuple):
+class Comparison(NamedTuple):
     """A two-way split of one original column, in the fields of `Tree`. It holds for the rows that take branch 1."""
 
     column: int
@@ -32,64 +31,52 @@ class Test(NamedTuple):
     fallback: int
     levels: tuple[int, ...]
     branches: tuple[int, ...]
-    saw_gaps: bool  # in the column's training rows
+    saw_missing: bool  # in the column's training rows
 
     @classmethod
-    def at(cls, tree: Tree, node: int, feature: Feature, saw_gaps: bool) -> Test:
+    def at(cls, tree: Tree, node: int, feature: Feature, saw_missing: bool) -> Comparison:
         test, fallback = tree.test_start[node], int(tree.fallback[node])
         listed = slice(*tree.level_start[test : test + 2])
         levels, branches = tuple(tree.levels[listed].tolist()), tuple(tree.branches[listed].tolist())
-        # Categories that the node did not see go with the gaps. Outside the tree they are common, and need words.
+        # Categories that the node did not see go with the missing values. Outside the tree they are common.
         otherwise = fallback if tree.otherwise[test] == NO_BRANCH else int(tree.otherwise[test])
         threshold = 0.0 if levels else float(tree.threshold[test])
-        return cls(int(tree.feature[test]), feature, threshold, otherwise, fallback, levels, branches, saw_gaps)
+        return cls(int(tree.feature[test]), feature, threshold, otherwise, fallback, levels, branches, saw_missing)
 
     @property
     def size(self) -> int:
         return 1
 
+    def condition(self, branch: int) -> Condition:
+        """What a row must satisfy to take a branch."""
+        feature, missing = self.feature, self.fallback == branch
+        if self.levels:
+            negated = branch == self.otherwise and len(self.levels) < len(feature.levels)
+            codes = (code for code, to in zip(self.levels, self.branches, strict=True) if (to == branch) != negated)
+            return Condition(feature, None, None, tuple(feature.levels[code] for code in codes), negated, missing)
+        if branch != self.otherwise:
+            return Condition(feature, high=self.threshold, missing=missing)
+        if self.threshold == np.inf:
+            return Condition(feature, levels=(), missing=missing)
+        return Condition(feature, low=self.threshold, missing=missing)
+
     def holds(self, cells: NDArray[Any]) -> NDArray[np.bool_]:
-        return Router(self._stump(), [self.feature]).find(Table([cells])) == 2
+        return self.condition(1).holds(cells)
 
     def words(self, holds: bool, brief: bool) -> str:
-        """If `brief`, long lists are cut, and gaps are mentioned only if training saw some."""
-        model = Model(Schema((self.feature,), True), (self._stump(),), None)
-        words = Wording(model, NAME_LEVELS if brief else None)
-        name, outcome = words.names[0], words.outcomes(0, 2)[holds]
-        text = outcome if brief and outcome and not self.saw_gaps else words.branches(0)[holds]
-        if self.feature.kind == "boolean" and text in ("= True", "= False"):
-            return name if text == "= True" else f"NOT {name}"
-        return f"({name} {text})" if outcome and text != outcome else f"{name} {text}"
+        """If `brief`, long lists are cut, and missing values are mentioned only if training saw some."""
+        condition = self.condition(holds)
+        if brief and not self.saw_missing:
+            condition = condition._replace(missing=False)
+        if self.feature.kind == "boolean" and len(condition.levels or ()) == 1 and not condition.missing:
+            return ("" if (condition.levels == (True,)) != condition.negated else "NOT ") + quote(self.feature.name)
+        return describe(condition, NAME_LEVELS if brief else None)
 
-    def renamed(self, names: Sequence[str]) -> Test:
+    def renamed(self, names: Sequence[str]) -> Comparison:
         return self._replace(feature=self.feature._replace(name=str(names[self.column])))
 
-    def _stump(self) -> Tree:
-        """The test as a tree of its own, so that routing and wording are those of every tree."""
 
-        def whole(*numbers: int) -> NDArray[np.int32]:
-            return np.array(numbers, np.int32)
-
-        return Tree(
-            first_child=whole(1, 0, 0),
-            n_children=whole(2, 0, 0),
-            fallback=whole(self.fallback, NO_BRANCH, NO_BRANCH),
-            n_rows=whole(2, 1, 1),
-            weight=np.array([2.0, 1.0, 1.0]),
-            impurity=np.zeros(3),
-            value=np.zeros((3, 1)),
-            test_start=whole(0, 1, 1, 1),
-            feature=whole(0),
-            threshold=np.array([self.threshold]),
-            otherwise=whole(self.otherwise),
-            gain=np.zeros(1),
-            level_start=whole(0, len(self.levels)),
-            levels=whole(*self.levels),
-            branches=whole(*self.branches),
-        )
-
-
-Part = tuple["Test | Conjunction", bool]  # and whether it must hold or fail
+Part = tuple["Comparison | Conjunction", bool]  # and whether it must hold or fail
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +98,22 @@ class Conjunction:
         return Conjunction(tuple((term.renamed(names), wanted) for term, wanted in self.parts), self.size)
 
 
-def with_inner(attributes: Iterable[Conjunction]) -> list[Test | Conjunction]:
+def to_plain(term: Comparison | Conjunction) -> Any:
+    """For a pickle: a test as a tuple, and a conjunction as a list of its parts."""
+    return tuple(term) if isinstance(term, Comparison) else [(to_plain(part), wanted) for part, wanted in term.parts]
+
+
+def from_plain(plain: Any) -> Any:
+    if isinstance(plain, tuple):
+        return Comparison(*plain)
+    parts = tuple((from_plain(part), wanted) for part, wanted in plain)
+    return Conjunction(parts, sum(part.size for part, _ in parts))
+
+
+def with_inner(attributes: Iterable[Conjunction]) -> list[Comparison | Conjunction]:
     """The attributes and all that they are built on, each once and after its parts."""
-    found: dict[Test | Conjunction, None] = {}
-    pending: list[Test | Conjunction] = list(attributes)
+    found: dict[Comparison | Conjunction, None] = {}
+    pending: list[Comparison | Conjunction] = list(attributes)
     while pending:
         term = pending.pop()
         if term not in found and isinstance(term, Conjunction):
@@ -125,9 +124,9 @@ def with_inner(attributes: Iterable[Conjunction]) -> list[Test | Conjunction]:
 
 def evaluate(attributes: Sequence[Conjunction], columns: Sequence[NDArray[Any]]) -> list[NDArray[np.bool_]]:
     """Each attribute's value for the rows of encoded columns."""
-    values: dict[Test | Conjunction, NDArray[np.bool_]] = {}
+    values: dict[Comparison | Conjunction, NDArray[np.bool_]] = {}
     for term in with_inner(attributes):
-        if isinstance(term, Test):
+        if isinstance(term, Comparison):
             values[term] = term.holds(columns[term.column])
         else:
             values[term] = np.logical_and.reduce([values[part] == wanted for part, wanted in term.parts])

@@ -28,4 +28,4 @@ cdef class Buffer:
 
 
 cdef void* allocate(size_t n_bytes) except NULL nogil
-cdef void* address(object array) except? NULL
+cdef void* address(object array, const char* dtype) except? NULL

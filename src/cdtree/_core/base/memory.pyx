@@ -37,11 +37,18 @@ cdef void* allocate(size_t n_bytes) except NULL nogil:
     return reallocate(NULL, n_bytes)
 
 
-cdef void* address(object array) except? NULL:
-    """The data of a C-contiguous array, or NULL for None. The caller keeps the array alive."""
+cdef void* address(object array, const char* dtype) except? NULL:
+    """The data of a C-contiguous array, or NULL for None. The caller keeps the array alive.
+
+    `dtype` is NumPy's letter for the kind, then the bytes of an item: "f8". "i" is `intp`, and "V" is any record.
+    """
     if array is None:
         return NULL
-    if not cnp.PyArray_ISCARRAY_RO(<cnp.ndarray?>array):
+    cdef cnp.dtype found = (<cnp.ndarray?>array).descr
+    cdef Py_ssize_t item_size = dtype[1] - c"0" if dtype[1] else <Py_ssize_t>sizeof(Py_ssize_t)
+    if found.kind != dtype[0] or (found.kind != c"V" and found.itemsize != item_size):
+        raise ValueError(f"expected an array of {dtype.decode()}, not {found}")
+    if not cnp.PyArray_ISCARRAY_RO(array):
         raise ValueError("expected an aligned, C-contiguous array")
     return cnp.PyArray_DATA(array)
 
@@ -54,7 +61,7 @@ cdef class Arena:
         if likely_size >= HUGE_CHUNK and not EXACT:
             self.room = min(likely_size, <size_t>(16 * HUGE_CHUNK))
             self.first = np.empty(self.room, np.uint8)
-            self.top = <char*>address(self.first)
+            self.top = <char*>address(self.first, "u1")
 
     def __dealloc__(self):
         cdef void* chunk

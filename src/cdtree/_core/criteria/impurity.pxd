@@ -1,68 +1,56 @@
-"""Gini, entropy, squared error and Poisson deviance of a set of rows, from its stats (see problem.pxd).
+"""Gini, entropy, squared error and Poisson deviance of a set of rows, from its stats (see criterion.pxd).
 
 A set's *score* is its impurity negated, up to a term that is the same before and after a split:
 gain = sum of the branches' scores - the score of the whole. With several outputs, each is a sum over them.
 """
 
-from libc.math cimport fabs, log, log1p
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.math cimport INFINITY, log, log1p
 
-from cdtree._core.base.nodes cimport Node
-from cdtree._core.sorted.entries cimport Entry
-from cdtree._core.sorted.problem cimport INFINITY, POISSON, Problem
-
-cdef extern from *:
-    """
-    static const uint64_t BYTE_ONES[8] = {
-        1, 1ULL << 8, 1ULL << 16, 1ULL << 24, 1ULL << 32, 1ULL << 40, 1ULL << 48, 1ULL << 56,
-    };
-    static const double ONE_HOT[4] = {1, 0, 0, 1};
-    """
-    const double ONE_HOT[4]
-    const uint64_t BYTE_ONES[8]
+from cdtree._core.base.settings cimport POISSON
+from cdtree._core.criteria.criterion cimport Criterion
 
 
-cdef inline double xlogx(const Problem* problem, double x) noexcept nogil:
-    if problem.weights == NULL and problem.xlogx != NULL:
-        return problem.xlogx[<Py_ssize_t>x]
+cdef inline double xlogx(const Criterion* criterion, double x) noexcept nogil:
+    if criterion.xlogx != NULL:
+        return criterion.xlogx[<Py_ssize_t>x]
     return x * log(x) if x > 0 else 0
 
 
-cdef inline double weight_of(const Problem* problem, const double* stats) noexcept nogil:
+cdef inline double weight_of(const Criterion* criterion, const double* stats) noexcept nogil:
     cdef double weight = stats[0]
     cdef int k
-    for k in range(1, problem.n_first_classes):
+    for k in range(1, criterion.n_first_classes):
         weight += stats[k]
     return weight
 
 
-cdef inline double score(const Problem* problem, const double* stats) noexcept nogil:
-    cdef double weight = weight_of(problem, stats), total = 0
+cdef inline double score(const Criterion* criterion, const double* stats) noexcept nogil:
+    cdef double weight = weight_of(criterion, stats), total = 0
     cdef int k
     if not weight > 0:
         return 0
-    if problem.is_plain_regression:
+    if criterion.is_plain_regression:
         return stats[1] * stats[1] / weight
-    if problem.n_classes == 0:
-        return score_targets(problem, stats)
-    if problem.entropy:
-        for k in range(problem.n_classes):
-            total += xlogx(problem, stats[k])
-        return total - problem.n_outputs * xlogx(problem, weight)
-    for k in range(problem.n_classes):
+    if criterion.n_classes == 0:
+        return score_targets(criterion, stats)
+    if criterion.entropy:
+        for k in range(criterion.n_classes):
+            total += xlogx(criterion, stats[k])
+        return total - criterion.n_outputs * xlogx(criterion, weight)
+    for k in range(criterion.n_classes):
         total += stats[k] * stats[k]
     return total / weight
 
 
-cdef inline double score_targets(const Problem* problem, const double* stats) noexcept nogil:
+cdef inline double score_targets(const Criterion* criterion, const double* stats) noexcept nogil:
     """A Poisson leaf must not predict 0, unless its parent does."""
     cdef double expected, total = 0
     cdef int k
-    for k in range(1, problem.n_outputs + 1):
-        expected = stats[0] * problem.means[k - 1]
-        if problem.loss != POISSON:
+    for k in range(1, criterion.n_outputs + 1):
+        expected = stats[0] * criterion.means[k - 1]
+        if criterion.loss != POISSON:
             total += stats[k] * stats[k] / stats[0]
-        elif expected > 0 and stats[problem.n_outputs + k] == 0:
+        elif expected > 0 and stats[criterion.n_outputs + k] == 0:
             return -INFINITY
         elif expected > 0 and stats[k] / expected > -1:
             total += (expected + stats[k]) * log1p(stats[k] / expected)
@@ -79,23 +67,23 @@ cdef inline double class_impurity(const double* counts, int n_classes, double we
     return total
 
 
-cdef inline void clear(const Problem* problem, double* stats) noexcept nogil:
+cdef inline void clear(const Criterion* criterion, double* stats) noexcept nogil:
     cdef int k
-    for k in range(problem.n_stats):
+    for k in range(criterion.n_stats):
         stats[k] = 0
 
 
-cdef inline void add(const Problem* problem, const double* a, const double* b, double* out) noexcept nogil:
+cdef inline void add(const Criterion* criterion, const double* a, const double* b, double* out) noexcept nogil:
     cdef int k
-    for k in range(problem.n_stats):
+    for k in range(criterion.n_stats):
         out[k] = a[k] + b[k]
 
 
-cdef inline void subtract(const Problem* problem, const double* a, const double* b, double* out) noexcept nogil:
+cdef inline void subtract(const Criterion* criterion, const double* a, const double* b, double* out) noexcept nogil:
     cdef int k
-    for k in range(problem.n_stats):
+    for k in range(criterion.n_stats):
         out[k] = a[k] - b[k]
-    for k in range(problem.n_classes):
+    for k in range(criterion.n_classes):
         out[k] = max(out[k], 0.0)  # rounding must not leave a negative weight
 
 
@@ -104,198 +92,19 @@ cdef inline double gini_score(double a, double b) noexcept nogil:
 
 
 cdef inline double split_score(
-    const Problem* problem, const double* left, const double* total, double* right
+    const Criterion* criterion, const double* left, const double* total, double* right
 ) noexcept nogil:
     """The score of `left` plus that of the rest of `total`. `right` is scratch space."""
-    cdef const double* table = problem.xlogx
+    cdef const double* table = criterion.xlogx
     cdef Py_ssize_t a, b, c, d
-    if problem.n_classes == 2 and problem.entropy and problem.weights == NULL:
+    if criterion.n_classes == 2 and criterion.entropy and table != NULL:
         a, b = <Py_ssize_t>left[0], <Py_ssize_t>left[1]
         c, d = <Py_ssize_t>total[0] - a, <Py_ssize_t>total[1] - b
         return (table[a] + table[b] - table[a + b]) + (table[c] + table[d] - table[c + d])
-    if problem.n_classes == 2 and not problem.entropy:
+    if criterion.n_classes == 2 and not criterion.entropy:
         return gini_score(left[0], left[1]) + gini_score(max(total[0] - left[0], 0.0), max(total[1] - left[1], 0.0))
-    subtract(problem, total, left, right)
-    return score(problem, left) + score(problem, right)
-
-
-cdef inline void tally_two(const Entry* entries, Py_ssize_t n, const double* before, double* after) noexcept nogil:
-    cdef uint32_t ones = 0
-    cdef Py_ssize_t i, q = n >> 4 << 2
-    for i in range(q):  # four at once, so that the vector additions need not wait for each other
-        ones += (entries[i] >> 31) + (entries[q + i] >> 31) + (entries[2 * q + i] >> 31) + (entries[3 * q + i] >> 31)
-    for i in range(4 * q, n):
-        ones += entries[i] >> 31
-    after[0] = before[0] + (n - ones)
-    after[1] = before[1] + ones
-
-
-cdef inline void tally_few(const Problem* problem, const Entry* entries, Py_ssize_t n, double* stats) noexcept nogil:
-    """Up to eight classes count in the bytes of one register, which no store has to wait for."""
-    cdef Py_ssize_t i, chunk
-    cdef uint64_t packed
-    cdef int k, shift = problem.layout.label_shift
-    while n > 0:
-        chunk = min(n, 255)
-        packed = 0
-        for i in range(chunk):
-            packed += BYTE_ONES[entries[i] >> shift]
-        for k in range(problem.n_classes):
-            stats[k] += <int32_t>(packed >> 8 * k & 255)
-        entries += chunk
-        n -= chunk
-
-
-cdef inline void tally_targets(
-    const Problem* problem, double mean, const Entry* entries, Py_ssize_t n, const double* before, double* after
-) noexcept nogil:
-    cdef const double* targets = problem.targets
-    cdef uint32_t row, row_mask = problem.layout.row_mask
-    cdef double a, b, weight = 0, total = 0, size = 0
-    cdef Py_ssize_t i
-    if problem.weights == NULL:
-        weight = n
-        for i in range(0, n - 1, 2):  # in pairs, to halve the chain of dependent additions
-            a = targets[entries[i] & row_mask] - mean
-            b = targets[entries[i + 1] & row_mask] - mean
-            total += a + b
-            size += fabs(a) + fabs(b)
-        if n & 1:
-            a = targets[entries[n - 1] & row_mask] - mean
-            total += a
-            size += fabs(a)
-    else:
-        for i in range(n):
-            row = entries[i] & row_mask
-            a = problem.weights[row] * (targets[row] - mean)
-            weight += problem.weights[row]
-            total += a
-            size += fabs(a)
-    after[0] = before[0] + weight
-    after[1] = before[1] + total
-    after[2] = before[2] + size
-
-
-cdef inline void tally_two_weighted(
-    const Problem* problem, const Entry* entries, Py_ssize_t n, const double* before, double* after
-) noexcept nogil:
-    cdef const double* weights = problem.weights
-    cdef uint32_t row_mask = problem.layout.row_mask
-    cdef double a, b, zeros = 0, ones = 0
-    cdef const double* first
-    cdef const double* second
-    cdef Py_ssize_t i
-    for i in range(0, n, 2):  # in pairs, to halve the chain of dependent additions
-        a, first = weights[entries[i] & row_mask], ONE_HOT + 2 * (entries[i] >> 31)
-        if i + 1 == n:
-            zeros, ones = zeros + a * first[0], ones + a * first[1]
-            break
-        b, second = weights[entries[i + 1] & row_mask], ONE_HOT + 2 * (entries[i + 1] >> 31)
-        zeros += a * first[0] + b * second[0]
-        ones += a * first[1] + b * second[1]
-    after[0] = before[0] + zeros
-    after[1] = before[1] + ones
-
-
-cdef inline int32_t label_of(const Problem* problem, Entry entry) noexcept nogil:
-    if problem.layout.label_shift:
-        return entry >> problem.layout.label_shift
-    return problem.labels[entry & problem.layout.row_mask]
-
-
-cdef inline double row_weight(const Problem* problem, Entry entry) noexcept nogil:
-    return 1 if problem.weights == NULL else problem.weights[entry & problem.layout.row_mask]
-
-
-cdef inline void tally_row(const Problem* problem, Entry entry, double weight, double* stats) noexcept nogil:
-    """Add one row, whatever the task."""
-    cdef Py_ssize_t k, m = problem.n_outputs, at = (entry & problem.layout.row_mask) * m
-    if problem.n_classes and m == 1:
-        stats[label_of(problem, entry)] += weight
-    elif problem.n_classes:
-        for k in range(m):
-            stats[problem.labels[at + k]] += weight
-    else:
-        stats[0] += weight
-        for k in range(m):
-            stats[1 + k] += weight * (problem.targets[at + k] - problem.means[k])
-        for k in range(m if problem.loss == POISSON else 0):
-            stats[1 + m + k] += problem.targets[at + k] > 0
-
-
-cdef inline void tally(
-    const Problem* problem, double mean, const Entry* entries, Py_ssize_t n, const double* before, double* after
-) noexcept nogil:
-    """after = before + the stats of the entries. The two may be the same."""
-    cdef Py_ssize_t i
-    if problem.is_plain_regression:
-        tally_targets(problem, mean, entries, n, before, after)
-    elif problem.n_first_classes == 2 == problem.n_classes and problem.weights == NULL:
-        tally_two(entries, n, before, after)
-    elif problem.n_first_classes == 2 == problem.n_classes:
-        tally_two_weighted(problem, entries, n, before, after)
-    else:
-        for i in range(problem.n_stats):
-            after[i] = before[i]
-        if not problem.layout.label_shift:
-            for i in range(n):
-                tally_row(problem, entries[i], row_weight(problem, entries[i]), after)
-        elif problem.weights == NULL and problem.n_classes <= 8:
-            tally_few(problem, entries, n, after)
-        else:
-            for i in range(n):
-                after[entries[i] >> problem.layout.label_shift] += row_weight(problem, entries[i])
-
-
-cdef inline bint summarise(const Problem* problem, const Entry* rows, Py_ssize_t n, Node* node) noexcept nogil:
-    """Set a node's value, weight and impurity from its rows, and return whether their targets differ."""
-    cdef int k, n_present = 0
-    if problem.n_classes == 0:
-        node.impurity = 0
-        for k in range(problem.n_outputs):
-            n_present += summarise_targets(problem, k, rows, n, node)
-        return n_present > 0
-    clear(problem, node.value)
-    tally(problem, 0, rows, n, node.value, node.value)
-    node.weight = weight_of(problem, node.value)
-    node.impurity = class_impurity(node.value, problem.n_classes, node.weight, problem.entropy)
-    for k in range(problem.n_classes):
-        n_present += node.value[k] > 0
-    return n_present > problem.n_outputs
-
-
-cdef inline bint summarise_targets(
-    const Problem* problem, int output, const Entry* rows, Py_ssize_t n, Node* node
-) noexcept nogil:
-    """Sums are taken about the first target, then about the mean, so that a large common offset costs no
-    precision, and equal targets give exactly their value."""
-    cdef uint32_t row_mask = problem.layout.row_mask
-    cdef const double* targets = problem.targets + output
-    cdef Py_ssize_t i, m = problem.n_outputs
-    cdef double first = targets[(rows[0] & row_mask) * m]
-    cdef double weight, offset, mean, total_weight = 0, total = 0, losses = 0
-    cdef bint is_mixed = False
-    for i in range(n):
-        weight = row_weight(problem, rows[i])
-        offset = targets[(rows[i] & row_mask) * m] - first
-        is_mixed |= offset != 0
-        total_weight += weight
-        total += weight * offset
-    mean = first + total / total_weight
-    if problem.loss == POISSON and is_mixed:
-        total = 0
-        for i in range(n):  # a tiny mean is lost beside the first target
-            total += row_weight(problem, rows[i]) * targets[(rows[i] & row_mask) * m]
-        mean = total / total_weight
-        for i in range(n):
-            losses += row_weight(problem, rows[i]) * half_deviance(targets[(rows[i] & row_mask) * m], mean)
-    elif is_mixed:
-        for i in range(n):
-            offset = targets[(rows[i] & row_mask) * m] - mean
-            losses += row_weight(problem, rows[i]) * offset * offset
-    node.value[output], node.weight = mean, total_weight
-    node.impurity += losses
-    return is_mixed
+    subtract(criterion, total, left, right)
+    return score(criterion, left) + score(criterion, right)
 
 
 cdef inline double half_deviance(double target, double mean) noexcept nogil:

@@ -17,10 +17,10 @@ cdef class Divider:
 
     # Each of these two sets up the two `sides`, and returns the number of the smaller.
 
-    # Group i is entries[starts[i]:starts[i + 1]], and goes right if apart[i]. Only the list in row order is divided:
-    # `finish` must follow, and divides the others if they are still needed.
+    # Group i is entries[starts[i]:starts[i + 1]], and goes right if goes_right[i]. Only the list in row order is
+    # divided: `finish` must follow, and divides the others if they are still needed.
     cdef int begin(
-        self, const Pending* pending, const Entry* entries, const Py_ssize_t* starts, const char* apart,
+        self, const Pending* pending, const Entry* entries, const Py_ssize_t* starts, const char* goes_right,
         Py_ssize_t n_groups, Pending* sides,
     ) noexcept nogil
     # Each side gets its group of known entries, and all the missing ones. The caller frees the smaller's lists.

@@ -1,23 +1,24 @@
 """Divides a node's lists between two sides.
 
 The rows of the smaller side are marked in a bitmap, and each list is partitioned in place against it. A row with a
-gap under the fractional policy belongs to both sides, so there the smaller side is copied out, and the node's
+missing value under the fractional policy belongs to both sides, so there the smaller side is copied out, and the node's
 range is left to the larger.
 """
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 
 from cdtree._core.base.draws cimport child_seed
 from cdtree._core.base.memory cimport Buffer, address, allocate
 from cdtree._core.base.radix cimport Item
-from cdtree._core.criteria.impurity cimport row_weight
 from cdtree._core.grow.pending cimport Pending, list_of, rows_of
 from cdtree._core.sorted.entries cimport Entry, SortedColumn, value_of
 from cdtree._core.sorted.partition cimport (
     SLACK, filter_lists, mark_all, split_columns, split_items, split_list, unmark_all,
 )
-from cdtree._core.sorted.problem cimport INFINITY, Problem
+from cdtree._core.sorted.problem cimport Problem
+from cdtree._core.sorted.tally cimport row_weight
 
 import numpy as np
 
@@ -56,30 +57,32 @@ cdef class Divider:
     def __cinit__(self, Py_ssize_t n_rows):
         # One NumPy block, for its huge pages: the marks of a large table are read in random order.
         self.storage, self.spilled_items = np.zeros(n_rows // 32 + 1 + 2 * n_rows, np.uint32), Buffer()
-        self.spill = <Entry*>address(self.storage)
+        self.spill = <Entry*>address(self.storage, "u4")
         self.marks = self.spill + n_rows  # in the middle, since the ends of a block get ordinary pages
 
     cdef int begin(
-        self, const Pending* pending, const Entry* entries, const Py_ssize_t* starts, const char* apart,
+        self, const Pending* pending, const Entry* entries, const Py_ssize_t* starts, const char* goes_right,
         Py_ssize_t n_groups, Pending* sides,
     ) noexcept nogil:
         cdef const Problem* problem = self.problem
         cdef uint32_t row_mask = problem.layout.row_mask
         cdef Py_ssize_t i, n = pending.n, n_left = 0
         for i in range(n_groups):
-            n_left += 0 if apart[i] else starts[i + 1] - starts[i]
+            n_left += 0 if goes_right[i] else starts[i + 1] - starts[i]
         cdef int small = 2 * n_left >= n
         for i in range(n_groups):
-            if apart[i] == small:
+            if goes_right[i] == small:
                 mark_all(self.marks, entries + starts[i], starts[i + 1] - starts[i], row_mask)
         split_list(rows_of(problem, pending), n, self.marks, row_mask, not small, self.spill)
 
         name_sides(pending, sides)
         sides[0].n, sides[1].n = <int32_t>n_left, <int32_t>(n - n_left)
         sides[1].lists += n_left
-        if pending.guests != NULL:
-            sides[0].n_guests, sides[1].n_guests = pending.n_left_guests, pending.n_guests - pending.n_left_guests
-            sides[1].guests += pending.n_left_guests
+        if pending.held_out != NULL:
+            sides[0].n_held_out, sides[1].n_held_out = (
+                pending.n_left_held_out, pending.n_held_out - pending.n_left_held_out
+            )
+            sides[1].held_out += pending.n_left_held_out
         if pending.weights != NULL:
             sides[1].weights += n_left
             for i in range(2):
@@ -96,7 +99,7 @@ cdef class Divider:
                 problem, pending.lists, pending.stride, pending.n, sides[0].n, self.marks, not small, self.spill
             )
         elif is_needed and not pending.shares_items and (
-            problem.max_features * max(pending.n, 4 * MIN_SEARCHES) >= MIN_SEARCHES * problem.n_features
+            problem.settings.max_features * max(pending.n, 4 * MIN_SEARCHES) >= MIN_SEARCHES * problem.n_features
         ):
             n_large = split_items(
                 pending.items, pending.n_items, self.marks, row_mask,

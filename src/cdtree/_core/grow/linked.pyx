@@ -27,8 +27,9 @@ cdef class LinkedTree:
         return (self.root.tests.feature, self.root.n_children) if self.root.n_children else None
 
     def to_arrays(self, fills):
-        """`fills`, unless None, has the value that stands in for each column's gaps, which then take its branch."""
-        return flatten(self, <const double*>address(fills))
+        """`fills`, unless None, has the value that stands in for each column's missing values, which then take its
+        branch."""
+        return flatten(self, <const double*>address(fills, "f8"))
 
 
 cdef int make_multiway(Node* node, int32_t n_present, Py_ssize_t n_declared, Arena arena) except -1 nogil:
@@ -49,7 +50,7 @@ cdef dict flatten(LinkedTree tree, const double* fills):
     cdef Py_ssize_t capacity = tree.capacity
     # `order` holds each node under its number. `pending` is a stack of those whose children have none yet.
     scratch = np.empty(2 * capacity, np.int64)
-    cdef const Node** order = <const Node**>address(scratch)
+    cdef const Node** order = <const Node**>address(scratch, "i8")
     cdef int32_t* first_child = <int32_t*>(order + capacity)
     cdef int32_t* pending = first_child + capacity
     cdef Py_ssize_t i, b, n_nodes = 1, n_pending = 1, n_tests = 0, n_levels = 0
@@ -82,7 +83,7 @@ cdef dict flatten(LinkedTree tree, const double* fills):
         np.float64, weight=n_nodes, impurity=n_nodes, value=n_nodes * tree.width, threshold=n_tests, gain=n_tests
     )
     arrays["value"] = arrays["value"].reshape(n_nodes, -1)
-    memcpy(address(arrays["first_child"]), first_child, n_nodes * sizeof(int32_t))
+    memcpy(address(arrays["first_child"], "i4"), first_child, n_nodes * sizeof(int32_t))
     copy_nodes(order, n_nodes, tree, fills, arrays)
     copy_tests(order, n_nodes, arrays)
     return arrays
@@ -99,13 +100,13 @@ def _carve(dtype, **sizes):
 cdef int copy_nodes(
     const Node** order, Py_ssize_t n_nodes, LinkedTree tree, const double* fills, dict arrays
 ) except -1:
-    cdef const int32_t* first_child = <const int32_t*>address(arrays["first_child"])
-    cdef int32_t* n_children = <int32_t*>address(arrays["n_children"])
-    cdef int32_t* fallback = <int32_t*>address(arrays["fallback"])
-    cdef int32_t* n_rows = <int32_t*>address(arrays["n_rows"])
-    cdef double* weight = <double*>address(arrays["weight"])
-    cdef double* impurity = <double*>address(arrays["impurity"])
-    cdef double* value = <double*>address(arrays["value"])
+    cdef const int32_t* first_child = <const int32_t*>address(arrays["first_child"], "i4")
+    cdef int32_t* n_children = <int32_t*>address(arrays["n_children"], "i4")
+    cdef int32_t* fallback = <int32_t*>address(arrays["fallback"], "i4")
+    cdef int32_t* n_rows = <int32_t*>address(arrays["n_rows"], "i4")
+    cdef double* weight = <double*>address(arrays["weight"], "f8")
+    cdef double* impurity = <double*>address(arrays["impurity"], "f8")
+    cdef double* value = <double*>address(arrays["value"], "f8")
     cdef const Node* node
     cdef Py_ssize_t i, b, k, width = tree.width
     with nogil:
@@ -130,14 +131,14 @@ cdef int copy_nodes(
 
 
 cdef int copy_tests(const Node** order, Py_ssize_t n_nodes, dict arrays) except -1:
-    cdef int32_t* test_start = <int32_t*>address(arrays["test_start"])
-    cdef int32_t* feature = <int32_t*>address(arrays["feature"])
-    cdef double* threshold = <double*>address(arrays["threshold"])
-    cdef int32_t* otherwise = <int32_t*>address(arrays["otherwise"])
-    cdef double* gain = <double*>address(arrays["gain"])
-    cdef int32_t* level_start = <int32_t*>address(arrays["level_start"])
-    cdef int32_t* levels = <int32_t*>address(arrays["levels"])
-    cdef int32_t* branches = <int32_t*>address(arrays["branches"])
+    cdef int32_t* test_start = <int32_t*>address(arrays["test_start"], "i4")
+    cdef int32_t* feature = <int32_t*>address(arrays["feature"], "i4")
+    cdef double* threshold = <double*>address(arrays["threshold"], "f8")
+    cdef int32_t* otherwise = <int32_t*>address(arrays["otherwise"], "i4")
+    cdef double* gain = <double*>address(arrays["gain"], "f8")
+    cdef int32_t* level_start = <int32_t*>address(arrays["level_start"], "i4")
+    cdef int32_t* levels = <int32_t*>address(arrays["levels"], "i4")
+    cdef int32_t* branches = <int32_t*>address(arrays["branches"], "i4")
     cdef const Test* test
     cdef Py_ssize_t i, j, k
     cdef int32_t t = 0, at = 0

@@ -4,10 +4,12 @@ midpoint of the two children's. A node's prediction is its mean or median, or it
 from libc.math cimport fabs, log
 
 from cdtree._core.base.nodes cimport Node
-from cdtree._core.criteria.impurity cimport half_deviance, label_of, row_weight
+from cdtree._core.base.settings cimport ABSOLUTE, POISSON
+from cdtree._core.criteria.impurity cimport half_deviance
 from cdtree._core.grow.pending cimport Pending, rows_of
 from cdtree._core.sorted.entries cimport Entry
-from cdtree._core.sorted.problem cimport ABSOLUTE, POISSON, Problem
+from cdtree._core.sorted.problem cimport Problem
+from cdtree._core.sorted.tally cimport label_of, row_weight
 
 
 cdef inline void predict_within(
@@ -15,7 +17,7 @@ cdef inline void predict_within(
 ) noexcept nogil:
     """Classes get probabilities, not weights: dividing by the weight later could round across a bound."""
     prediction = min(max(prediction, lowest), highest)
-    if problem.n_classes:
+    if problem.criterion.n_classes:
         node.value[0], node.value[1] = 1 - prediction, prediction
     else:
         node.value[0] = prediction
@@ -26,14 +28,16 @@ cdef inline double loss_of(const Problem* problem, const Entry* rows, Py_ssize_t
     cdef double loss, share, target, total = 0
     cdef Py_ssize_t i
     for i in range(n):
-        if problem.n_classes:
+        if problem.criterion.n_classes:
             share = value[label_of(problem, rows[i])]
-            loss = -log(max(share, 1e-300)) if problem.entropy else 2 * (1 - share) * (1 - share)
+            loss = -log(max(share, 1e-300)) if problem.criterion.entropy else 2 * (1 - share) * (1 - share)
         else:
             target = problem.targets[rows[i] & problem.layout.row_mask]
             loss = fabs(target - value[0])
-            if problem.loss != ABSOLUTE:
-                loss = half_deviance(target, max(value[0], 1e-300)) if problem.loss == POISSON else loss * loss
+            if problem.criterion.loss != ABSOLUTE:
+                loss = (
+                    half_deviance(target, max(value[0], 1e-300)) if problem.criterion.loss == POISSON else loss * loss
+                )
         total += row_weight(problem, rows[i]) * loss
     return total
 
@@ -41,7 +45,7 @@ cdef inline double loss_of(const Problem* problem, const Entry* rows, Py_ssize_t
 cdef inline void bound_sides(const Problem* problem, int direction, Pending* sides) noexcept nogil:
     """The two sides come with their parent's bounds."""
     cdef Node* node
-    cdef int side, at = problem.n_classes > 0
+    cdef int side, at = problem.criterion.n_classes > 0
     cdef double middle = sides[0].node.value[at] / 2 + sides[1].node.value[at] / 2
     middle = min(max(middle, sides.lowest), sides.highest)
     if direction:

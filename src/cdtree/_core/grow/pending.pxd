@@ -19,8 +19,8 @@ cdef struct Pending:
     bint shares_items  # other nodes read them too
     Item* items  # a sparse table's: those of the rows, and perhaps more
     Py_ssize_t n_items
-    Entry* guests  # unless NULL, the held-out rows that reach the node: only they will ever be predicted
-    int32_t n_guests, n_left_guests
+    Entry* held_out  # unless NULL, the held-out rows that reach the node: only they will ever be predicted
+    int32_t n_held_out, n_left_held_out
     uint64_t seed
     double lowest, highest  # bounds on the predictions below, under monotonic constraints
     double impurity  # of its rows about their own best prediction, which the bounds may not allow

@@ -5,7 +5,7 @@ from cdtree._core.base.memory cimport Arena
 from cdtree._core.base.nodes cimport Node, Test
 from cdtree._core.base.table cimport Column
 from cdtree._core.sorted.entries cimport Entry
-from cdtree._core.sorted.problem cimport Search
+from cdtree._core.sorted.problem cimport ListSearch
 
 
 cdef struct Candidate:
@@ -22,18 +22,18 @@ cdef struct Sides:
 
 @cython.final
 cdef class Surrogates:
-    cdef const Search* search
+    cdef const ListSearch* search
     cdef const Column* columns
-    cdef int8_t* pulls  # by row: 1 if the split sends it left, -1 if right, 0 if it cannot direct it
+    cdef int8_t* row_sides  # by row: 1 if the split sends it left, -1 if right, 0 if it cannot direct it
     cdef Candidate* kept  # by falling agreement
     cdef Sides directed
     cdef double tolerance
     cdef Arena arena
 
-    # `search` is at the node, whose split sends entries[starts[i]:starts[i + 1]] right if apart[i], for i < n_groups.
-    # Appends the surrogates to the node's tests, which have room for them.
+    # `search` is at the node, whose split sends entries[starts[i]:starts[i + 1]] right if goes_right[i],
+    # for i < n_groups. Appends the surrogates to the node's tests, which have room for them.
     cdef int find(
-        self, Node* node, const Entry* entries, const Py_ssize_t* starts, const char* apart, Py_ssize_t n_groups,
+        self, Node* node, const Entry* entries, const Py_ssize_t* starts, const char* goes_right, Py_ssize_t n_groups,
         Arena arena,
     ) except -1 nogil
 

@@ -34,22 +34,22 @@ cdef class Surrogates:
 
     def __cinit__(self, Py_ssize_t n_rows, Py_ssize_t max_surrogates):
         self.arena = Arena()
-        self.pulls = <int8_t*>self.arena.take(n_rows)
+        self.row_sides = <int8_t*>self.arena.take(n_rows)
         self.kept = <Candidate*>self.arena.take((max_surrogates + 1) * sizeof(Candidate))
 
     cdef int find(
-        self, Node* node, const Entry* entries, const Py_ssize_t* starts, const char* apart, Py_ssize_t n_groups,
+        self, Node* node, const Entry* entries, const Py_ssize_t* starts, const char* goes_right, Py_ssize_t n_groups,
         Arena arena,
     ) except -1 nogil:
         cdef const Problem* problem = &self.search.problem
         cdef uint32_t row_mask = problem.layout.row_mask
-        cdef int8_t* pulls = self.pulls
-        cdef Py_ssize_t g, i, j, n_known, n_kept = 0, n = self.search.n
-        cdef int8_t pull
+        cdef int8_t* row_sides = self.row_sides
+        cdef Py_ssize_t g, i, j, n_known, n_kept = 0, n = self.search.node.n
+        cdef int8_t side_sign
         for g in range(n_groups + 1):
-            pull = 0 if g == n_groups else -1 if apart[g] else 1
-            for i in range(starts[g], starts[g + 1] if pull else n):
-                pulls[entries[i] & row_mask] = pull
+            side_sign = 0 if g == n_groups else -1 if goes_right[g] else 1
+            for i in range(starts[g], starts[g + 1] if side_sign else n):
+                row_sides[entries[i] & row_mask] = side_sign
         self.directed = self.count(entries, 0, starts[n_groups])
         cdef double total = self.directed.weights[0] + self.directed.weights[1]
         cdef double majority = max(self.directed.weights[0], self.directed.weights[1])
@@ -73,8 +73,8 @@ cdef class Surrogates:
                     self.kept[i] = self.kept[i - 1]
                     i -= 1
                 self.kept[i] = candidate
-                n_kept = min(n_kept + 1, problem.max_surrogates)
-                if n_kept == problem.max_surrogates:
+                n_kept = min(n_kept + 1, problem.settings.max_surrogates)
+                if n_kept == problem.settings.max_surrogates:
                     floor = self.kept[n_kept - 1].agreement
 
         cdef Test* test
@@ -91,7 +91,7 @@ cdef class Surrogates:
                 self.try_levels(j, n_known, self.known_sides(j, n_known), test)
             else:
                 test.threshold = threshold_between(
-                    column, problem.midpoint,
+                    column.scale, problem.settings.midpoint,
                     value_of(column, entries[candidate.position - 1]), value_of(column, entries[candidate.position]),
                 )
         node.n_tests = <int32_t>(1 + n_kept)
@@ -100,27 +100,27 @@ cdef class Surrogates:
     cdef inline Sides count(self, const Entry* entries, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
         cdef const Problem* problem = &self.search.problem
         cdef uint32_t row, row_mask = problem.layout.row_mask
-        cdef Py_ssize_t i, pull, n_directed = 0, balance = 0
+        cdef Py_ssize_t i, side_sign, n_directed = 0, balance = 0
         cdef double left = 0, right = 0
         cdef Sides sides
         for i in range(begin, end):
-            pull = self.pulls[entries[i] & row_mask]
-            n_directed += pull & 1
-            balance += pull
+            side_sign = self.row_sides[entries[i] & row_mask]
+            n_directed += side_sign & 1
+            balance += side_sign
         sides.rows[0], sides.rows[1] = (n_directed + balance) >> 1, (n_directed - balance) >> 1
         if problem.count_weights == NULL:
             left, right = sides.rows[0], sides.rows[1]
         else:
             for i in range(begin, end):
                 row = entries[i] & row_mask
-                left += problem.count_weights[row] * (self.pulls[row] > 0)
-                right += problem.count_weights[row] * (self.pulls[row] < 0)
+                left += problem.count_weights[row] * (self.row_sides[row] > 0)
+                right += problem.count_weights[row] * (self.row_sides[row] < 0)
         sides.weights[0], sides.weights[1] = left, right
         return sides
 
     cdef inline Sides known_sides(self, Py_ssize_t feature, Py_ssize_t n_known) noexcept nogil:
         """The directed rows that have this column."""
-        cdef Sides sides = self.count(self.search.lists + feature * self.search.stride, n_known, self.search.n)
+        cdef Sides sides = self.count(self.search.lists + feature * self.search.stride, n_known, self.search.node.n)
         cdef int side
         for side in range(2):
             sides.weights[side] = self.directed.weights[side] - sides.weights[side]
@@ -134,35 +134,35 @@ cdef class Surrogates:
         cdef const Problem* problem = &self.search.problem
         cdef const SortedColumn* column = &problem.columns[feature]
         cdef const Entry* entries = self.search.lists + feature * self.search.stride
-        cdef const int8_t* pulls = self.pulls
+        cdef const int8_t* row_sides = self.row_sides
         cdef uint32_t row_mask = problem.layout.row_mask
         cdef Candidate best = Candidate(0, feature, 0, False)
         cdef Py_ssize_t i, first = 0, last = n_known, n_low = 0, n_high = 0
         if known.rows[0] + known.rows[1] < 2 * MIN_ROWS:
             return best
         while n_low < MIN_ROWS:
-            n_low += pulls[entries[first] & row_mask] & 1
+            n_low += row_sides[entries[first] & row_mask] & 1
             first += 1
         while n_high < MIN_ROWS:
             last -= 1
-            n_high += pulls[entries[last] & row_mask] & 1
+            n_high += row_sides[entries[last] & row_mask] & 1
 
         cdef double balance = 0
         cdef double high = floor + self.tolerance - known.weights[1], low = known.weights[0] - floor - self.tolerance
-        cdef Py_ssize_t k, pull, n_safe
+        cdef Py_ssize_t k, side_sign, n_safe
         i = 0
         while i < last:
             # Without weights, the balance moves by 1 a row at most. Until it could reach a bound, it is only summed.
             n_safe = <Py_ssize_t>min(high - balance, balance - low, last - i) if problem.count_weights == NULL else 0
             if n_safe >= 8:
-                pull = 0
+                side_sign = 0
                 for k in range(i, i + n_safe):
-                    pull += pulls[entries[k] & row_mask]
-                balance += pull
+                    side_sign += row_sides[entries[k] & row_mask]
+                balance += side_sign
                 i += n_safe
                 continue
             for k in range(i, min(i + 32, last)):
-                balance += pulls[entries[k] & row_mask] * count_weight(problem, entries[k])
+                balance += row_sides[entries[k] & row_mask] * count_weight(problem, entries[k])
                 if unlikely(balance > high or balance < low) and k + 1 >= first:
                     if differ(column, entries[k], entries[k + 1]):
                         best.position, best.flipped = k + 1, known.weights[0] - balance > known.weights[1] + balance
@@ -208,7 +208,7 @@ cdef class Surrogates:
         node.fallback = NO_BRANCH
         for i in range(n):
             side = route(node, self.columns, entries[i] & problem.layout.row_mask)
-            self.pulls[entries[i] & problem.layout.row_mask] = <int8_t>side
+            self.row_sides[entries[i] & problem.layout.row_mask] = <int8_t>side
             if side == NO_BRANCH:
                 undirected += count_weight(problem, entries[i])
             else:
@@ -219,7 +219,7 @@ cdef class Surrogates:
 
         for i in range(n):
             entry = entries[i]
-            side = self.pulls[entry & problem.layout.row_mask]
+            side = self.row_sides[entry & problem.layout.row_mask]
             spill[i - n_left] = entries[n_left] = entry
             n_left += (larger if side == NO_BRANCH else side) == 0
         memcpy(entries + n_left, spill, (n - n_left) * sizeof(Entry))

@@ -11,6 +11,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from cdtree._core.base.memory cimport Buffer
+from cdtree._core.base.settings cimport TIDY_MIDPOINT
 from cdtree._core.base.table cimport Table, cell
 from cdtree._core.id4.intervals cimport (
     SLOTS, Intervals, clear_intervals, count_intervals, count_stray, is_crowded, slot_of, total_of,
@@ -18,11 +19,9 @@ from cdtree._core.id4.intervals cimport (
 from cdtree._core.id4.nodes cimport (
     CATEGORIES, DENSE_LEVELS, LEAF, MOMENTS, SIDE_ROWS, VALUE_ROW, Field, Nodes, Progress, StreamNode,
 )
-from cdtree._core.id4.relevance cimport FEW_BRANCHES, Cut, Relevance, best_cut, exceeds, measure, p_value
+from cdtree._core.id4.relevance cimport FEW_BRANCHES, IntervalCut, Relevance, best_cut, exceeds, measure, p_value
 from cdtree._core.id4.sparse_counts cimport Count, SparseCounts
-from cdtree._core.search.midpoints cimport threshold_between
-from cdtree._core.sorted.entries cimport SortedColumn
-from cdtree._core.sorted.problem cimport TIDY_MIDPOINT
+from cdtree._core.search.midpoints cimport FLOAT64, MICROSECONDS, threshold_between
 
 cdef double LEAST_WAIT = 8  # the weight between a node's reviews; later, a quarter of what it has
 # A challenger's lead, in the square root of the chi-squared statistic, whose deviation is about 1. After an alarm a few
@@ -321,7 +320,7 @@ cdef class Learner:
                 self.level_weights, n_classes, self.scratch, skips_weak,
             )
         cdef int n_intervals = count_intervals(self.nodes.intervals_of(node, field.place))
-        cdef Cut cut = best_cut(table, n_intervals, n_classes, sides, self.scratch)
+        cdef IntervalCut cut = best_cut(table, n_intervals, n_classes, sides, self.scratch)
         cdef Relevance found = measure(sides, 2, NULL, NULL, n_classes, self.scratch, skips_weak)
         found.n_chances = max(cut.n_tried, 1)
         return found
@@ -387,19 +386,18 @@ cdef class Learner:
         cdef int32_t i, n_classes = self.nodes.n_classes
         cdef const Intervals* intervals
         cdef StreamNode* child
-        cdef SortedColumn column
         cdef Count count
-        cdef Cut cut
+        cdef IntervalCut cut
         if field.place >= 0:
             intervals = self.nodes.intervals_of(node, field.place)
             cut = best_cut(
                 table, count_intervals(intervals), n_classes, self.nodes.counts_of(node, SIDE_ROWS), self.scratch
             )
-            column.is_temporal, column.is_float32 = field.form == MOMENTS, False
             node.at.threshold = threshold_between(
-                &column, TIDY_MIDPOINT, intervals.high[cut.n_left - 1], intervals.low[cut.n_left]
+                MICROSECONDS if field.form == MOMENTS else FLOAT64, TIDY_MIDPOINT, intervals.high[cut.n_left - 1],
+                intervals.low[cut.n_left]
             )
-            node.at.missing_side, table = cut.gap_side, self.nodes.counts_of(node, SIDE_ROWS)
+            node.at.missing_side, table = cut.missing_side, self.nodes.counts_of(node, SIDE_ROWS)
         for i in range(min(node.n_branches, field.n_rows)):
             if total_of(table + i * n_classes, n_classes) > 0:
                 child = self.nodes.add_child(node, i)

@@ -267,10 +267,10 @@ cdef class Nodes:
             "sparse": np.empty(n_stored, SPARSE_COUNT),
         }
         cdef int32_t[:, ::1] links = state["links"]
-        cdef Progress* progress = <Progress*>address(state["progress"])
-        cdef double* counts = <double*>address(state["counts"])
-        cdef Intervals* intervals = <Intervals*>address(state["intervals"])
-        cdef StoredCount* stored = <StoredCount*>address(state["sparse"])
+        cdef Progress* progress = <Progress*>address(state["progress"], "V")
+        cdef double* counts = <double*>address(state["counts"], "f8")
+        cdef Intervals* intervals = <Intervals*>address(state["intervals"], "f8")
+        cdef StoredCount* stored = <StoredCount*>address(state["sparse"], "V")
         cdef Py_ssize_t n_counts = <Py_ssize_t>self.n_rows * self.n_classes
         for i in range(n):
             node = self.family[i]
@@ -295,13 +295,13 @@ cdef class Nodes:
             for name in (*dtypes, "counts", "intervals")
         }
         cdef const int32_t[:, ::1] links = arrays["links"]
-        cdef const Progress* progress = <const Progress*>address(arrays["progress"])
-        cdef const double* counts = <const double*>address(arrays["counts"])
-        cdef const Intervals* intervals = <const Intervals*>address(arrays["intervals"])
-        cdef const StoredCount* stored = <const StoredCount*>address(arrays["sparse"])
+        cdef const Progress* progress = <const Progress*>address(arrays["progress"], "V")
+        cdef const double* counts = <const double*>address(arrays["counts"], "f8")
+        cdef const Intervals* intervals = <const Intervals*>address(arrays["intervals"], "f8")
+        cdef const StoredCount* stored = <const StoredCount*>address(arrays["sparse"], "V")
         for j in range(self.n_features):
             self.fields[j].form, self.fields[j].n_levels = state["forms"][j], state["n_levels"][j]
-        self.widen(<const int32_t*>address(arrays["n_rows"]), arrays["counts"].shape[2])
+        self.widen(<const int32_t*>address(arrays["n_rows"], "i4"), arrays["counts"].shape[2])
         self.was_limited = state["was_limited"]
 
         cdef Py_ssize_t i, n_counts = <Py_ssize_t>self.n_rows * self.n_classes

@@ -3,10 +3,11 @@
 from libc.math cimport cbrt, erfc, sqrt
 from libc.string cimport memset
 
+from cdtree._core.base.settings cimport SQUARED
+from cdtree._core.criteria.criterion cimport Criterion, new_criterion
 from cdtree._core.criteria.impurity cimport add, clear, score, split_score, xlogx
 from cdtree._core.id4.intervals cimport total_of
 from cdtree._core.id4.sparse_counts cimport Count, SparseCounts
-from cdtree._core.sorted.problem cimport Problem
 
 
 cdef enum:
@@ -22,23 +23,15 @@ cdef struct Relevance:
     double n_chances  # how many tests it counts as, when judging its p-value
 
 
-cdef struct Cut:
+cdef struct IntervalCut:
     int n_left  # intervals; 0 if there is no cut
-    int gap_side
+    int missing_side
     int n_tried
 
 
 cdef inline bint exceeds(double a, double b) noexcept nogil:
     """By more than rounding."""
     return a > b * (1 + 1e-9)
-
-
-cdef inline Problem class_problem(int n_classes, bint entropy) noexcept nogil:
-    cdef Problem problem
-    memset(&problem, 0, sizeof(Problem))
-    problem.n_classes = problem.n_first_classes = problem.n_stats = n_classes
-    problem.n_outputs, problem.entropy = 1, entropy
-    return problem
 
 
 cdef inline double p_value(Relevance found) noexcept nogil:
@@ -60,7 +53,7 @@ cdef inline Relevance measure(
     The statistic is the lesser of Pearson's, which one rare row can inflate, and the likelihood ratio's, which many
     small branches inflate.
     """
-    cdef Problem problem = class_problem(n_classes, True)
+    cdef Criterion criterion = new_criterion(n_classes, 1, True, SQUARED)
     cdef Relevance found = Relevance(0, 0, 0, 0, 0, 0, 1)
     cdef double weight, column, squares, freedom, gain = 0, pearson = 0
     cdef const double* row
@@ -99,13 +92,13 @@ cdef inline Relevance measure(
     for i in range(n_further):
         count = further.cells + i
         if not is_weak:
-            gain += xlogx(&problem, count.weight) - xlogx(&problem, level_weights[count.level])
+            gain += xlogx(&criterion, count.weight) - xlogx(&criterion, level_weights[count.level])
         level_weights[count.level] = 0
     if is_weak:
         return found
     for i in range(n_rows):
-        gain += score(&problem, table + i * n_classes)
-    gain -= score(&problem, total)
+        gain += score(&criterion, table + i * n_classes)
+    gain -= score(&criterion, total)
     found.gain = max(gain - freedom / 2, 0.0) / found.weight
     found.n_chances = max(found.n_branches / <double>FEW_BRANCHES, 1.0)  # or one chance split would breed more
     found.merit = found.gain / sqrt(found.n_chances)
@@ -113,46 +106,47 @@ cdef inline Relevance measure(
     return found
 
 
-cdef inline Cut best_cut(
+cdef inline IntervalCut best_cut(
     const double* table, int n_intervals, int n_classes, double* sides, double* scratch
 ) noexcept nogil:
     """The cut with the least Gini impurity, which needs no logarithms. `sides` gets its two rows of counts.
 
-    The table's first row is the gaps, which are tried on each side and alone. `scratch` has room for four rows.
+    The table's first row is the missing values, which are tried on each side and alone. `scratch` has room for four
+    rows.
     """
     if n_classes == 2:  # a constant lets the compiler unroll the loops
         return search_cuts(table, n_intervals, 2, sides, scratch)
     return search_cuts(table, n_intervals, n_classes, sides, scratch)
 
 
-cdef inline Cut search_cuts(
+cdef inline IntervalCut search_cuts(
     const double* table, int n_intervals, int n_classes, double* sides, double* scratch
 ) noexcept nogil:
-    cdef Problem problem = class_problem(n_classes, False)
+    cdef Criterion criterion = new_criterion(n_classes, 1, False, SQUARED)
     cdef double* total = scratch
     cdef double* left = scratch + n_classes
-    cdef double* with_gaps = scratch + 2 * n_classes
+    cdef double* with_missing = scratch + 2 * n_classes
     cdef double* right = scratch + 3 * n_classes
-    cdef bint has_gaps = total_of(table, n_classes) > 0
-    cdef Cut cut = Cut(0, 0, 0)
+    cdef bint has_missing = total_of(table, n_classes) > 0
+    cdef IntervalCut cut = IntervalCut(0, 0, 0)
     cdef double found, best = 0
     cdef int i, side
-    clear(&problem, total)
-    clear(&problem, left)
+    clear(&criterion, total)
+    clear(&criterion, left)
     for i in range(n_intervals + 1):
-        add(&problem, total, table + i * n_classes, total)
-    for i in range(1, n_intervals + has_gaps):
-        add(&problem, left, table + i * n_classes, left)
-        add(&problem, left, table, with_gaps)
-        for side in range(0 if has_gaps and i < n_intervals else 1, 2):
+        add(&criterion, total, table + i * n_classes, total)
+    for i in range(1, n_intervals + has_missing):
+        add(&criterion, left, table + i * n_classes, left)
+        add(&criterion, left, table, with_missing)
+        for side in range(0 if has_missing and i < n_intervals else 1, 2):
             cut.n_tried += 1
-            found = split_score(&problem, left if side else with_gaps, total, right)
+            found = split_score(&criterion, left if side else with_missing, total, right)
             if exceeds(found, best):
-                best, cut.n_left, cut.gap_side = found, i, side
+                best, cut.n_left, cut.missing_side = found, i, side
     memset(sides, 0, 2 * n_classes * sizeof(double))
     for i in range(n_intervals + 1):
-        side = i > cut.n_left if i else cut.gap_side
-        add(&problem, sides + side * n_classes, table + i * n_classes, sides + side * n_classes)
-    if not has_gaps:
-        cut.gap_side = total_of(sides + n_classes, n_classes) > total_of(sides, n_classes)
+        side = i > cut.n_left if i else cut.missing_side
+        add(&criterion, sides + side * n_classes, table + i * n_classes, sides + side * n_classes)
+    if not has_missing:
+        cut.missing_side = total_of(sides + n_classes, n_classes) > total_of(sides, n_classes)
     return cut

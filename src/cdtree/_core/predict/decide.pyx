@@ -18,9 +18,9 @@ def best_labels(probabilities, costs=None):
     if costs is not None and costs.shape != (n, n):
         raise ValueError("the costs do not match the classes")
     labels = np.empty(n_rows, np.intp)
-    cdef Py_ssize_t* label = <Py_ssize_t*>address(labels)
-    cdef const double* shares = <const double*>address(probabilities)
-    cdef const double* cost = <const double*>address(costs)
+    cdef Py_ssize_t* label = <Py_ssize_t*>address(labels, "i")
+    cdef const double* shares = <const double*>address(probabilities, "f8")
+    cdef const double* cost = <const double*>address(costs, "f8")
     with nogil:
         for i in range(n_rows):
             label[i] = best_label(shares + i * n, n, cost)

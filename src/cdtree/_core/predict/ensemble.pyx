@@ -6,6 +6,7 @@ their memory loads overlap. Either way a row's values are added in the order of 
 
 cimport cython
 from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.math cimport exp, fabs
 from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
@@ -13,10 +14,10 @@ from libc.string cimport memset
 from cdtree._core.base.cancel cimport Signal, allow_interrupt
 from cdtree._core.base.hints cimport likely
 from cdtree._core.base.memory cimport Buffer, address, allocate
-from cdtree._core.base.nodes cimport BLEND, route
+from cdtree._core.base.nodes cimport BLEND
 from cdtree._core.base.table cimport Column, Table, cell
 from cdtree._core.predict.integer_keys cimport KeyStep, descend_keys, key_rows, key_steps
-from cdtree._core.predict.router cimport BLOCK, Router, Step, Visit, shortcut
+from cdtree._core.predict.router cimport BLOCK, PackedNode, Router, Visit, next_node
 from cdtree._core.predict.sparse_rows cimport SPARSE_BLOCK, SparseRows
 
 import numpy as np
@@ -29,9 +30,14 @@ cdef enum:
     FEW_ROWS = 8
     KEYS_PER_TREE = 4  # a path saves about as much time as this many of a row's keys cost
 
+cdef enum:
+    IDENTITY, EXP, LOGISTIC, SOFTMAX
+
+LINKS = {"identity": IDENTITY, "exp": EXP, "logistic": LOGISTIC, "softmax": SOFTMAX}
+
 
 cdef struct Walker:
-    const Step* steps
+    const PackedNode* steps
     int32_t node
     int32_t tree
 
@@ -41,12 +47,14 @@ cdef inline bint is_stopped(Signal signal, Py_ssize_t* n_steps, Router router, P
     return signal.cancelled != 0
 
 
-cdef inline void add_values(Router router, const Py_ssize_t* nodes, Py_ssize_t n, double* totals) noexcept nogil:
+cdef inline void add_values(
+    Router router, const Py_ssize_t* nodes, Py_ssize_t n, double* totals, Py_ssize_t stride
+) noexcept nogil:
     cdef Py_ssize_t i, k, width = router.width
     cdef const double* values = router.values
     if width == 1:
         for i in range(n):
-            totals[i] += values[nodes[i]]
+            totals[i * stride] += values[nodes[i]]
     elif width == 2:
         for i in range(n):
             for k in range(2):
@@ -73,64 +81,101 @@ cdef int blend(
     return 0
 
 
-cdef inline int record(
-    Router router, const Column* columns, Py_ssize_t first, Py_ssize_t* nodes, Py_ssize_t n,
-    double* totals, Py_ssize_t* ends, Py_ssize_t n_trees, Buffer buffer,
-) except -1 nogil:
-    """Takes in the nodes that one tree found for `n` rows. `totals` and `ends` begin at the first of them."""
-    cdef Py_ssize_t i
-    if router.blends:
-        for i in range(n):
-            if router.nodes[nodes[i]].fallback == BLEND:
-                blend(router, columns, first + i, nodes + i, totals + i * router.width if totals else NULL, buffer)
-            elif totals:
-                add_values(router, nodes + i, 1, totals + i * router.width)
-    elif totals:
-        add_values(router, nodes, n, totals)
-    for i in range(n if ends else 0):
-        ends[i * n_trees] = nodes[i]
-    return 0
-
-
 cdef inline bint gains_from_keys(Router router, Table table) noexcept nogil:
     return router.only_compares and router.n_nodes <= 2 * table.n_rows
 
 
-cdef int32_t step_in_full(Router router, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil:
-    """The next node, or this one if the row has no one branch."""
-    cdef int32_t branch, following = shortcut(router, node, cell(&columns[router.steps[node].feature], row))
-    if following >= 0:
-        return following
-    branch = route(&router.nodes[node], columns, row)
-    return router.steps[node].child + branch if branch >= 0 else node
-
-
 @cython.final
 cdef class Ensemble:
-    """Routers for the same columns, whose values have one width."""
+    """Routers for the same columns, whose values have one width, and the `OutputRule` that combines them."""
 
-    def __cinit__(self, tuple routers):
+    def __cinit__(self, tuple routers, rule):
         self.routers, self.trees, self.n_trees = routers, PySequence_Fast_ITEMS(routers), len(routers)
         self.width = (<Router?>routers[0]).width
-        if any([(<Router?>router).width != self.width for router in routers]):
-            raise ValueError("The trees of a model should have values of one width.")
+        self.offset, self.divisor, self.link = rule.start(self.width), rule.divisor(self.n_trees), LINKS[rule.link]
+        self.n_scores = self.offset.shape[0]
+        self.n_predicted = 2 if self.link == LOGISTIC else self.n_scores
+        self.is_one_tree = self.n_trees == 1 and rule.combine == "mean"
 
-    def send(self, rows, double[:, ::1] totals, Py_ssize_t[:, ::1] ends, Signal signal not None):
-        """Fills `totals`, which holds zeros, with each row's mean value, or `ends` with its node in each tree.
+    def send(self, rows, double[:, ::1] scores, Py_ssize_t[:, ::1] ends, Signal signal not None):
+        """Fills `scores` with each row's scores, or `ends` with its node in each tree.
 
-        `rows` is a `Table` of one matrix, or `SparseRows` that need no more than the routers' steps and gaps.
+        `rows` is a `Table` of one matrix, or `SparseRows` that need no more than the routers' steps.
         """
-        cdef Py_ssize_t i, n_rows = rows.n_rows
-        cdef double* total = NULL if totals is None else &totals[0, 0]
+        cdef double* totals = NULL if scores is None else &scores[0, 0]
         cdef Py_ssize_t* end = NULL if ends is None else &ends[0, 0]
+        cdef Py_ssize_t n_scored = 0 if scores is None else rows.n_rows
         if rows.n_features != (<Router>self.trees[0]).n_features:
             raise ValueError(f"expected {(<Router>self.trees[0]).n_features} columns, not {rows.n_features}")
+        self.start(totals, n_scored)
         if isinstance(rows, SparseRows):
-            self.send_sparse(rows, total, end, signal)
+            self.send_sparse(rows, totals, end, signal)
         else:
-            self.send_dense(rows, total, end, signal)
-        for i in range(n_rows * self.width if total and self.n_trees > 1 else 0):
-            total[i] /= self.n_trees
+            self.send_dense(rows, totals, end, signal)
+        self.finish(totals, n_scored)
+
+    def apply_link(self, scores):
+        """The probabilities or values for a matrix of scores."""
+        if self.link == IDENTITY:
+            return scores
+        cdef const double[:, ::1] given = scores
+        cdef double[:, ::1] predicted = np.empty((len(scores), self.n_predicted))
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(given.shape[0]):
+                self.link_row(&given[i, 0], &predicted[i, 0])
+        return predicted.base
+
+    cdef void start(self, double* scores, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i, k
+        for k in range(self.n_scores):
+            for i in range(n):
+                scores[i * self.n_scores + k] = self.offset[k]
+
+    cdef void finish(self, double* scores, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n * self.n_scores if self.divisor != 1 else 0):
+            scores[i] /= self.divisor
+
+    cdef void link_row(self, const double* scores, double* predicted) noexcept nogil:
+        cdef double small, largest = scores[0], total = 0
+        cdef Py_ssize_t k
+        if self.link == LOGISTIC:
+            small = exp(-fabs(largest))
+            predicted[largest >= 0], predicted[largest < 0] = 1 / (1 + small), small / (1 + small)
+        elif self.link == SOFTMAX:
+            for k in range(self.n_scores):
+                largest = max(largest, scores[k])
+            for k in range(self.n_scores):
+                predicted[k] = exp(scores[k] - largest)
+                total += predicted[k]
+            for k in range(self.n_scores):
+                predicted[k] /= total
+        else:
+            for k in range(self.n_scores):
+                predicted[k] = exp(scores[k]) if self.link == EXP else scores[k]
+
+    cdef inline int record(
+        self, Py_ssize_t tree, const Column* columns, Py_ssize_t first, Py_ssize_t* nodes, Py_ssize_t n,
+        double* totals, Py_ssize_t* ends, Buffer buffer,
+    ) except -1 nogil:
+        """Takes in the nodes that one tree found for `n` rows. `totals` and `ends` begin at the first of them."""
+        cdef Py_ssize_t i, stride = self.n_scores
+        cdef double* total
+        if totals:
+            totals += self.first_score(tree)
+        if (<Router>self.trees[tree]).blends:
+            for i in range(n):
+                total = totals + i * stride if totals else NULL
+                if (<Router>self.trees[tree]).nodes[nodes[i]].fallback == BLEND:
+                    blend(<Router>self.trees[tree], columns, first + i, nodes + i, total, buffer)
+                elif total:
+                    add_values(<Router>self.trees[tree], nodes + i, 1, total, stride)
+        elif totals:
+            add_values(<Router>self.trees[tree], nodes, n, totals, stride)
+        for i in range(n if ends else 0):
+            ends[i * self.n_trees + tree] = nodes[i]
+        return 0
 
     def visits(self, Table table):
         """How many nodes each row visits, and those nodes, numbered on from tree to tree."""
@@ -158,7 +203,7 @@ cdef class Ensemble:
         cdef Walker walkers[TREES_IN_STEP]
         cdef Py_ssize_t found[TREES_IN_STEP]
         cdef Walker walker
-        cdef const Step* step
+        cdef const PackedNode* step
         cdef Py_ssize_t i, n, n_walking, n_moved, first = 0
         cdef int32_t following
         cdef double value
@@ -175,16 +220,13 @@ cdef class Ensemble:
                     if likely(not isunordered(value, step.threshold)):
                         following = step.child + (value > step.threshold)
                     else:
-                        following = step_in_full(<Router>self.trees[first + walker.tree], walker.node, columns, row)
+                        following = next_node(<Router>self.trees[first + walker.tree], walker.node, columns, row)
                     found[walker.tree] = following
                     walkers[n_moved] = Walker(walker.steps, following, walker.tree)
                     n_moved += following != walker.node
                 n_walking = n_moved
             for i in range(n):
-                record(
-                    <Router>self.trees[first + i], columns, row, found + i, 1,
-                    totals, ends + first + i if ends else NULL, self.n_trees, buffer,
-                )
+                self.record(first + i, columns, row, found + i, 1, totals, ends, buffer)
             first += n
         return 0
 
@@ -200,7 +242,7 @@ cdef class Ensemble:
             if table.n_rows < FEW_ROWS:
                 for first in range(table.n_rows):
                     self.send_row(
-                        table.columns, first, totals + first * self.width if totals else NULL,
+                        table.columns, first, totals + first * self.n_scores if totals else NULL,
                         ends + first * self.n_trees if ends else NULL, buffer,
                     )
                 return 0
@@ -221,10 +263,9 @@ cdef class Ensemble:
                         descend_keys(<Router>self.trees[t], keyed, keys, table, first, n, found)
                     else:
                         (<Router>self.trees[t]).find_block(table, first, n, found, NULL)
-                    record(
-                        <Router>self.trees[t], table.columns, first, found, n,
-                        totals + first * self.width if totals else NULL,
-                        ends + first * self.n_trees + t if ends else NULL, self.n_trees, buffer,
+                    self.record(
+                        t, table.columns, first, found, n, totals + first * self.n_scores if totals else NULL,
+                        ends + first * self.n_trees if ends else NULL, buffer,
                     )
                     if is_stopped(signal, &steps, <Router>self.trees[t], n):
                         return 0
@@ -240,9 +281,9 @@ cdef class Ensemble:
                 n = rows.load(first)
                 for t in range(self.n_trees):
                     rows.descend(<Router>self.trees[t], n, found)
-                    record(
-                        <Router>self.trees[t], NULL, first, found, n, totals + first * self.width if totals else NULL,
-                        ends + first * self.n_trees + t if ends else NULL, self.n_trees, buffer,
+                    self.record(
+                        t, NULL, first, found, n, totals + first * self.n_scores if totals else NULL,
+                        ends + first * self.n_trees if ends else NULL, buffer,
                     )
                     if is_stopped(signal, &steps, <Router>self.trees[t], n):
                         return 0
@@ -252,7 +293,7 @@ cdef class Ensemble:
 
 def list_ancestors(const Py_ssize_t[::1] ends, const int32_t[::1] parents, const int32_t[::1] lengths, nodes):
     """Fills `nodes` with the path from the root to each end in turn. `lengths` counts the nodes of each one's path."""
-    cdef int32_t* path = <int32_t*>address(nodes)
+    cdef int32_t* path = <int32_t*>address(nodes, "i4")
     cdef Py_ssize_t i, k, node
     with nogil:
         for i in range(ends.shape[0]):

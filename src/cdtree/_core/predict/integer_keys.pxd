@@ -7,9 +7,10 @@ equal keys are settled by the numbers themselves. Making keys pays only if sever
 from libc.stdint cimport UINT32_MAX, int32_t, uint32_t
 from libc.string cimport memcpy
 
+from cdtree._core.base.float_keys cimport short_key
 from cdtree._core.base.hints cimport likely
 from cdtree._core.base.table cimport Table, cell
-from cdtree._core.predict.router cimport BLOCK, Router, Step
+from cdtree._core.predict.router cimport BLOCK, PackedNode, Router
 
 cdef enum:
     GROUP = 8
@@ -27,32 +28,26 @@ cdef struct KeyLane:
     uint32_t node
 
 
-cdef inline uint32_t key_of(float number) noexcept nogil:
-    cdef uint32_t bits
-    number += <float>0  # -0.0 becomes 0.0
-    memcpy(&bits, &number, 4)
-    return bits ^ (<uint32_t>(<int32_t>bits >> 31) | <uint32_t>1 << 31)
-
-
 cdef inline bint key_rows(Table table, uint32_t* keys) noexcept nogil:
-    """Fills a matrix with the keys of a matrix, each row followed by its place in its block. False if it has a gap."""
+    """Fills a matrix with the keys of a matrix, each row followed by its place in its block. False if it has a missing
+    value."""
     cdef Py_ssize_t i, j, width = table.n_features, stride = table.column_stride
     cdef const char* row
     cdef float number
-    cdef int gaps = 0
+    cdef int has_missing = 0
     for i in range(table.n_rows):
         row = table.columns.data + i * table.columns.stride
         if table.columns.is_float32:
             for j in range(width):
                 number = (<const float*>(row + j * stride))[0]
-                keys[j] = key_of(number)
-                gaps |= number != number
+                keys[j] = short_key(number)
+                has_missing |= number != number
         else:
             for j in range(width):
                 number = <float>(<const double*>(row + j * stride))[0]
-                keys[j] = key_of(number)
-                gaps |= number != number
-        if gaps:
+                keys[j] = short_key(number)
+                has_missing |= number != number
+        if has_missing:
             return False
         keys[width] = <uint32_t>(i % BLOCK)
         keys += width + 1
@@ -61,11 +56,11 @@ cdef inline bint key_rows(Table table, uint32_t* keys) noexcept nogil:
 
 cdef inline void key_steps(Router router, KeyStep* steps) noexcept nogil:
     """For a router that only compares. Fills one step more than it has nodes."""
-    cdef const Step* step
+    cdef const PackedNode* step
     cdef int32_t i
     for i in range(router.n_nodes + 1):
         step = router.steps + i
-        steps[i] = KeyStep(key_of(<float>step.threshold) | UINT32_MAX * (step.child == i), step.feature, step.child)
+        steps[i] = KeyStep(short_key(<float>step.threshold) | UINT32_MAX * (step.child == i), step.feature, step.child)
 
 
 cdef inline void descend_keys(
@@ -78,7 +73,7 @@ cdef inline void descend_keys(
     cdef KeyLane* group
     cdef KeyLane lane
     cdef const KeyStep* step
-    cdef const Step* exact
+    cdef const PackedNode* exact
     cdef size_t width = table.n_features
     cdef Py_ssize_t i, k, n_tied, n_moving
     cdef int _level, n_levels = router.first_round

@@ -21,7 +21,7 @@ from cdtree._core.base.memory cimport Buffer, address, allocate
 from cdtree._core.base.table cimport Column, cell
 from cdtree._core.predict.decide cimport best_label
 from cdtree._core.predict.ensemble cimport Ensemble
-from cdtree._core.predict.router cimport Router, Step, shortcut
+from cdtree._core.predict.router cimport PackedNode, Router, shortcut
 from cdtree._core.tables.encode cimport Encoder
 from cdtree._core.tables.text cimport stored_hash
 
@@ -76,12 +76,13 @@ cdef class RowRouter:
         self.is_numeric, self.needs_most = reader.plain_width >= 0, 3 * len(reader.required) > self.n_features
         self.arrange, self.masks = reader.arrange_row, None
         self.outputs = [classes.tolist() for classes in class_lists]
-        self.has_one_output = (len(self.outputs) or self.first.width) == 1
+        self.has_one_output = (len(self.outputs) or ensemble.n_predicted) == 1
         if len(self.outputs) == 1:
             self.classes, self.costs = self.outputs[0], relative(costs)
+        if len(self.outputs) == 1 and ensemble.is_one_tree:
             self.labels = best_labels(self.first.tree.value, costs)
-            self.label_of = <const Py_ssize_t*>address(self.labels)
-        if ensemble.n_trees == 1 and not self.is_numeric:
+            self.label_of = <const Py_ssize_t*>address(self.labels, "i")
+        if ensemble.is_one_tree and not self.is_numeric:
             self.make_masks()
 
     cdef int make_masks(self) except -1:
@@ -100,8 +101,11 @@ cdef class RowRouter:
                 self.masks[node] |= <uint64_t>branch << level
         return 0
 
+    def respond(self, row, bint wants_shares):
+        return self.answer(row, wants_shares)
+
     cdef inline object answer(self, object row, bint wants_shares):
-        cdef int32_t node = self.walk_in_place(row) if self.is_numeric and self.ensemble.n_trees == 1 else -1
+        cdef int32_t node = self.walk_in_place(row) if self.is_numeric and self.ensemble.is_one_tree else -1
         return self.answer_at(node, wants_shares) if node >= 0 else self.encode_and_answer(row, wants_shares)
 
     cdef object encode_and_answer(self, object row, bint wants_shares):
@@ -172,8 +176,8 @@ cdef class RowRouter:
 
         Unlike a batch, one row is best served by real branches: a wrong guess costs less than always waiting.
         """
-        cdef const Step* steps = self.first.steps
-        cdef int32_t node = 0 if self.ensemble.n_trees == 1 else -1
+        cdef const PackedNode* steps = self.first.steps
+        cdef int32_t node = 0 if self.ensemble.is_one_tree else -1
         cdef double value
         while node >= 0 and steps[node].child != node:
             if Source is Cells:
@@ -192,7 +196,7 @@ cdef class RowRouter:
 
     cdef inline int32_t walk_with_masks(self, const double* cells) noexcept:
         """`walk`, with one branch for both kinds of test."""
-        cdef const Step* steps = self.first.steps
+        cdef const PackedNode* steps = self.first.steps
         cdef const uint64_t* masks = &self.masks[0]
         cdef int32_t node = 0
         cdef double value, shifted
@@ -240,7 +244,7 @@ cdef class RowRouter:
         cdef list classes, answers = []
         cdef Py_ssize_t k
         if not self.outputs:
-            return [value[k] for k in range(self.first.width)]
+            return [value[k] for k in range(self.ensemble.n_predicted)]
         for classes in self.outputs:
             k = len(classes)
             answers.append(as_array(value, k) if wants_shares else classes[best_label(value, k, NULL)])
@@ -248,7 +252,7 @@ cdef class RowRouter:
         return answers
 
     cdef object answer_in_full(self, const double* cells, bint wants_shares):
-        cdef cnp.npy_intp width = self.first.width
+        cdef cnp.npy_intp width = self.ensemble.n_predicted
         cdef Buffer scratch = Buffer(), visits = Buffer()
         cdef Column* columns = <Column*>scratch.reserve(self.n_features * sizeof(Column))
         cdef Py_ssize_t j
@@ -256,14 +260,17 @@ cdef class RowRouter:
             columns[j].data, columns[j].stride, columns[j].is_float32 = <const char*>&cells[j], 0, False
         values = cnp.PyArray_ZEROS(1, &width, cnp.NPY_FLOAT64, 0)
         cdef double* total = <double*>cnp.PyArray_DATA(values)
+        self.ensemble.start(total, 1)
         self.ensemble.send_row(columns, 0, total, NULL, visits)
-        for j in range(width):
-            total[j] /= self.ensemble.n_trees
+        self.ensemble.finish(total, 1)
+        self.ensemble.link_row(total, total)
         if not self.has_one_output:
             return self.answer_each_output(total, wants_shares)
         if self.classes is None:
             return total[0]
-        return values if wants_shares else self.classes[best_label(total, width, <const double*>address(self.costs))]
+        return (
+            values if wants_shares else self.classes[best_label(total, width, <const double*>address(self.costs, "f8"))]
+        )
 
 
 cdef inline object as_array(const double* values, cnp.npy_intp n):
@@ -296,7 +303,7 @@ cdef class RowPredictor:
 
     cdef inline RowRouter rows(self):
         if not likely(self._rows is not None):
-            self._rows = RowRouter(self._reader, self._ensemble, self._class_lists, self.costs)
+            self._rows = self._predictor.rows
         return self._rows
 
     def predict_one(self, row):

@@ -2,14 +2,14 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from cdtree._core.base.memory cimport Arena, Buffer
-from cdtree._core.base.nodes cimport Node
-from cdtree._core.base.table cimport Column, Table
+from cdtree._core.base.nodes cimport Node, route
+from cdtree._core.base.table cimport Column, Table, cell
 
 cdef enum:
     BLOCK = 256  # rows that descend together
 
 
-cdef struct Step:
+cdef struct PackedNode:
     # All that most rows need of a node: go to `child`, or to the node after it if above the threshold.
     # A leaf leads to itself. A NaN threshold, like a NaN value, sends the row to the full rule, `route`.
     double threshold
@@ -28,12 +28,12 @@ cdef struct Visit:
 cdef class Router:
     cdef Node* nodes  # NULL if the steps direct every row
     cdef const double* values
-    cdef Step* steps  # one per node, then a leaf for rows that have stopped early
-    cdef int32_t* gaps  # for each step, the node that a missing value leads to, or -1 to ask `route`
+    cdef PackedNode* steps  # one per node, then a leaf for rows that have stopped early
+    cdef int32_t* missing_child  # for each step, the node that a missing value leads to, or -1 to ask `route`
     # For a node whose split is on a column with few levels: by level, the node that it leads to, or -1 to ask `route`.
     cdef int32_t** tables  # NULL if the steps direct every row
     cdef readonly bint only_compares  # every step has a threshold
-    cdef readonly bint places_gaps  # no gap asks `route`
+    cdef readonly bint places_missing  # no missing value asks `route`
     cdef readonly bint blends
     cdef int32_t depth
     cdef int32_t n_nodes
@@ -60,9 +60,18 @@ cdef class Router:
 
 cdef inline int32_t shortcut(Router router, int32_t node, double value) noexcept nogil:
     """The next node, given the value of the split's column, or -1 if it takes the full rule to say."""
-    cdef const Step* step = router.steps + node
+    cdef const PackedNode* step = router.steps + node
     if value != value:
-        return router.gaps[node]
+        return router.missing_child[node]
     if step.threshold == step.threshold:
         return step.child + (value > step.threshold)
     return -1 if router.tables[node] == NULL else router.tables[node][<Py_ssize_t>value]
+
+
+cdef inline int32_t next_node(Router router, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil:
+    """One step of a walk: the row's child, or the node itself if it is a leaf or gives the row no one branch."""
+    cdef int32_t branch, following = shortcut(router, node, cell(&columns[router.steps[node].feature], row))
+    if following >= 0:
+        return following
+    branch = route(&router.nodes[node], columns, row)
+    return router.steps[node].child + branch if branch >= 0 else node

@@ -6,7 +6,7 @@ their memory loads. Every few levels, the rows that have arrived leave the block
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
@@ -14,9 +14,8 @@ from libc.string cimport memcpy
 from cdtree._core.base.cancel cimport allow_interrupt
 from cdtree._core.base.hints cimport likely, prefetch
 from cdtree._core.base.memory cimport Arena, Buffer, address, allocate
-from cdtree._core.base.nodes cimport BLEND, NO_BRANCH, Node, Test, branch_of, branches_of, route
+from cdtree._core.base.nodes cimport BLEND, NO_BRANCH, Node, Test, branch_of, branches_of
 from cdtree._core.base.table cimport Column, Table, cell
-from cdtree._core.sorted.problem cimport INFINITY
 
 import numpy as np
 
@@ -47,16 +46,14 @@ cdef struct Lane:
 
 
 cdef inline void detour(
-    Router router, Lane* lane, double value, const Column* columns, Py_ssize_t first_row, Py_ssize_t* found
+    Router router, Lane* lane, const Column* columns, Py_ssize_t first_row, Py_ssize_t* found
 ) noexcept nogil:
-    """One step for a row with a gap, or at a node that tests categories."""
-    cdef int32_t branch, following = shortcut(router, lane.node, value)
-    if following >= 0:
-        lane.node = following
+    """One step for a row with a missing value, or at a node that tests categories."""
+    if router.steps[lane.node].child == lane.node:
         return
-    branch = route(&router.nodes[lane.node], columns, first_row + lane.index)
-    if branch >= 0:
-        lane.node = router.steps[lane.node].child + branch
+    cdef int32_t following = next_node(router, lane.node, columns, first_row + lane.index)
+    if following != lane.node:
+        lane.node = following
     else:
         found[lane.index] = lane.node
         lane.node, lane.index = router.n_nodes, BLOCK  # the spare slot of `found`
@@ -70,8 +67,8 @@ cdef void descend(
     if Stride is Py_ssize_t:
         column_stride = stride
     cdef Lane lanes[BLOCK + UNROLL]
-    cdef const Step* steps = router.steps
-    cdef const Step* step
+    cdef const PackedNode* steps = router.steps
+    cdef const PackedNode* step
     cdef Lane* group
     cdef Lane lane
     cdef Lane* waiting[BLOCK + UNROLL]
@@ -113,9 +110,7 @@ cdef void descend(
                 group += UNROLL
             often_waits = 32 * n_waiting > n  # then a branch on it would often be mispredicted
             for i in range(n_waiting):  # apart, so that the loop above keeps all its values in registers
-                group = waiting[i]
-                value = (<const Real*>(group.row + steps[group.node].feature * column_stride))[0]
-                detour(router, group, value, columns, first_row, found)
+                detour(router, waiting[i], columns, first_row, found)
         n_moving = 0
         for i in range(n):
             lane = lanes[i]
@@ -152,6 +147,7 @@ cdef class Router:
     def __cinit__(self, tree, features):
         cdef const int32_t[::1] first_child = tree.first_child, n_children = tree.n_children
         cdef const int32_t[::1] fallback = tree.fallback, test_start = tree.test_start
+        cdef const int32_t[::1] missing_branch = tree.missing_branches()
         cdef const int32_t[::1] feature = tree.feature, otherwise = tree.otherwise, level_start = tree.level_start
         cdef const double[::1] threshold = tree.threshold, weight = tree.weight
         cdef const double[:, ::1] value = tree.value
@@ -160,29 +156,29 @@ cdef class Router:
         cdef double mean_depth = 0
         self.tree, self.n_features, self.n_nodes = tree, len(features), len(first_child)
         self.values, self.width, self.arena = &value[0, 0], value.shape[1], Arena()
-        self.steps = <Step*>self.arena.take((self.n_nodes + 1) * sizeof(Step))
-        self.gaps = <int32_t*>self.arena.take((self.n_nodes + 1) * sizeof(int32_t))
-        self.only_compares = self.places_gaps = True
+        self.steps = <PackedNode*>self.arena.take((self.n_nodes + 1) * sizeof(PackedNode))
+        self.missing_child = <int32_t*>self.arena.take((self.n_nodes + 1) * sizeof(int32_t))
+        self.only_compares = self.places_missing = True
         self.tested = None
         with nogil:
             for i in range(self.n_nodes + 1):
                 if i == self.n_nodes or n_children[i] == 0:
-                    self.steps[i] = Step(INFINITY, 0, i)
-                    self.gaps[i] = i
+                    self.steps[i] = PackedNode(INFINITY, 0, i)
+                    self.missing_child[i] = i
                     continue
                 t = test_start[i]
-                self.steps[i] = Step(threshold[t], feature[t], first_child[i])
+                self.steps[i] = PackedNode(threshold[t], feature[t], first_child[i])
                 if level_start[t + 1] > level_start[t] or otherwise[t] != 1:
                     self.steps[i].threshold, self.only_compares = NAN, False
-                self.gaps[i] = first_child[i] + fallback[i] if test_start[i + 1] == t + 1 and fallback[i] >= 0 else -1
-                self.places_gaps &= self.gaps[i] >= 0
+                self.missing_child[i] = first_child[i] + missing_branch[i] if missing_branch[i] >= 0 else -1
+                self.places_missing &= self.missing_child[i] >= 0
                 self.blends |= fallback[i] == BLEND
                 for k in range(n_children[i]):
                     depths[first_child[i] + k] = depths[i] + 1
                 self.depth = max(self.depth, depths[i] + 1)
                 mean_depth += weight[i] / weight[0]
         self.first_round = min(self.depth, <int>min(16.0, 0.8 * mean_depth + 2)) or 1
-        if not (self.only_compares and self.places_gaps):
+        if not (self.only_compares and self.places_missing):
             self.link(features)
 
     cdef int link(self, features) except -1:
@@ -220,7 +216,7 @@ cdef class Router:
             raise ValueError(f"expected {self.n_features} columns, not {table.n_features}")
         cdef cnp.npy_intp n_rows = table.n_rows
         nodes = cnp.PyArray_EMPTY(1, &n_rows, cnp.NPY_INTP, 0)
-        cdef Py_ssize_t* found = <Py_ssize_t*>address(nodes)
+        cdef Py_ssize_t* found = <Py_ssize_t*>address(nodes, "i")
         cdef double* buffer = NULL
         cdef bint is_by_column = table.is_matrix and n_rows >= BLOCK and table.column_stride > table.columns.stride
         if is_by_column or not table.is_matrix:
@@ -305,15 +301,12 @@ cdef class Router:
         set_visit(visits, start, -1, 1)
         while i < n:
             at = visits[i].node
-            following = shortcut(self, at, cell(&columns[self.steps[at].feature], row))
-            branch = route(&self.nodes[at], columns, row) if following < 0 else NO_BRANCH
-            if branch >= 0:
-                following = self.steps[at].child + branch
+            following = next_node(self, at, columns, row)
             if following > at:
                 visits = <Visit*>buffer.reserve((n + 1) * sizeof(Visit))
                 set_visit(visits + n, following, at, visits[i].share)
                 n += 1
-            elif branch == BLEND:
+            elif self.blends and self.nodes[at].fallback == BLEND:
                 node = &self.nodes[at]
                 visits = <Visit*>buffer.reserve((n + node.n_children) * sizeof(Visit))
                 for branch in range(node.n_children):

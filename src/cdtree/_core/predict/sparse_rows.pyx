@@ -1,6 +1,6 @@
 """Sends the rows of a CSR matrix down a tree.
 
-Most cells are zero, so most rows at a node go the same way. The rows of a block that share a node move as one party,
+Most cells are zero, so most rows at a node go the same way. The rows of a block that share a node move as one row_set,
 a mask of bits, and only those that store a value in the node's column are looked at one by one.
 """
 
@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 from cdtree._core.base.hints cimport likely, unlikely
 from cdtree._core.base.memory cimport Buffer
 from cdtree._core.base.table cimport Column, Table, cell
-from cdtree._core.predict.router cimport Router, Step, shortcut
+from cdtree._core.predict.router cimport PackedNode, Router, shortcut
 
 import numpy as np
 
@@ -29,7 +29,7 @@ cdef enum:
     RUN = SPARSE_BLOCK + 8  # cells kept for a column; a power of two would crowd a few sets of the cache
 
 
-cdef struct Party:
+cdef struct RowSet:
     uint64_t rows
     int32_t node
 
@@ -84,45 +84,45 @@ cdef class SparseRows:
         return n
 
     cdef void descend(self, Router router, Py_ssize_t n, Py_ssize_t* found) noexcept nogil:
-        cdef Party parties[SPARSE_BLOCK]  # no two share a row
+        cdef RowSet row_sets[SPARSE_BLOCK]  # no two share a row
         cdef const uint64_t* stored = &self.stored[0]
-        cdef const Step* steps = router.steps
-        cdef const Step* step
+        cdef const PackedNode* steps = router.steps
+        cdef const PackedNode* step
         cdef const double* cells
-        cdef Party* party
-        cdef Party* end = parties + 1
+        cdef RowSet* row_set
+        cdef RowSet* end = row_sets + 1
         cdef uint64_t rows, apart
         cdef int32_t usual
         cdef int row
-        parties[0] = Party(~(<uint64_t>0) >> (SPARSE_BLOCK - n), 0)
-        while end > parties:
-            party = end  # the parties take a step each in turn, so that their memory loads overlap
-            while party > parties:
-                party -= 1
-                step = steps + party.node
-                if step.child == party.node:
-                    rows = party.rows
+        row_sets[0] = RowSet(~(<uint64_t>0) >> (SPARSE_BLOCK - n), 0)
+        while end > row_sets:
+            row_set = end  # the row_sets take a step each in turn, so that their memory loads overlap
+            while row_set > row_sets:
+                row_set -= 1
+                step = steps + row_set.node
+                if step.child == row_set.node:
+                    rows = row_set.rows
                     while rows:
-                        found[lowest_row(rows)] = party.node
+                        found[lowest_row(rows)] = row_set.node
                         rows &= rows - 1
                     end -= 1
-                    party[0] = end[0]
+                    row_set[0] = end[0]
                     continue
                 usual = step.child + (0 > step.threshold)
-                rows = party.rows & stored[step.feature]
+                rows = row_set.rows & stored[step.feature]
                 if likely(rows == 0):
-                    party.node = usual
+                    row_set.node = usual
                     continue
                 cells = <const double*>self.cells.data + <Py_ssize_t>self.slots[step.feature] * RUN
                 apart = 0
                 while rows:
                     row = lowest_row(rows)
-                    apart |= <uint64_t>(shortcut(router, party.node, cells[row]) != usual) << row
+                    apart |= <uint64_t>(shortcut(router, row_set.node, cells[row]) != usual) << row
                     rows &= rows - 1
-                party.node = usual
-                if apart == party.rows:
-                    party.node = 2 * step.child + 1 - usual
+                row_set.node = usual
+                if apart == row_set.rows:
+                    row_set.node = 2 * step.child + 1 - usual
                 elif apart:
-                    party.rows ^= apart
-                    end[0] = Party(apart, 2 * step.child + 1 - usual)
+                    row_set.rows ^= apart
+                    end[0] = RowSet(apart, 2 * step.child + 1 - usual)
                     end += 1

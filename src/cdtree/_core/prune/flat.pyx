@@ -22,9 +22,9 @@ def held_out_savings(Router router, Table table, const Py_ssize_t[::1] parents, 
     result has the two sums at the root. A blended row is judged share by share.
     """
     cdef double[:, ::1] savings = np.zeros((router.n_nodes + 1, 2))
-    cdef const double* loss_of = <const double*>address(losses)
-    cdef const double* weight_of = <const double*>address(weights)
-    cdef const void* targets = address(target)
+    cdef const double* loss_of = <const double*>address(losses, "f8")
+    cdef const double* weight_of = <const double*>address(weights, "f8")
+    cdef const void* targets = address(target, "f8" if losses is None else "i4")
     cdef const Py_ssize_t[::1] ends = router.find(table)
     cdef Py_ssize_t v, row, node, n_steps = 0, n_classes = 0 if losses is None else losses.shape[1]
     cdef Buffer buffer = Buffer()
@@ -96,18 +96,18 @@ def least_on_path(const int32_t[::1] first_child, const int32_t[::1] n_children,
     return least.base
 
 
-cdef struct Link:
+cdef struct WeakestLink:
     # Splits that weakest-link pruning removes in one step. Links form skew heaps, the strongest on top.
     double saving
     double n_leaves  # that they add
     int32_t left, right  # -1 for none
 
 
-cdef inline double strength(const Link* link) noexcept nogil:
+cdef inline double strength(const WeakestLink* link) noexcept nogil:
     return link.saving / link.n_leaves
 
 
-cdef int32_t meld(Link* links, int32_t a, int32_t b) noexcept nogil:
+cdef int32_t meld(WeakestLink* links, int32_t a, int32_t b) noexcept nogil:
     cdef int32_t top, rest
     cdef int32_t* slot = &top
     while a >= 0 and b >= 0:
@@ -132,13 +132,13 @@ def weakest_links(const int32_t[::1] first_child, const int32_t[::1] n_children,
     cdef double[::1] alphas = np.zeros(n)
     cdef int32_t[::1] heaps = np.full(n, -1, np.int32)
     cdef Buffer buffer = Buffer()
-    cdef Link* links = <Link*>buffer.reserve(n * sizeof(Link))
+    cdef WeakestLink* links = <WeakestLink*>buffer.reserve(n * sizeof(WeakestLink))
     cdef int32_t i, below
     with nogil:
         for i in range(<int32_t>n - 1, -1, -1):
             if n_children[i] == 0:
                 continue
-            links[i], below = Link(savings[i], n_children[i] - 1, -1, -1), -1
+            links[i], below = WeakestLink(savings[i], n_children[i] - 1, -1, -1), -1
             for child in range(first_child[i], first_child[i] + n_children[i]):
                 below = meld(links, below, heaps[child])
             while below >= 0 and strength(&links[below]) >= strength(&links[i]):

@@ -5,13 +5,13 @@ At each node it compares three estimates of error: of the subtree, of a leaf, an
 *raised* to take all the node's cases. That last needs a *trial*, a second walk that changes nothing. After a raise
 the node is walked again, and since every walk sums each node afresh, that also updates it.
 
-The subtree's own cases stay where they are in a trial, unless they have gaps: new cases change the shares in which
-those are divided. So each node also keeps the class weights of its *complete* cases, after its value in memory,
-and a trial adds to these the other children's cases and all the cases with gaps.
+The subtree's own cases stay where they are in a trial, unless they have missing values: new cases change the shares in
+which those are divided. So each node also keeps the class weights of its *complete* cases, after its value in memory,
+and a trial adds to these the other children's cases and all the cases with missing values.
 """
 
 cimport cython
-from libc.math cimport isnan, pow, sqrt
+from libc.math cimport INFINITY, isnan, pow, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
@@ -19,10 +19,10 @@ from libc.string cimport memcpy, memset
 from cdtree._core.base.cancel cimport Signal, allow_interrupt
 from cdtree._core.base.memory cimport Arena, Buffer, address
 from cdtree._core.base.nodes cimport NO_BRANCH, Node, Test, branch_of
+from cdtree._core.base.settings cimport C45_MARGIN
 from cdtree._core.base.table cimport Column, cell
 from cdtree._core.criteria.impurity cimport class_impurity
 from cdtree._core.grow.linked cimport LinkedTree, make_multiway
-from cdtree._core.sorted.problem cimport C45_MARGIN, INFINITY
 from cdtree._core.sorted.sort cimport SortedColumns
 
 from statistics import NormalDist
@@ -66,7 +66,7 @@ def collapse(LinkedTree tree):
 
 cdef struct Case:
     int32_t row
-    int32_t label  # plus the number of classes, if the row has no gaps
+    int32_t label  # plus the number of classes, if the row has no missing values
     double weight
 
 
@@ -126,8 +126,8 @@ cdef class Pruner:
 
     def prune(self, labels, weights):
         cdef Py_ssize_t i, j, n = self.columns.n_rows
-        cdef const int32_t* label = <const int32_t*>address(labels)
-        cdef const double* weight = <const double*>address(weights)
+        cdef const int32_t* label = <const int32_t*>address(labels, "i4")
+        cdef const double* weight = <const double*>address(weights, "f8")
         # A node has each row once at most.
         cdef Buffer keys = Buffer(), spare = Buffer()
         self.keys = <int32_t*>keys.reserve(n * sizeof(int32_t))
@@ -259,7 +259,7 @@ cdef class Pruner:
         return 0
 
     cdef int sort_in_two(self, Frame* frame) except -1 nogil:
-        """`sort_by_key` for the commonest test, a threshold on a column without gaps, in one pass."""
+        """`sort_by_key` for the commonest test, a threshold on a column without missing values, in one pass."""
         cdef Column column = self.columns.table.columns[frame.node.tests.feature]
         cdef double threshold = frame.node.tests.threshold, share, low = 0, high = 0
         cdef Case* cases = self.cases + frame.begin

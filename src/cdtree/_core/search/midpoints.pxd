@@ -1,12 +1,15 @@
 """Where the threshold goes between two neighbouring values a < b. A row goes left if x <= threshold."""
 
 from libc.float cimport FLT_MAX
-from libc.math cimport fabs, floor, rint
+from libc.math cimport INFINITY, fabs, floor, rint
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from cdtree._core.sorted.entries cimport SortedColumn
-from cdtree._core.sorted.problem cimport C45_MIDPOINT, CART_MIDPOINT, INFINITY, TIDY_MIDPOINT
+from cdtree._core.base.settings cimport C45_MIDPOINT, CART_MIDPOINT, TIDY_MIDPOINT
+
+# How the user's table holds a column. Small integers may be stored as float32 without being so.
+cdef enum Scale:
+    FLOAT64, FLOAT32, MICROSECONDS
 
 
 cdef inline double below(double x) noexcept nogil:
@@ -72,17 +75,17 @@ cdef inline double widen_float32(double threshold) noexcept nogil:
     return border if <float>border == low else below(border)
 
 
-cdef inline double threshold_between(const SortedColumn* column, int rule, double a, double b) noexcept nogil:
+cdef inline double threshold_between(Scale scale, int rule, double a, double b) noexcept nogil:
     """`b` is NaN for the cut that sets the missing rows apart."""
     cdef double middle = (a + b) / 2 if rule == C45_MIDPOINT else a / 2 + b / 2
     if b != b:
         return INFINITY
-    if column.is_temporal:
+    if scale == MICROSECONDS:
         return round_moment(a, b)
     if rule == CART_MIDPOINT:
         middle = below(middle if a < middle <= b else b)  # its test is x < middle
     elif not a <= middle < b:
         middle = a
-    elif rule == TIDY_MIDPOINT and not column.is_float32:
+    elif rule == TIDY_MIDPOINT and scale == FLOAT64:
         middle = tidy(middle, a, b)
-    return widen_float32(middle) if column.is_float32 else middle
+    return widen_float32(middle) if scale == FLOAT32 else middle

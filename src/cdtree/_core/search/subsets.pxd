@@ -1,8 +1,8 @@
 cimport cython
 
 from cdtree._core.base.memory cimport Arena
-from cdtree._core.sorted.entries cimport Entry, SortedColumn
-from cdtree._core.sorted.problem cimport Cut, Search
+from cdtree._core.search.histogram cimport Histogram
+from cdtree._core.search.search cimport Cut, Search
 
 
 cdef struct Ranked:
@@ -11,27 +11,27 @@ cdef struct Ranked:
 
 
 @cython.final
-cdef class Levels:
-    # The levels of one categorical column that occur at one node, in rising order.
-    cdef Py_ssize_t n
-    cdef Py_ssize_t* starts  # level i is the entries from starts[i] to starts[i + 1]
-    cdef double* stats
-    cdef char* apart  # after `best_subset`: whether each level is on the other side from the first
+cdef class Subsets:
+    cdef Histogram bins  # the caller fills it, with a bin for each level
+    cdef char* goes_right  # the result of `best_subset`, by bin. The first goes left
 
-    cdef const Entry* entries
-    cdef Entry* ranked_entries  # for absolute error
-    cdef double parent  # the score of all the levels together, plus the charge
+    cdef Py_ssize_t n_rows  # in all the bins
+    cdef double parent  # the score of all the bins together, plus the charge
+    cdef const double* costs  # for absolute error: that of both sides, by the number of rows on the left
     cdef char* trial
     cdef double* deviations
     cdef Ranked* ranking
     cdef Arena arena
 
-    # With `n_known` < `n`, the missing entries count as one more level, the last.
-    cdef void count(
-        self, Search* search, const SortedColumn* column, const Entry* entries, Py_ssize_t n_known, Py_ssize_t n
-    ) noexcept nogil
     cdef void try_multiway(self, Search* search, const double* total, double missing_weight, Cut* cut) noexcept nogil
     cdef void best_subset(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil
+
+    # The steps of `best_subset`, for a caller that ranks the bins itself: begin; fill `ranking`, sort it and try it,
+    # once or more; finish.
+    cdef void begin(self, Search* search, const double* total, Cut* cut) noexcept nogil
+    cdef void sort(self, Search* search) noexcept nogil
+    cdef void try_ranking(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil
+    cdef void finish(self, const Cut* cut) noexcept nogil
 
     cdef double try_side(self, Search* search, const double* total, Py_ssize_t n_left) noexcept nogil
     cdef Py_ssize_t shift(self, Search* search, Py_ssize_t level, bint to_left) noexcept nogil

@@ -6,13 +6,15 @@ Squared error and two-class Gini need one number, the left side's summed deviati
 gain = scale * d^2 / (left weight * right weight). `may_beat` cross-multiplies, so only a record divides.
 """
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from cdtree._core.criteria.impurity cimport row_weight, score, split_score, subtract, tally_row, weight_of, xlogx
+from cdtree._core.base.settings cimport POISSON
+from cdtree._core.criteria.impurity cimport score, split_score, subtract, weight_of, xlogx
 from cdtree._core.sorted.entries cimport Entry
-from cdtree._core.sorted.problem cimport INFINITY, POISSON, Problem, Search
+from cdtree._core.sorted.problem cimport ListSearch, Problem
+from cdtree._core.sorted.tally cimport row_weight, tally_row
 
 cdef struct TwoGini:
     char unused
@@ -73,14 +75,14 @@ cdef struct Counter:
     double bar  # the gain to beat, in the form that `may_beat` compares
 
 
-cdef inline void prepare(Kind* kind, Counter* counter, Search* search, const double* total) noexcept nogil:
+cdef inline void prepare(Kind* kind, Counter* counter, ListSearch* search, const double* total) noexcept nogil:
     cdef const Problem* problem = &search.problem
     cdef double mean
     cdef int k
     counter.total = total
-    counter.weight = weight_of(problem, total)
-    counter.residuals = search.residuals + 2 * (total != search.total)
-    counter.class_totals = search.class_totals + problem.n_classes * (total != search.total)
+    counter.weight = weight_of(&problem.criterion, total)
+    counter.residuals = search.residuals + 2 * (total != search.node.total)
+    counter.class_totals = search.class_totals + problem.criterion.n_classes * (total != search.node.total)
     if Kind is Squares or Kind is SquaresWeighted:
         counter.scale = counter.weight
         counter.drift = total[1] / counter.weight
@@ -89,28 +91,30 @@ cdef inline void prepare(Kind* kind, Counter* counter, Search* search, const dou
         counter.residuals[0] = -total[1] / counter.weight
         counter.residuals[1] = total[0] / counter.weight
     elif Kind is Absolute:
-        counter.parent = search.impurity
+        counter.parent = search.node.impurity
     elif Kind is AnyTargets:
-        counter.parent, counter.inverse_shares = score(problem, total), search.inverse_shares
-        for k in range(problem.n_outputs):
+        counter.parent, counter.inverse_shares = score(&problem.criterion, total), search.inverse_shares
+        for k in range(problem.criterion.n_outputs):
             counter.inverse_shares[k] = total[1 + k] / counter.weight
-            mean = problem.means[k] + counter.inverse_shares[k] if problem.loss == POISSON else 1
-            counter.inverse_shares[problem.n_outputs + k] = counter.weight / mean if mean > 0 else 0
+            mean = problem.criterion.means[k] + counter.inverse_shares[k] if problem.criterion.loss == POISSON else 1
+            counter.inverse_shares[problem.criterion.n_outputs + k] = counter.weight / mean if mean > 0 else 0
     else:
-        counter.parent = score(problem, total)
+        counter.parent = score(&problem.criterion, total)
         if Kind is ManyWeighted:
-            counter.total_terms = search.total_terms + (problem.n_classes + 1) * (total != search.total)
-            counter.total_terms[problem.n_classes] = 0
-            for k in range(problem.n_classes):
-                counter.total_terms[k] = xlogx(problem, total[k]) if problem.entropy else total[k] * total[k]
-                counter.total_terms[problem.n_classes] += counter.total_terms[k]
+            counter.total_terms = search.total_terms + (problem.criterion.n_classes + 1) * (total != search.node.total)
+            counter.total_terms[problem.criterion.n_classes] = 0
+            for k in range(problem.criterion.n_classes):
+                counter.total_terms[k] = (
+                    xlogx(&problem.criterion, total[k]) if problem.criterion.entropy else total[k] * total[k]
+                )
+                counter.total_terms[problem.criterion.n_classes] += counter.total_terms[k]
         if Kind is AnyClasses or Kind is ManyWeighted:
-            counter.inverse_shares = search.inverse_shares + problem.n_classes * (total != search.total)
-            for k in range(problem.n_classes):
+            counter.inverse_shares = search.inverse_shares + problem.criterion.n_classes * (total != search.node.total)
+            for k in range(problem.criterion.n_classes):
                 counter.inverse_shares[k] = counter.weight / total[k] if total[k] > 0 else 0
         else:
             counter.total_squares = 0
-            for k in range(problem.n_classes):
+            for k in range(problem.criterion.n_classes):
                 counter.class_totals[k] = <int32_t>total[k]
                 counter.total_squares += <int64_t>total[k] * <int64_t>total[k]
 
@@ -122,11 +126,11 @@ cdef inline double deviation_of(Kind* kind, const Counter* counter, const double
         return left[0] * counter.residuals[0] + left[1] * counter.residuals[1]
 
 
-cdef inline void move_weight(Counter* counter, Search* search, Py_ssize_t label, double weight) noexcept nogil:
-    cdef double term, left = search.left[label], right = counter.total[label] - left
-    search.left[label] = left + weight
-    if search.problem.entropy:
-        term = xlogx(&search.problem, left + weight) + xlogx(&search.problem, right - weight)
+cdef inline void move_weight(Counter* counter, ListSearch* search, Py_ssize_t label, double weight) noexcept nogil:
+    cdef double term, left = search.node.left[label], right = counter.total[label] - left
+    search.node.left[label] = left + weight
+    if search.problem.criterion.entropy:
+        term = xlogx(search.node.criterion, left + weight) + xlogx(search.node.criterion, right - weight)
         counter.logs += term - search.terms[label]
         search.terms[label] = term
     else:
@@ -135,7 +139,7 @@ cdef inline void move_weight(Counter* counter, Search* search, Py_ssize_t label,
 
 
 cdef inline void start(
-    Kind* kind, Counter* counter, Search* search, const double* left, Py_ssize_t n_left
+    Kind* kind, Counter* counter, ListSearch* search, const double* left, Py_ssize_t n_left
 ) noexcept nogil:
     """Begin with the `n_left` rows that `left` sums up on the left side."""
     cdef const Problem* problem = &search.problem
@@ -151,23 +155,23 @@ cdef inline void start(
     elif Kind is Absolute:
         counter.left_weight, counter.n_left = 0, n_left
     elif Kind is ManyWeighted:
-        memset(search.left, 0, problem.n_classes * sizeof(double))
-        if problem.entropy:
-            memcpy(search.terms, counter.total_terms, problem.n_classes * sizeof(double))
+        memset(search.node.left, 0, problem.criterion.n_classes * sizeof(double))
+        if problem.criterion.entropy:
+            memcpy(search.terms, counter.total_terms, problem.criterion.n_classes * sizeof(double))
         counter.left_weight = counter.squares[0] = 0
-        counter.logs = counter.squares[1] = counter.total_terms[problem.n_classes]
-        for k in range(problem.n_classes if n_left else 0):
+        counter.logs = counter.squares[1] = counter.total_terms[problem.criterion.n_classes]
+        for k in range(problem.criterion.n_classes if n_left else 0):
             if left[k] > 0:
                 counter.left_weight += left[k]
                 move_weight(counter, search, k, left[k])
     elif Kind is AnyClasses or Kind is AnyTargets:
-        counter.left_weight = weight_of(problem, left)
-        for k in range(problem.n_stats):
-            search.left[k] = left[k]
+        counter.left_weight = weight_of(&problem.criterion, left)
+        for k in range(problem.criterion.n_stats):
+            search.node.left[k] = left[k]
     else:
         counter.n_left = counter.left_squares = counter.cross = 0
         counter.logs = 0
-        for k in range(problem.n_classes):
+        for k in range(problem.criterion.n_classes):
             count = <int64_t>left[k]
             counts[k] = <int32_t>count
             counter.n_left += count
@@ -175,16 +179,19 @@ cdef inline void start(
                 counter.left_squares += count * count
                 counter.cross += count * counter.class_totals[k]
             else:
-                counter.logs += problem.xlogx[count] + problem.xlogx[counter.class_totals[k] - count]
+                counter.logs += (
+                    problem.criterion.xlogx[count] + problem.criterion.xlogx[counter.class_totals[k] - count]
+                )
         counter.left_weight = counter.n_left
 
 
-cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry) noexcept nogil:
+cdef inline void move(Kind* kind, Counter* counter, ListSearch* search, Entry entry) noexcept nogil:
     cdef const Problem* problem = &search.problem
     cdef uint32_t row = entry & problem.layout.row_mask
     cdef double weight = 1
     cdef Py_ssize_t label
     cdef int64_t left, right
+    cdef const double* table
     if Kind is TwoGiniWeighted or Kind is SquaresWeighted or Kind is ManyWeighted:
         weight = problem.weights[row]
     elif Kind is AnyClasses or Kind is AnyTargets:
@@ -192,11 +199,11 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
     counter.left_weight += weight
 
     if Kind is Squares or Kind is SquaresWeighted:
-        counter.deviation += weight * (problem.targets[row] - search.mean - counter.drift)
+        counter.deviation += weight * (problem.targets[row] - search.node.mean - counter.drift)
     elif Kind is TwoGini or Kind is TwoGiniWeighted:
         counter.deviation += weight * counter.residuals[entry >> 31]
     elif Kind is AnyClasses or Kind is AnyTargets:
-        tally_row(problem, entry, weight, search.left)
+        tally_row(problem, entry, weight, search.node.left)
     elif Kind is ManyWeighted:
         move_weight(counter, search, entry >> problem.layout.label_shift, weight)
     elif Kind is Absolute:
@@ -211,9 +218,8 @@ cdef inline void move(Kind* kind, Counter* counter, Search* search, Entry entry)
         else:
             right = counter.class_totals[label] - left
             counter.n_left += 1
-            counter.logs += (
-                (problem.xlogx[left + 1] - problem.xlogx[left]) - (problem.xlogx[right] - problem.xlogx[right - 1])
-            )
+            table = problem.criterion.xlogx
+            counter.logs += (table[left + 1] - table[left]) - (table[right] - table[right - 1])
 
 
 cdef inline void set_floor(Kind* kind, Counter* counter, double floor) noexcept nogil:
@@ -231,66 +237,68 @@ cdef inline double right_squares(const Counter* counter) noexcept nogil:
     return counter.total_squares - 2 * counter.cross + counter.left_squares
 
 
-cdef inline double gain(Kind* kind, const Counter* counter, Search* search) noexcept nogil:
+cdef inline double gain(Kind* kind, const Counter* counter, ListSearch* search) noexcept nogil:
     cdef const Problem* problem = &search.problem
     cdef double left = counter.left_weight, right = counter.weight - left
     if Kind is ManyGini:
         return counter.left_squares / left + right_squares(counter) / right - counter.parent
     elif Kind is ManyEntropy:
         return (
-            counter.logs - problem.xlogx[counter.n_left]
-            - problem.xlogx[<int64_t>counter.weight - counter.n_left] - counter.parent
+            counter.logs - problem.criterion.xlogx[counter.n_left]
+            - problem.criterion.xlogx[<int64_t>counter.weight - counter.n_left] - counter.parent
         )
     elif Kind is AnyClasses or Kind is AnyTargets or Kind is ManyWeighted:
-        return split_score(problem, search.left, counter.total, search.right) - counter.parent
+        return split_score(&problem.criterion, search.node.left, counter.total, search.node.right) - counter.parent
     elif Kind is Absolute:
         return counter.parent - search.medians.costs[counter.n_left]
     else:
         return counter.scale * counter.deviation * counter.deviation / (left * right) if right > 0 else 0
 
 
-cdef inline double class_factor(const Counter* counter, Search* search, int k) noexcept nogil:
+cdef inline double class_factor(const Counter* counter, ListSearch* search, int k) noexcept nogil:
     """Turns Gini's gain into Pearson's chi-squared, which is never less than entropy's and needs no logarithm."""
-    return counter.inverse_shares[k] if search.problem.entropy else 1
+    return counter.inverse_shares[k] if search.problem.criterion.entropy else 1
 
 
-cdef inline double spread(const Counter* counter, Search* search, const double* left, double weight) noexcept nogil:
+cdef inline double spread(const Counter* counter, ListSearch* search, const double* left, double weight) noexcept nogil:
     """An upper bound on the gain, times the weights of the two sides and of the whole."""
     cdef double deviation, total = 0
     cdef int k
-    for k in range(search.problem.n_classes):
+    for k in range(search.problem.criterion.n_classes):
         deviation = left[k] * counter.weight - weight * counter.total[k]
         total += deviation * deviation * class_factor(counter, search, k)
     return total
 
 
-cdef inline bint may_beat(Kind* kind, const Counter* counter, Search* search) noexcept nogil:
+cdef inline bint may_beat(Kind* kind, const Counter* counter, ListSearch* search) noexcept nogil:
     """False only if the gain here is no more than the floor."""
     cdef double left = counter.left_weight, right = counter.weight - left, deviation, squares = 0
-    cdef int k, m = search.problem.n_outputs
+    cdef int k, m = search.problem.criterion.n_outputs
     if Kind is ManyGini:
         return counter.left_squares * right + right_squares(counter) * left > counter.bar * left * right
     elif Kind is ManyEntropy or Kind is Absolute:
         return gain(kind, counter, search) > counter.bar
     elif Kind is AnyTargets:  # Poisson's gain, like entropy's, never passes chi-squared
         for k in range(m):
-            deviation = search.left[1 + k] - counter.inverse_shares[k] * left
+            deviation = search.node.left[1 + k] - counter.inverse_shares[k] * left
             squares += deviation * deviation * counter.inverse_shares[m + k]
         return squares >= counter.bar * left * right
     elif Kind is ManyWeighted:
-        if search.problem.entropy:
-            return counter.logs - xlogx(&search.problem, left) - xlogx(&search.problem, right) >= counter.bar
+        if search.problem.criterion.entropy:
+            return (
+                counter.logs - xlogx(search.node.criterion, left) - xlogx(search.node.criterion, right) >= counter.bar
+            )
         squares = counter.squares[1] + 1e-12 * counter.weight * counter.weight
         return counter.squares[0] * right + squares * left >= counter.bar * left * right
     elif Kind is AnyClasses:
-        return spread(counter, search, search.left, left) >= counter.bar * left * right * counter.weight
+        return spread(counter, search, search.node.left, left) >= counter.bar * left * right * counter.weight
     else:
         return counter.deviation * counter.deviation > counter.bar * left * right
 
 
-cdef inline bint is_monotonic(Kind* kind, const Counter* counter, Search* search, int direction) noexcept nogil:
+cdef inline bint is_monotonic(Kind* kind, const Counter* counter, ListSearch* search, int direction) noexcept nogil:
     """Whether the two sides' predictions are in order, and within the node's bounds."""
-    cdef double weight = counter.left_weight, centre = search.mean, ones, left, right
+    cdef double weight = counter.left_weight, centre = search.node.mean, ones, left, right
     if Kind is Absolute:
         left, right = search.medians.sides[0][counter.n_left], search.medians.sides[1][counter.n_left]
     else:
@@ -299,12 +307,13 @@ cdef inline bint is_monotonic(Kind* kind, const Counter* counter, Search* search
         elif Kind is ManyGini or Kind is ManyEntropy:
             ones = search.counts[1]
         else:
-            ones = search.left[1]
+            ones = search.node.left[1]
         left, right = ones / weight, (counter.total[1] - ones) / (counter.weight - weight)
     cdef double margin = 1e-10 * (fabs(left) + fabs(right)) + 1e-15 * fabs(centre)
     return (
         (left - right) * direction <= margin
-        and min(left, right) >= search.lowest - centre - margin and max(left, right) <= search.highest - centre + margin
+        and min(left, right) >= search.node.lowest - centre - margin
+        and max(left, right) <= search.node.highest - centre + margin
     )
 
 
@@ -318,7 +327,7 @@ cdef struct Edge:
 
 
 cdef inline void measure_edge(
-    Kind* kind, const Counter* counter, Search* search, const double* left, double floor, Edge* edge
+    Kind* kind, const Counter* counter, ListSearch* search, const double* left, double floor, Edge* edge
 ) noexcept nogil:
     cdef const Problem* problem = &search.problem
     edge.left = left
@@ -327,16 +336,16 @@ cdef inline void measure_edge(
     elif Kind is TwoGini or Kind is TwoGiniWeighted:
         edge.left_weight = left[0] + left[1]
     else:
-        edge.left_weight = weight_of(problem, left)
+        edge.left_weight = weight_of(&problem.criterion, left)
     cdef double product = edge.left_weight * (counter.weight - edge.left_weight)
 
     if Kind is ManyEntropy:
-        edge.gain = split_score(problem, left, counter.total, search.right) - counter.parent
+        edge.gain = split_score(&problem.criterion, left, counter.total, search.node.right) - counter.parent
     elif Kind is ManyGini or Kind is AnyClasses or Kind is ManyWeighted:
         edge.factor = counter.weight / product if product > 0 else INFINITY
         edge.gain = spread(counter, search, left, edge.left_weight) / (product * counter.weight) if product > 0 else 0
         if edge.gain > floor:
-            edge.gain = split_score(problem, left, counter.total, search.right) - counter.parent
+            edge.gain = split_score(&problem.criterion, left, counter.total, search.node.right) - counter.parent
     else:
         edge.deviation = deviation_of(kind, counter, left)
         edge.factor = counter.scale / product if product > 0 else INFINITY
@@ -344,7 +353,7 @@ cdef inline void measure_edge(
 
 
 cdef inline double bound(
-    Kind* kind, const Counter* counter, Search* search, const Edge* a, const Edge* b, double floor
+    Kind* kind, const Counter* counter, ListSearch* search, const Edge* a, const Edge* b, double floor
 ) noexcept nogil:
     """No cut between two edges gains more than this. NaN, like infinity, says nothing.
 
@@ -356,13 +365,13 @@ cdef inline double bound(
     if Kind is ManyEntropy:
         return entropy_bound(counter, search, a, b)
     elif Kind is ManyGini or Kind is AnyClasses or Kind is ManyWeighted:
-        for k in range(search.problem.n_classes):
+        for k in range(search.problem.criterion.n_classes):
             share = counter.total[k] * (1 / counter.weight)
             travel = (b.left[k] - a.left[k]) * (1 - 2 * share) + added * share
             peak = fabs(a.left[k] + b.left[k] - (a.left_weight + b.left_weight) * share) + travel
             total += peak * peak * class_factor(counter, search, k)
         total *= 0.25 * max(a.factor, b.factor)
-        return entropy_bound(counter, search, a, b) if search.problem.entropy and not total < floor else total
+        return entropy_bound(counter, search, a, b) if search.problem.criterion.entropy and not total < floor else total
     else:
         if Kind is Squares or Kind is SquaresWeighted:
             travel = b.left[2] - a.left[2] + fabs(counter.drift) * added
@@ -372,16 +381,18 @@ cdef inline double bound(
         return 0.25 * peak * peak * max(a.factor, b.factor)
 
 
-cdef inline double entropy_bound(const Counter* counter, Search* search, const Edge* a, const Edge* b) noexcept nogil:
+cdef inline double entropy_bound(
+    const Counter* counter, ListSearch* search, const Edge* a, const Edge* b
+) noexcept nogil:
     """Gain is convex in the left side's class weights, so with two classes it peaks at a corner. With more,
     impurity only grows as a side takes in rows."""
     cdef const Problem* problem = &search.problem
     cdef double corner[2]
-    if problem.n_classes != 2:
-        subtract(problem, counter.total, b.left, search.right)
-        return score(problem, a.left) + score(problem, search.right) - counter.parent
+    if problem.criterion.n_classes != 2:
+        subtract(&problem.criterion, counter.total, b.left, search.node.right)
+        return score(&problem.criterion, a.left) + score(&problem.criterion, search.node.right) - counter.parent
     corner[0], corner[1] = a.left[0], b.left[1]
-    cdef double peak = split_score(problem, corner, counter.total, search.right)
+    cdef double peak = split_score(&problem.criterion, corner, counter.total, search.node.right)
     corner[0], corner[1] = b.left[0], a.left[1]
-    peak = max(peak, split_score(problem, corner, counter.total, search.right))
+    peak = max(peak, split_score(&problem.criterion, corner, counter.total, search.node.right))
     return max(peak - counter.parent, a.gain, b.gain)

@@ -13,6 +13,7 @@ from libc.stdint cimport int32_t, uint32_t
 
 from cdtree._core.base.hints cimport unlikely
 from cdtree._core.base.table cimport Column, cell
+from cdtree._core.search.midpoints cimport Scale
 
 ctypedef uint32_t Entry
 
@@ -38,8 +39,7 @@ cdef struct SortedColumn:
     int32_t n_levels  # declared levels; 0 for a numeric column
     int32_t n_distinct
     bint is_categorical
-    bint is_float32  # in the user's table; small integers may be stored as float32 without being so
-    bint is_temporal
+    Scale scale
     bint has_missing
     bint has_ties
     bint tags_wrap  # equal tags do not prove equal values

@@ -27,7 +27,7 @@ cdef class Gatherer:
     cdef Entry* entries
 
     # The result of `collect`: the node's entries other than zeros. Each of the two tails starts at the value furthest
-    # from zero, and is followed by the column's `zero`. Gaps come first in the second.
+    # from zero, and is followed by the column's `zero`. Missing values come first in the second.
     cdef Entry* tails[2]
     cdef Py_ssize_t n_tail[2]
 

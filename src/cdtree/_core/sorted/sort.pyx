@@ -15,9 +15,11 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from cdtree._core.base.float_keys cimport MISSING_KEY, long_key, short_key
 from cdtree._core.base.memory cimport Arena, address
 from cdtree._core.base.radix cimport Item, bit_length, key_of, sort_items
 from cdtree._core.base.table cimport Column, Table, cell
+from cdtree._core.search.midpoints cimport FLOAT32, FLOAT64, MICROSECONDS
 from cdtree._core.sorted.entries cimport Entry, Layout, SortedColumn, value_of
 from cdtree._core.sorted.partition cimport SLACK, filter_lists, keep_items, mark_all
 
@@ -25,26 +27,8 @@ import numpy as np
 
 MAX_ROWS = 1 << 30  # leaves an entry one bit for a label and one for a tag
 
-cdef extern from *:
-    const uint32_t MISSING_KEY "0xFFFFFFFFu"
-
 cdef enum:
     LOAD_BLOCK = 256  # rows of a row-major table that stay in cache while each column is read
-
-
-cdef inline uint32_t short_key(float value) noexcept nogil:
-    cdef uint32_t bits
-    value += <float>0  # -0.0 becomes 0.0
-    memcpy(&bits, &value, 4)
-    bits ^= <uint32_t>(<int32_t>bits >> 31) | 0x80000000U
-    return bits | -<uint32_t>(value != value)
-
-
-cdef inline uint64_t long_key(double value) noexcept nogil:
-    cdef uint64_t bits
-    value += 0.0
-    memcpy(&bits, &value, 8)
-    return bits ^ (<uint64_t>(<int64_t>bits >> 63) | 0x8000000000000000ULL)
 
 
 cdef inline bint is_rounded(double value) noexcept nogil:
@@ -193,7 +177,7 @@ cdef class SortedColumns:
         # NumPy asks for huge pages, which makes first touching a large block several times cheaper.
         self.storage = np.empty((self.n_lists + 1) * n_rows + SLACK, np.uint32)
         self.item_storage = None if self.source is None else np.empty(n_items + 1, np.uint64)
-        self.lists, self.items = <Entry*>address(self.storage), <Item*>address(self.item_storage)
+        self.lists, self.items = <Entry*>address(self.storage, "u4"), <Item*>address(self.item_storage, "u8")
         self.n_rows, self.n_items = n_rows, n_items
         return 0
 
@@ -205,7 +189,7 @@ cdef class SortedColumns:
         cdef bint is_sparse = hasattr(encoded, "indptr")
         cdef Table table = Table([encoded.data] if is_sparse else encoded)
         cdef Py_ssize_t i, n = encoded.shape[0] if is_sparse else table.n_rows
-        cdef const int32_t* label = <const int32_t*>address(labels)
+        cdef const int32_t* label = <const int32_t*>address(labels, "i4")
         cdef int row_bits = bit_length(n - 1), label_bits = bit_length(max(n_classes, 2) - 1)
         if not 0 < n <= MAX_ROWS:
             raise ValueError(f"X has {n:,} rows; the limit is {MAX_ROWS:,}")
@@ -218,8 +202,8 @@ cdef class SortedColumns:
         self.table, self.n_table_rows, self.n_features = table, n, len(features)
         self.n_lists = self.n_features if has_lists and not is_sparse else 0
         self.source = (encoded.indices, encoded.indptr.astype(np.int64)) if is_sparse else None
-        cdef const int32_t* stored = <const int32_t*>address(self.source[0] if is_sparse else None)
-        cdef const int64_t* starts = <const int64_t*>address(self.source[1] if is_sparse else None)
+        cdef const int32_t* stored = <const int32_t*>address(self.source[0] if is_sparse else None, "i4")
+        cdef const int64_t* starts = <const int64_t*>address(self.source[1] if is_sparse else None, "i8")
         self.arena = Arena()
         self.columns = <SortedColumn*>self.arena.take(self.n_features * sizeof(SortedColumn))
         memset(self.columns, 0, self.n_features * sizeof(SortedColumn))
@@ -232,8 +216,8 @@ cdef class SortedColumns:
                 column[0] = alike[0]
             else:
                 alike, kind = column, feature.kind
-                column.is_categorical, column.is_temporal = feature.is_categorical, feature.is_temporal
-                column.is_float32 = kind == "float32"
+                column.is_categorical = feature.is_categorical
+                column.scale = MICROSECONDS if feature.is_temporal else FLOAT32 if kind == "float32" else FLOAT64
             column.values, column.layout = table.columns[0 if is_sparse else i], self.layout
             column.n_levels = column.n_distinct = len((<tuple>feature)[2])
             if is_sparse:
@@ -260,7 +244,7 @@ cdef class SortedColumns:
     def sort(self, Py_ssize_t start, Py_ssize_t stop, scratch):
         """Sort a range of columns. `scratch` is a uint64 array of 3 * (rows + 1)."""
         cdef Py_ssize_t j, n = self.n_rows
-        cdef Item* items = <Item*>address(scratch)
+        cdef Item* items = <Item*>address(scratch, "u8")
         cdef const Entry* rows = self.lists + self.n_lists * n
         cdef SortedColumn* column
         with nogil:
@@ -281,9 +265,9 @@ cdef class SortedColumns:
 
         rows = np.ascontiguousarray(rows, np.uint32)
         scratch = np.zeros(self.n_rows + self.n_table_rows // 32 + 1, np.uint32)
-        cdef Entry* spill = <Entry*>address(scratch)
+        cdef Entry* spill = <Entry*>address(scratch, "u4")
         cdef uint32_t* marks = spill + self.n_rows
-        cdef const Entry* left_out = <const Entry*>address(rows)
+        cdef const Entry* left_out = <const Entry*>address(rows, "u4")
         with nogil:
             mark_all(marks, left_out, self.n_rows - copy.n_rows, self.layout.row_mask)
             filter_lists(

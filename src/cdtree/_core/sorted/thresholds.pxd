@@ -8,14 +8,18 @@ blocks' edges raise the floor, and only the blocks whose upper bound reaches it 
 be chosen is skipped, so the result is that of the plain scan.
 """
 
+from libc.math cimport INFINITY
+
 from cdtree._core.base.hints cimport prefetch, unlikely
-from cdtree._core.criteria.impurity cimport add, clear, row_weight, subtract, tally, tally_targets, tally_two
+from cdtree._core.criteria.impurity cimport add, clear, subtract
+from cdtree._core.search.search cimport Cut, offer
 from cdtree._core.sorted.counters cimport (
     Absolute, AnyClasses, AnyTargets, Counter, Edge, Kind, ManyWeighted, Squares, SquaresWeighted, TwoGini, bound, gain,
     is_monotonic, may_beat, measure_edge, move, set_floor, start,
 )
 from cdtree._core.sorted.entries cimport Entry, SortedColumn, differ
-from cdtree._core.sorted.problem cimport INFINITY, Cut, Problem, Search, offer
+from cdtree._core.sorted.problem cimport ListSearch, Problem
+from cdtree._core.sorted.tally cimport row_weight, tally, tally_targets, tally_two
 
 cdef enum:
     MIN_BLOCK = 16
@@ -36,9 +40,12 @@ cdef struct Scan:
 cdef inline Py_ssize_t block_size(const Problem* problem, Py_ssize_t n) noexcept nogil:
     """Near sqrt(n) / 2: a bound's slack grows with the block, and the noise in a gain with sqrt(n)."""
     cdef Py_ssize_t block = MIN_BLOCK
-    while block < 2 * problem.n_classes or (block < 512 and 8 * block * block < n):
+    while block < 2 * problem.criterion.n_classes or (block < 512 and 8 * block * block < n):
         block *= 2
-    return block if n >= MIN_BLOCKS * block and (problem.n_classes or problem.is_plain_regression) else 0
+    return (
+        block if n >= MIN_BLOCKS * block and (problem.criterion.n_classes or problem.criterion.is_plain_regression)
+        else 0
+    )
 
 
 cdef inline void narrow_by_weight(
@@ -74,7 +81,7 @@ cdef inline Py_ssize_t count_cuts(const Scan* scan) noexcept nogil:
 
 
 cdef inline void scan_entries(
-    Kind* kind, const Counter* prepared, Search* search, const Scan* scan, Py_ssize_t begin, Py_ssize_t end,
+    Kind* kind, const Counter* prepared, ListSearch* search, const Scan* scan, Py_ssize_t begin, Py_ssize_t end,
     const double* left, Cut* cut,
 ) noexcept nogil:
     """Try the cuts after entries `begin` to `end - 1`. `left` sums up what is on the left before them."""
@@ -84,7 +91,7 @@ cdef inline void scan_entries(
     cdef Entry tags = column.layout.tag_mask
     cdef Entry wraps = column.tags_wrap
     cdef Py_ssize_t i
-    start(kind, &counter, search, left, begin + (search.n - scan.n if scan.missing_left else 0))
+    start(kind, &counter, search, left, begin + (search.node.n - scan.n if scan.missing_left else 0))
     set_floor(kind, &counter, cut.floor)
     for i in range(begin, end):
         move(kind, &counter, search, entries[i])
@@ -98,12 +105,12 @@ cdef inline void scan_entries(
                 set_floor(kind, &counter, cut.floor)
 
 
-cdef inline void sum_blocks(Kind* kind, Search* search, Scan* scan) noexcept nogil:
+cdef inline void sum_blocks(Kind* kind, ListSearch* search, Scan* scan) noexcept nogil:
     """Choose the block size, and fill `search.prefix`."""
     cdef const Problem* problem = &search.problem
     cdef double* stats = search.prefix
     cdef Py_ssize_t i, size, begin = 0
-    clear(problem, stats)
+    clear(&problem.criterion, stats)
     scan.block = block_size(problem, scan.n)
     while scan.block and begin < scan.n:
         size = min(scan.block, scan.n - begin)
@@ -112,26 +119,26 @@ cdef inline void sum_blocks(Kind* kind, Search* search, Scan* scan) noexcept nog
         if Kind is TwoGini:
             tally_two(scan.entries + begin, size, stats, stats + 2)
         elif Kind is Squares or Kind is SquaresWeighted:
-            tally_targets(problem, search.mean, scan.entries + begin, size, stats, stats + 3)
+            tally_targets(problem, search.node.mean, scan.entries + begin, size, stats, stats + 3)
         else:
-            tally(problem, search.mean, scan.entries + begin, size, stats, stats + problem.n_stats)
-        stats += problem.n_stats
+            tally(problem, search.node.mean, scan.entries + begin, size, stats, stats + problem.criterion.n_stats)
+        stats += problem.criterion.n_stats
         begin += size
 
 
-cdef inline void put_missing_left(Search* search, Scan* scan) noexcept nogil:
+cdef inline void put_missing_left(ListSearch* search, Scan* scan) noexcept nogil:
     cdef Py_ssize_t b, n_edges = (scan.n + scan.block - 1) // scan.block + 1 if scan.block else 1
     cdef double* stats
     for b in range(n_edges):
-        stats = search.prefix + b * search.problem.n_stats
-        add(&search.problem, stats, search.missing, stats)
+        stats = search.prefix + b * search.problem.criterion.n_stats
+        add(search.node.criterion, stats, search.node.missing, stats)
     scan.missing_left = True
 
 
 cdef inline void scan_blocks(
-    Kind* kind, const Counter* counter, Search* search, const Scan* scan, Cut* cut
+    Kind* kind, const Counter* counter, ListSearch* search, const Scan* scan, Cut* cut
 ) noexcept nogil:
-    cdef Py_ssize_t n_stats = search.problem.n_stats, block = scan.block
+    cdef Py_ssize_t n_stats = search.problem.criterion.n_stats, block = scan.block
     cdef Py_ssize_t b, begin, end, low = (scan.first - 1) // block, high = (scan.last - 1) // block + 1
     cdef const Entry* entries = scan.entries
     cdef double reached = cut.floor
@@ -151,10 +158,10 @@ cdef inline void scan_blocks(
         if after.gain > reached and end <= scan.last and not scan.direction:
             reached = after.gain if differ(scan.column, entries[end - 1], entries[end]) else reached
     if not cut.first_only:
-        cut.floor = max(cut.floor, reached - 2 * search.tolerance)
+        cut.floor = max(cut.floor, reached - 2 * search.node.tolerance)
 
     for b in range(low, high):
-        if search.bounds[b] + search.tolerance < cut.floor:
+        if search.bounds[b] + search.node.tolerance < cut.floor:
             continue
         begin = b * block
         end = min(begin + block, scan.last)
@@ -163,7 +170,7 @@ cdef inline void scan_blocks(
 
 
 cdef inline void scan_cuts(
-    Kind* kind, const Counter* counter, Search* search, const Scan* scan, Cut* cut
+    Kind* kind, const Counter* counter, ListSearch* search, const Scan* scan, Cut* cut
 ) noexcept nogil:
     """Offer every legal cut, by rising position. `sum_blocks` has been called."""
     if scan.first > scan.last:
@@ -176,11 +183,11 @@ cdef inline void scan_cuts(
 
 
 cdef inline void try_cut(
-    Kind* kind, const Counter* prepared, Search* search, const Scan* scan, Py_ssize_t position, Cut* cut
+    Kind* kind, const Counter* prepared, ListSearch* search, const Scan* scan, Py_ssize_t position, Cut* cut
 ) noexcept nogil:
     """Offer one cut between different values, if the limits allow it."""
     cdef const Problem* problem = &search.problem
-    cdef const double* before = search.missing if scan.missing_left else search.nothing
+    cdef const double* before = search.node.missing if scan.missing_left else search.node.nothing
     cdef Entry row_mask = problem.layout.row_mask
     cdef Counter counter = prepared[0]
     cdef double total = 0
@@ -189,14 +196,14 @@ cdef inline void try_cut(
         return
     if Kind is Squares and scan.n <= MIN_BLOCK:  # a loop over them all costs less than one of unforeseen length
         for i in range(scan.n):
-            total += (problem.targets[scan.entries[i] & row_mask] - search.mean) * <int>(i < position)
+            total += (problem.targets[scan.entries[i] & row_mask] - search.node.mean) * <int>(i < position)
         search.prefix[0], search.prefix[1] = before[0] + position, before[1] + total
-    elif Kind is not Absolute and scan.n == search.n and 2 * position > scan.n and problem.weights == NULL:
-        tally(problem, search.mean, scan.entries + position, scan.n - position, before, search.prefix)
-        subtract(problem, search.total, search.prefix, search.prefix)
+    elif Kind is not Absolute and scan.n == search.node.n and 2 * position > scan.n and problem.weights == NULL:
+        tally(problem, search.node.mean, scan.entries + position, scan.n - position, before, search.prefix)
+        subtract(&problem.criterion, search.node.total, search.prefix, search.prefix)
     elif Kind is not Absolute:
-        tally(problem, search.mean, scan.entries, position, before, search.prefix)
-    start(kind, &counter, search, search.prefix, position + (search.n - scan.n if scan.missing_left else 0))
+        tally(problem, search.node.mean, scan.entries, position, before, search.prefix)
+    start(kind, &counter, search, search.prefix, position + (search.node.n - scan.n if scan.missing_left else 0))
     if not scan.direction or is_monotonic(kind, &counter, search, scan.direction):
         if offer(cut, gain(kind, &counter, search)):
             cut.position, cut.missing_left = position, scan.missing_left

@@ -165,7 +165,7 @@ cdef inline int64_t clock(int64_t hour, int64_t minute, int64_t second, int64_t 
 
 
 cpdef object as_level(object value, str name):
-    """The plain str, int, float or bool that stands for a category, or None for a gap.
+    """The plain str, int, float or bool that stands for a category, or None for a missing value.
 
     Equal values get one level whatever their type: 1.0 is 1, and midnight is its date.
     """
@@ -210,7 +210,7 @@ cdef class Encoder:
         self.spellings = spellings
         self.kind = feature.kind
         if feature.is_categorical:
-            self.codes = {level: float(code) for code, level in enumerate(feature.levels)}
+            self.codes = {level: float(code) for level, code in feature.codes().items()}
             self.cache_texts()
         else:
             self.numeric = self.kind not in EXPECTED
@@ -347,7 +347,7 @@ def is_plain_matrix(X, Py_ssize_t width):
 
 
 def survey_objects(cnp.ndarray values not None):
-    """Maps each sort of value in an array of objects, gaps aside, to the first value of that sort."""
+    """Maps each sort of value in an array of objects, missing values aside, to the first value of that sort."""
     cdef dict found = {}
     cdef int sort, seen = 1 << MISSING
     cdef Py_ssize_t i
@@ -362,21 +362,21 @@ def survey_objects(cnp.ndarray values not None):
 
 
 def survey_floats(const cython.floating[:] values):
-    """One of "empty" (gaps alone), "whole", "whole with gaps" and "real"."""
-    cdef bint gaps = False, known = False, real = False
+    """One of "empty" (missing values alone), "whole", "whole with missing" and "real"."""
+    cdef bint has_missing = False, known = False, real = False
     cdef double value
     cdef Py_ssize_t i
     with nogil:
         for i in range(values.shape[0]):
             value = values[i]
             if isnan(value):
-                gaps = True
+                has_missing = True
             elif fabs(value) <= EXACT_INTEGERS and value == <double><int64_t>value:
                 known = True
             else:
                 real = True
                 break
-    return "real" if real else "empty" if not known else "whole with gaps" if gaps else "whole"
+    return "real" if real else "empty" if not known else "whole with missing" if has_missing else "whole"
 
 
 def factorize_objects(cnp.ndarray values not None, str name):
@@ -454,7 +454,7 @@ def find_used(const code_t[:] codes, Py_ssize_t n_levels):
 def translate(const code_t[:] codes, const cell_t[::1] table):
     """`table[codes]`, where every code out of range gets the table's last entry."""
     if table.shape[0] == 0:
-        raise ValueError("The table needs an entry for gaps.")
+        raise ValueError("The table needs an entry for missing values.")
     result = np.empty(codes.shape[0], np.asarray(table).dtype)
     cdef cell_t[::1] out = result
     cdef size_t last = table.shape[0] - 1

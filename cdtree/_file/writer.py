@@ -17,10 +17,10 @@ from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, padding
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cdtree._model.model import Model
+    from cdtree._tree.data import ModelData
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def save(model: ModelData, path: str | os.PathLike[str]) -> None:
     pieces = _pieces(model)
     if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be replaced
         with Path(path).open("wb") as stream:
@@ -54,15 +54,15 @@ def _copy_access(target: Path, draft: Path) -> None:
     shutil.copystat(target, draft)  # the mode and any access lists; writing then sets the time
 
 
-def to_bytes(model: Model) -> bytes:
+def to_bytes(model: ModelData) -> bytes:
     return b"".join(_pieces(model))
 
 
-def _pieces(model: Model) -> list[Any]:
+def _pieces(model: ModelData) -> list[Any]:
     """The file as a list of buffers. They are the trees' own arrays, since copying a forest takes most of the time."""
-    classes = list(map(_describe_classes, model._class_lists))
+    classes = list(map(_describe_classes, model.class_lists))
     header = {
-        "estimator": model._owner,
+        "estimator": model.owner,
         "named": model.schema.named,
         "features": [feature._asdict() for feature in model.schema.features],
         "classes": classes[0] if len(classes) == 1 else classes or None,

@@ -8,7 +8,7 @@ import numpy as np
 import sklearn.tree
 from sklearn.utils.metadata_routing import UNUSED
 
-from cdtree._estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
+from cdtree._estimators.base import SingleTree, TreeClassifier, TreeRegressor
 from cdtree._model.model import Model
 from cdtree._tree.tree import BLEND
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class DropIn(TreeEstimator):
+class DropIn(SingleTree):
     """Takes `check_input`, and ignores it: the checks cost little, and the kernels rely on them."""
 
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
@@ -28,7 +28,7 @@ class DropIn(TreeEstimator):
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""
-        return self._model.predict(X)
+        return self._predictor.predict(X)
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """The number of the node at which each row ends."""
@@ -54,7 +54,7 @@ class DropInRegressor(DropIn, TreeRegressor):
     def _compute_partial_dependence_recursion(self, grid: NDArray[Any], target_features: Any) -> NDArray[np.float64]:
         """What `sklearn.inspection.partial_dependence` asks of a regression tree: each grid point's prediction, where
         a test on any other column blends its children by their training weight."""
-        schema, tree = self._model.schema, self._model._tree
+        schema, tree = self._model.schema, self._data.tree
         splits = np.flatnonzero(tree.n_children)
         fallback = tree.fallback.copy()
         fallback[splits[~np.isin(tree.feature[tree.test_start[splits]], target_features)]] = BLEND

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, VERSION, padding
-from cdtree._model.model import Model
-from cdtree._tree.check import DamagedError, check_tree, require
+from cdtree._tree.check import DamagedError, check_model, require
+from cdtree._tree.data import ModelData
 from cdtree._tree.schema import Feature, Kind, Schema
 from cdtree._tree.tree import Tree
 
@@ -32,8 +32,7 @@ KINDS = get_args(Kind)
 LONGEST_FIXED_TEXT = 256  # NumPy pads each label to the longest, so longer ones are kept as objects
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `save` wrote. A file that is damaged, or of a newer format, raises ValueError."""
+def read_file(path: str | os.PathLike[str]) -> ModelData:
     name = repr(os.fspath(path))
     with open(path, "rb") as file:  # noqa: PTH123 (importing pathlib would slow a service's start)
         start, about = file.read(PREAMBLE.size), os.fstat(file.fileno())
@@ -44,8 +43,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         return from_bytes(start + file.read() if start.startswith(MAGIC) else start, name)  # a pipe has no size
 
 
-def from_bytes(data: bytes, name: str = "The data") -> Model:
-    """Pickles of models name this function, so it keeps its place and its first parameter."""
+def from_bytes(data: bytes, name: str = "The data") -> ModelData:
     version, header_size = _check_preamble(data[: PREAMBLE.size], len(data), name)
     try:
         body = memoryview(data)[: -CHECKSUM.size]
@@ -88,7 +86,7 @@ def _items(record: Any, key: str, *types: type) -> list[Any]:
     return items
 
 
-def _read_model(version: int, header: Any, arrays: memoryview) -> Model:
+def _read_model(version: int, header: Any, arrays: memoryview) -> ModelData:
     features = tuple(_read_feature(record) for record in _items(header, "features", dict))
     require(len({feature.name for feature in features}) == len(features) > 0, "its columns' names are not distinct")
     n_outputs = 1 if version == 1 else _field(header, "outputs", int)
@@ -106,7 +104,6 @@ def _read_model(version: int, header: Any, arrays: memoryview) -> Model:
         is_square = len(rows) == width and all(len(row) == width and set(map(type, row)) == {float} for row in rows)
         require(len(classes) == 1 and is_square, "its costs do not match its classes")
         costs = np.array(rows)
-        require(np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0, "a cost is out of range")
 
     class_counts = tuple(_items(header, "class_counts", float)) if "class_counts" in header else None
     require(class_counts is None or [len(class_counts)] == n_classes, "its class counts do not match its classes")
@@ -130,12 +127,10 @@ def _read_model(version: int, header: Any, arrays: memoryview) -> Model:
         fields["observed"] = fields["observed"].reshape(nodes, width) if has_observed else None
         trees.append(Tree(**fields))
     require(trees and offset == len(arrays), "its trees do not fill the file")
-    n_levels = np.array([len(feature.levels) if feature.is_categorical else -1 for feature in features])
-    is_temporal = np.array([feature.is_temporal for feature in features])
-    for tree in trees:
-        check_tree(tree, n_levels, is_temporal, n_classes, may_blend=costs is None)
     schema = Schema(features, _field(header, "named", bool))
-    return Model(schema, tuple(trees), classes or None, costs, _field(header, "estimator", str), class_counts)
+    model = ModelData(schema, trees, classes or None, costs, _field(header, "estimator", str), class_counts)
+    check_model(model)
+    return model
 
 
 def _read_feature(record: Any) -> Feature:

@@ -1,0 +1,119 @@
+"""Reads rows, sends them down a model's trees, and applies its output rule."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from cdtree._base.caching import cached, importing
+from cdtree._core.base.table import Table
+from cdtree._core.predict.ensemble import Ensemble
+from cdtree._core.predict.one_row import RowRouter
+from cdtree._core.predict.router import Router
+from cdtree._core.tables.encode import is_plain_matrix
+from cdtree._predict.batches import Batch
+from cdtree._tables.reading import Reader
+from cdtree._tree.tree import BLEND
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from cdtree._predict.paths import Paths
+    from cdtree._tree.data import ModelData
+
+Call = Literal["predict", "predict_proba", "apply"]
+
+
+class Predictor:
+    """The forms of a model that prediction needs. Each is made when first used, and threads can share them."""
+
+    def __init__(self, model: ModelData) -> None:
+        self.model = model
+
+    @cached
+    def reader(self) -> Reader:
+        return Reader(self.model.schema, self.model.owner, self.model.is_required)
+
+    @cached
+    def routers(self) -> tuple[Router, ...]:
+        return tuple(Router(tree, self.model.schema.features) for tree in self.model.trees)
+
+    @cached
+    def ensemble(self) -> Ensemble:
+        return Ensemble(self.routers, self.model.rule)
+
+    @cached
+    def rows(self) -> RowRouter:
+        return RowRouter(self.reader, self.ensemble, self.model.class_lists, self.model.costs)
+
+    @cached
+    def _direct_width(self) -> int:
+        """The width of a float array whose rows each take one node's answer; -1 if there is no such array."""
+        return self.reader.plain_width if self.model.is_one_tree and not self.routers[0].blends else -1
+
+    @cached
+    def _is_blending(self) -> NDArray[np.bool_]:
+        return self.model.tree.fallback == BLEND
+
+    @cached
+    def _paths(self) -> Paths:
+        with importing:
+            from cdtree._predict.paths import Paths
+
+        return Paths(self.model.trees)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask, which sends it to its workers."""
+        return Predictor, (self.model,)
+
+    def predict(self, X: Any) -> Any:
+        if is_plain_matrix(X, self._direct_width):  # on a few rows, `respond`'s choices would double the time
+            return self.model.answers.take(self.routers[0].find(Table(X)), 0)
+        return self.respond(X, "predict")
+
+    def respond(self, X: Any, call: Call, n_jobs: int | None = 1) -> Any:
+        """What `predict`, `predict_proba` or `apply` gives. A large batch uses up to `n_jobs` threads."""
+        model = self.model
+        if call == "predict_proba" and model.classes is None:
+            raise TypeError("A regression model has no class probabilities.")
+        if type(X) is not np.ndarray and hasattr(type(X), "map_partitions"):
+            with importing:
+                from cdtree._predict.dask import score_partitions
+
+            return score_partitions(self, X, call)
+        cells = self.reader.read_batch(X)
+        if model.is_one_tree and isinstance(cells, np.ndarray | list):
+            return self._respond_by_node(Table(cells), call)
+        batch = Batch(cells, self.reader, self.ensemble)
+        if call == "apply":
+            return batch.ends(n_jobs) if len(model.trees) > 1 else batch.ends(n_jobs)[:, 0]
+        return self._present(self.ensemble.apply_link(batch.scores(n_jobs)), call)
+
+    def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
+        """A CSR matrix of rows by nodes, and the column at which each tree's nodes start."""
+        return self._paths.mark(Batch(self.reader.read_batch(X), self.reader, self.ensemble)), self._paths.starts.copy()
+
+    def table(self, X: Any) -> Table:
+        """All rows at once, as pruning needs them. Of a sparse matrix, only the required columns are filled."""
+        cells = self.reader.read_batch(X)
+        return Table(cells if isinstance(cells, np.ndarray | list) else self.reader.read_columns(cells))
+
+    def _respond_by_node(self, table: Table, call: Call) -> Any:
+        """One tree needs no sums: each node's answer is known, and only blended rows are worked out."""
+        model, router = self.model, self.routers[0]
+        nodes = router.find(table)
+        rows = self._is_blending.take(nodes).nonzero()[0] if router.blends else nodes[:0]
+        if len(rows):
+            values, nodes[rows] = router.blend(table, rows, nodes[rows])
+        if call == "apply":
+            return nodes
+        found = (model.answers if call == "predict" else model.tree.value).take(nodes, axis=0)
+        if len(rows):
+            found[rows] = model.decide(values) if call == "predict" else values
+        return found if call == "predict" else self._present(found, call)
+
+    def _present(self, values: NDArray[np.float64], call: Call) -> Any:
+        if call == "predict":
+            return self.model.decide(values)
+        return self.model.by_output(values) if self.model.n_outputs > 1 else values

@@ -1,0 +1,133 @@
+"""Everything that a model is, as plain data. What explains, draws, saves and exports a model reads this alone."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cdtree._base.caching import cached
+from cdtree._core.predict.decide import best_labels
+from cdtree._tree.output_rule import MEAN, OutputRule
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from numpy.typing import NDArray
+
+    from cdtree._tree.schema import Schema
+    from cdtree._tree.tree import Tree
+
+
+class ModelData:
+    """The trees must be valid for the schema: the builder's, or ones that `check_model` has passed. They become
+    read-only, because the kernels follow their indices without looking.
+
+    With several outputs, a regressor's values have a column for each. A classifier's hold each output's probabilities
+    side by side.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        trees: Sequence[Tree],
+        classes: NDArray[Any] | list[NDArray[Any]] | None = None,
+        costs: NDArray[np.float64] | None = None,
+        owner: str = "Model",
+        class_counts: tuple[float, ...] | None = None,
+        rule: OutputRule = MEAN,
+    ) -> None:
+        self.schema = schema
+        self.trees = tuple(trees)
+        self.class_lists = [] if classes is None else classes if isinstance(classes, list) else [classes]
+        # None for regression; an array for one output; a list of arrays for several.
+        self.classes: Any = self.class_lists[0] if len(self.class_lists) == 1 else self.class_lists or None
+        self.costs = costs  # [true class, answer]
+        self.owner = owner  # the name of the estimator, for messages
+        self.class_counts = class_counts  # of two classes: their weights in training, without class weights or priors
+        self.rule = rule
+        for array in itertools.chain([costs], *self.trees):
+            if array is not None:
+                array.setflags(write=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (self.schema, self.trees, self.classes, self.costs, self.owner, self.class_counts, self.rule)
+
+    def replace(self, **changes: Any) -> ModelData:
+        names = ("schema", "trees", "classes", "costs", "owner", "class_counts", "rule")
+        return ModelData(**{name: getattr(self, name) for name in names} | changes)
+
+    @property
+    def tree_width(self) -> int:
+        """The number of values at a node."""
+        return self.trees[0].value.shape[1]
+
+    @property
+    def n_scores(self) -> int:
+        return self.rule.n_scores(self.tree_width)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.class_lists) or self.n_scores
+
+    @property
+    def is_one_tree(self) -> bool:
+        """Whether a node's value is the prediction for the rows that end there."""
+        return len(self.trees) == 1 and self.rule.combine == "mean"
+
+    @property
+    def tree(self) -> Tree:
+        """The only one. A public call has already refused a model of several."""
+        (tree,) = self.trees
+        return tree
+
+    @cached
+    def answers(self) -> NDArray[Any]:
+        """The answer at each node of the only tree."""
+        return self.decide(self.tree.value)
+
+    @cached
+    def is_required(self) -> NDArray[np.bool_]:
+        """Whether some test reads each column."""
+        is_required = np.zeros(len(self.schema.features), bool)
+        for tree in self.trees:
+            is_required[tree.feature] = True
+        return is_required
+
+    @property
+    def outputs(self) -> list[tuple[slice, Any]]:
+        """Each output's columns among the predicted values, and its classes, which are None for regression."""
+        if self.classes is None:
+            return [(slice(k, k + 1), None) for k in range(self.n_outputs)]
+        ends = itertools.accumulate(map(len, self.class_lists))
+        return [(slice(end - len(classes), end), classes) for end, classes in zip(ends, self.class_lists, strict=True)]
+
+    @property
+    def plain_classes(self) -> list[Any] | None:
+        """`classes` as lists."""
+        lists = [classes.tolist() for classes in self.class_lists]
+        return lists[0] if len(lists) == 1 else lists or None
+
+    def decide(self, values: NDArray[np.float64]) -> NDArray[Any]:
+        """The answer for each row of values, with a column per output if there are several."""
+        if self.classes is None:
+            return values[:, 0] if values.shape[1] == 1 else values
+        if self.n_outputs == 1:
+            return self.classes[best_labels(values, self.costs)]
+        # NumPy's common type would turn numbers into text, or booleans into numbers.
+        is_one_kind = len({classes.dtype.kind for classes in self.classes}) == 1
+        answers = np.empty((len(values), self.n_outputs), np.result_type(*self.classes) if is_one_kind else object)
+        for output, (classes, shares) in enumerate(zip(self.classes, self.by_output(values), strict=True)):
+            answers[:, output] = classes[best_labels(shares)]
+        return answers
+
+    def by_output(self, values: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        """Each output's class probabilities."""
+        return [np.ascontiguousarray(values[..., span]) for span, _ in self.outputs]
+
+
+def _arrive(*arguments: Any) -> ModelData:
+    """Dask hands over arrays as views of a message, at any alignment. The kernels need aligned ones."""
+    return ModelData(*copy.deepcopy(arguments))

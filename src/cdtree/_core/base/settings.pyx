@@ -1,0 +1,1 @@
+"""Gives Python the enumerations of settings.pxd."""

@@ -1,0 +1,60 @@
+"""What every search for a test reads of the node at hand, and the record of the best test so far."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint64_t
+
+from cdtree._core.base.cancel cimport Flag
+from cdtree._core.base.settings cimport Settings
+from cdtree._core.criteria.criterion cimport Criterion
+
+
+cdef struct Search:
+    const Criterion* criterion
+    const Settings* settings
+    const Flag* cancelled  # once set, long loops end early
+
+    Py_ssize_t n  # the node's rows
+    double* total  # their stats
+    double mean  # what the first output's sums are taken about
+    double impurity
+    double tolerance  # gains this close to the best are tied with it
+    uint64_t seed
+    double lowest, highest  # under monotonic constraints, the bounds on the children's predictions
+
+    double* nothing  # the stats of no rows
+
+    # Scratch space, each for one set of stats.
+    double* known
+    double* missing
+    double* left
+    double* right
+
+
+cdef struct Cut:
+    # The best test found so far on one column. A candidate is recorded only if its gain exceeds `floor`.
+    double floor
+    bint first_only  # stop at the first such candidate
+    bint found
+    int32_t feature
+    double gain
+    double runner_up  # the best gain among the candidates listed earlier
+    Py_ssize_t position  # numeric: how many known entries go left
+    double left_weight
+    bint missing_left
+    double charge  # what has been taken off the gain for the number of candidates
+    double split_info  # the entropy of the branches' weights, for C4.5
+
+
+cdef inline Cut new_cut(double floor, bint first_only) noexcept nogil:
+    return Cut(floor, first_only, False, 0, -1, -1, 0, 0, False, 0, 0)
+
+
+cdef inline bint offer(Cut* cut, double gain) noexcept nogil:
+    """Record the gain if it is the best yet. The caller then records where it was found."""
+    if not gain > cut.floor:
+        return False
+    cut.found = True
+    cut.runner_up = cut.gain
+    cut.gain = gain
+    cut.floor = INFINITY if cut.first_only else gain
+    return True
