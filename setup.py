@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,10 @@ SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize
 if SANITIZE:
     FLAGS += ["-O1", "-g1", "-fno-omit-frame-pointer", *SANITIZERS]
 
+# A module named *_avx2 is imported only on a processor that has AVX2; see base/cpu.pyx.
+IS_X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+AVX2 = [] if not IS_X86 else ["/arch:AVX2"] if sys.platform == "win32" else ["-mavx2", "-mbmi", "-mpopcnt"]
+
 extensions = [
     Extension(
         ".".join(source.relative_to("src").with_suffix("").parts),
@@ -27,7 +32,7 @@ extensions = [
         include_dirs=[CORE.as_posix(), np.get_include()],
         depends=[header.as_posix() for header in CORE.rglob("*.h")],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_23_API_VERSION")],
-        extra_compile_args=FLAGS,
+        extra_compile_args=FLAGS + AVX2 * source.stem.endswith("_avx2"),
         extra_link_args=SANITIZERS,
     )
     for source in sorted(CORE.rglob("*.pyx"))

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 # Below this many cells, starting threads costs more than it saves. The kernels then look for Ctrl-C themselves.
 MIN_THREADED_CELLS = 100_000
+LONG_FIT = 20  # times that many: even one thread is then another than the caller's
 # Each thread has its own scratch space, so `n_jobs` starts no more than this many, or than there are cores.
 MAX_THREADS = 64
 ROOM_TO_START = 1 << 25  # bytes: more than a thread's stack and first frames
@@ -38,8 +39,8 @@ class Threads:
     """Runs a fit's tasks. For a large fit the calling thread only waits, so it is free to take Ctrl-C."""
 
     def __init__(self, n_jobs: int | None, n_cells: int, signal: Signal | None = None) -> None:
-        is_large = n_cells >= MIN_THREADED_CELLS
-        self.count = count_threads(n_jobs) if is_large else 1
+        self.count = count_threads(n_jobs) if n_cells >= MIN_THREADED_CELLS else 1
+        is_large = self.count > 1 or n_cells >= LONG_FIT * MIN_THREADED_CELLS
         self.signal = signal or Signal()
         self._pool = ThreadPoolExecutor(self.count, "cdtree") if is_large else None
 

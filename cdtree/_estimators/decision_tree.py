@@ -14,6 +14,7 @@ from cdtree._estimators.drop_in import DropInClassifier, DropInRegressor
 from cdtree._fit.class_weights import weigh_classes
 from cdtree._fit.monotonic import order_booleans
 from cdtree._fit.pruning import IMPURITY, Sequence
+from cdtree._fit.repeats import look_for_repeats
 from cdtree._fit.seeds import random_source
 from cdtree._fit.sort import sort_columns
 from cdtree._fit.tree_options import TreeOptions, grow_pruned
@@ -46,6 +47,8 @@ class DecisionTree(SingleTree):
         settings, alpha = options.settings(training), options.alpha
         if settings.random_cuts or settings.max_features < len(training.schema.features):
             settings = settings._replace(seed=int.from_bytes(random_source(self.random_state).bytes(8)))
+        if repeats := look_for_repeats(training, settings):
+            training = repeats.merge(training)
         columns = sort_columns(training, threads, settings)
         tree = grow_pruned(training, columns, settings, alpha, threads, bool(self.verbose))
         return Fitted(tree, attributes={"max_features_": settings.max_features})

@@ -94,7 +94,7 @@ class Forest(Estimator):
         bagging = bootstrap(training, self.max_samples) if self.bootstrap else Bagging(training.n_rows, training.kept)
         if self.oob_score and any(origin.bagging.n_user_rows != bagging.n_user_rows for origin in origins):
             raise ValueError("With warm_start, oob_score needs the rows that the earlier trees were grown on.")
-        grower = ForestGrower(TreeOptions.of(self), training, bagging, self._balances_samples())
+        grower = ForestGrower(TreeOptions.of(self), training, bagging, self._balances_samples(), len(seeds))
         if seeds:
             trees += tuple(grow_forest(grower, seeds, n_jobs, bool(self.verbose)))
             origins += tuple(Origin(estimator, grower.settings.max_features, bagging, seed) for seed in seeds)

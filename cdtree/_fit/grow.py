@@ -53,14 +53,12 @@ def grow_linked(
     weights = training.weights
     if class_factors is not None:
         weights = class_factors[training.target] * (1 if weights is None else weights)
-    builder = Builder(
-        columns, training.target, weights, training.weights, training.n_classes, settings, held_out, threads.signal
-    )
+    builder = Builder(columns, training, weights, settings, held_out, threads.signal)
     n_workers = 1 if settings.max_leaves else threads.count
     idle = [builder.new_worker() for _ in range(n_workers)]
     share_from = columns.n_rows + 1
     if n_workers > 1:
-        row_cells = columns.n_lists or min(settings.max_features, training.n_cells // training.n_rows)
+        row_cells = max(columns.n_lists, min(settings.max_features, training.n_cells // training.n_rows))
         share_from = max(columns.n_rows // (16 * n_workers), MIN_SHARED_CELLS // row_cells)
 
     jobs: list[Job | None] = [None]

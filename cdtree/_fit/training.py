@@ -40,6 +40,9 @@ class Training(NamedTuple):
     kept: NDArray[np.bool_] | None = None  # which of the user's rows these are, if not all
     fills: NDArray[np.float64] | None = None  # per column, the value that has replaced its missing values
     own_weights: NDArray[np.float64] | None = None  # under class weights: the weights without them, in user units
+    # If each row stands for a set of identical ones: their number, and their targets' squared error about their mean.
+    merged_rows: NDArray[np.int32] | None = None
+    merged_errors: NDArray[np.float64] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -111,7 +114,11 @@ class Training(NamedTuple):
         if weights is None and self.weights is not None:
             weights = self.weights * self.weight_unit
         size, outputs = n_groups * self.n_classes, self.target.reshape(self.n_rows, -1).T
-        counts = sum(np.bincount(groups * self.n_classes + labels, weights, size) for labels in outputs)
+        counts: Any
+        if weights is None and size == 2 and self.n_outputs == 1 and self.n_classes == 2:  # ten times as quick
+            counts = [self.n_rows - (n_second := np.count_nonzero(self.target)), n_second]
+        else:
+            counts = sum(np.bincount(groups * self.n_classes + labels, weights, size) for labels in outputs)
         return self.with_all_classes(np.asarray(counts, np.float64).reshape(n_groups, -1))
 
 

@@ -50,7 +50,7 @@ def test_the_portable_path_gives_the_same_tree():
     cases = [*large_cases(), (DecisionTreeClassifier(), load_iris(return_X_y=True))]
     code = """
         import pickle, sys
-        from cdtree._core.sorted.partition import USES_AVX2
+        from cdtree._core.base.cpu import USES_AVX2
         assert not USES_AVX2
         pickle.dump([each.fit(*data) for each, data in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
     """

@@ -15,10 +15,8 @@ class Builder:
     def __init__(
         self,
         columns: SortedColumns,
-        target: NDArray[Any],
+        training: Any,
         weights: NDArray[np.float64] | None,
-        count_weights: NDArray[np.float64] | None,
-        n_classes: int,
         settings: Any,
         held_out: NDArray[np.intp] | None,
         signal: Signal,

@@ -1,3 +1,1 @@
 # Only other extensions use this one.
-
-USES_AVX2: bool

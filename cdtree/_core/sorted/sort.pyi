@@ -12,14 +12,15 @@ class SortedColumns:
     n_table_rows: int
     n_features: int
     n_lists: int
+    is_gathered: bool
     def __init__(
         self,
         encoded: Any,
         features: Sequence[Any],
         labels: NDArray[np.int32] | None,
         n_classes: int,
-        has_lists: bool,
     ) -> None: ...
+    def make_lists(self, is_gathered: bool) -> None: ...
     def load(self, start: int, stop: int) -> None: ...
     def sort(self, start: int, stop: int, scratch: NDArray[np.uint64]) -> None: ...
     def without(self, rows: NDArray[np.intp]) -> SortedColumns: ...

@@ -9,6 +9,8 @@ import numpy as np
 
 from cdtree._base import parameters
 from cdtree._base.warn import warn
+from cdtree._core.base.draws import count_draws
+from cdtree._fit.limits import MAX_ROWS
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 # counts are drawn.
 MAX_DRAWS_PER_ROW = 64
 MAX_DRAWS = 1 << 53
+WORDS_AT_A_TIME = 1 << 16
 
 
 class _Generators(threading.local):
@@ -43,7 +46,7 @@ class Bagging(NamedTuple):
     def n_user_rows(self) -> int:
         return self.n_rows if self.kept is None else len(self.kept)
 
-    def counts(self, seed: int) -> NDArray[np.intp]:
+    def counts(self, seed: int) -> NDArray[np.integer[Any]]:
         """How often each row of the training set is drawn."""
         if self.n_draws is None:
             return np.ones(self.n_rows, np.intp)
@@ -52,13 +55,21 @@ class Bagging(NamedTuple):
         if self.n_draws > MAX_DRAWS_PER_ROW * self.n_rows:
             bounds = np.arange(1, self.n_rows + 1) / self.n_rows if self.bounds is None else self.bounds
             return random.multinomial(self.n_draws, np.diff(bounds, prepend=0))
-        if self.bounds is None:
-            rows = random.randint(0, self.n_rows, self.n_draws)
-        else:
-            rows = self.bounds.searchsorted(np.sort(random.random_sample(self.n_draws)), "right")  # sorted for speed
-        return np.bincount(rows, minlength=self.n_rows)
+        if self.bounds is not None or self.n_draws > MAX_ROWS:
+            return np.bincount(self._draw(random, self.n_draws), minlength=self.n_rows)
+        counts, n_left = np.zeros(self.n_rows + 1, np.int32), self.n_draws
+        words_per_draw = 1.02 * (1 << (self.n_rows - 1).bit_length()) / self.n_rows
+        while n_left:
+            n_words = min(int(n_left * words_per_draw) + 32, WORDS_AT_A_TIME)
+            n_left -= count_draws(random.randint(0, 1 << 32, n_words, np.uint32), n_left, counts)
+        return counts[:-1]
 
-    def user_counts(self, seed: int) -> NDArray[np.intp]:
+    def _draw(self, random: np.random.RandomState, n_draws: int) -> NDArray[np.intp]:
+        if self.bounds is None:
+            return random.randint(0, self.n_rows, n_draws)
+        return self.bounds.searchsorted(np.sort(random.random_sample(n_draws)), "right")  # sorted for speed
+
+    def user_counts(self, seed: int) -> NDArray[np.integer[Any]]:
         """How often each row of the user's table is drawn."""
         if self.kept is None:
             return self.counts(seed)

@@ -15,6 +15,7 @@ from cdtree._base.progress import progress_bar
 from cdtree._base.threads import Threads, count_threads
 from cdtree._fit.class_weights import balance
 from cdtree._fit.forest.bagging import Bagging
+from cdtree._fit.repeats import Repeats, look_for_repeats
 from cdtree._fit.sort import sort_columns
 from cdtree._fit.tree_options import TreeOptions, grow_pruned
 
@@ -29,18 +30,20 @@ DASK_TASKS_PER_THREAD = 4  # so that a fast worker can take over from a slow one
 class ForestGrower:
     """All that it takes to grow the tree of any seed. Each process that gets a copy sorts the table once."""
 
-    def __init__(self, options: TreeOptions, training: Training, bagging: Bagging, balances: bool) -> None:
+    def __init__(self, options: TreeOptions, training: Training, bagging: Bagging, balances: bool, n_trees: int) -> None:
         self.options = options
         self.training = training
         self.settings = options.settings(training)
         self.alpha = options.alpha
         self.bagging = bagging
         self.balances = balances
+        self.n_trees = n_trees
         self._columns: SortedColumns | None = None
+        self._repeats: Repeats | None = None
         self._sorting = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self.options, self.training, self.bagging, self.balances)
+        return _arrive, (self.options, self.training, self.bagging, self.balances, self.n_trees)
 
     def __sizeof__(self) -> int:
         """A rough size, which Dask weighs before it moves a task to a worker that lacks the table."""
@@ -49,20 +52,22 @@ class ForestGrower:
     def sorted_columns(self, threads: Threads) -> SortedColumns:
         with self._sorting:
             if self._columns is None:
-                self._columns = sort_columns(self.training, threads, self.settings)
+                self._repeats = look_for_repeats(self.training, self.settings)
+                rows = self._repeats.firsts if self._repeats else self.training
+                self._columns = sort_columns(rows, threads, self.settings, self.n_trees)
             return self._columns
 
     def grow(self, seed: int, threads: Threads) -> Tree:
-        sample, settings, left_out = self.training, self.settings, np.empty(0, np.intp)
+        sample, settings, columns = self.training, self.settings, self.sorted_columns(threads)
         if self.bagging.n_draws is not None:
-            counts = self.bagging.counts(seed)
-            left_out = (counts == 0).nonzero()[0]
-            sample = sample._replace(weights=counts.astype(np.float64), weight_unit=1.0)
+            sample = sample._replace(weights=self.bagging.counts(seed).astype(np.float64), weight_unit=1.0)
             if self.balances:
                 sample = balance(sample)
             if settings.min_leaf_weight or settings.min_gain:  # both are shares of the total weight
                 settings = self.options.settings(sample)
-        columns = self.sorted_columns(threads).without(left_out)
+        if self._repeats:
+            sample = self._repeats.merge(sample)
+        columns = columns.without(np.empty(0, np.intp) if sample.weights is None else (sample.weights == 0).nonzero()[0])
         tree = grow_pruned(sample, columns, settings._replace(seed=seed, shuffles=True), self.alpha, threads)
         return sample.in_user_units(tree)
 

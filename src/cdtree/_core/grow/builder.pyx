@@ -14,7 +14,7 @@ on leaves there is one worker, and its stack is a heap.
 """
 
 cimport cython
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, NAN, log
 from libc.stdint cimport int8_t, int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
@@ -22,21 +22,27 @@ from libc.string cimport memcpy
 from cdtree._core.base.cancel cimport Signal, allow_interrupt
 from cdtree._core.base.memory cimport Arena, Buffer, address
 from cdtree._core.base.nodes cimport BLEND, NO_BRANCH, Node, Test, branch_of, heavier_child
-from cdtree._core.base.settings cimport ABSOLUTE, FRACTIONAL, SURROGATE
-from cdtree._core.criteria.criterion cimport new_criterion
+from cdtree._core.base.settings cimport ABSOLUTE, FRACTIONAL, LEARN, SURROGATE, Settings
+from cdtree._core.counted.counts cimport Counted, Counts
+from cdtree._core.counted.kernel_types cimport FEW_ROWS, MAX_DEVIATIONS, QUAD
+from cdtree._core.criteria.criterion cimport Criterion, new_criterion
+from cdtree._core.criteria.impurity cimport subtract
 from cdtree._core.grow.divider cimport Divider
 from cdtree._core.grow.linked cimport LinkedTree, make_multiway
 from cdtree._core.grow.monotonic cimport bound_sides, predict_within
-from cdtree._core.grow.pending cimport Pending, list_of, rows_of, sift_in, sift_out
+from cdtree._core.grow.pending cimport Pending, rows_of, sift_in, sift_out
 from cdtree._core.grow.splitter cimport Split, Splitter
 from cdtree._core.grow.surrogates cimport Surrogates
 from cdtree._core.sorted.entries cimport Entry, SortedColumn, count_known, run_end, run_start, value_of
 from cdtree._core.sorted.medians cimport order_targets, summarise_medians
 from cdtree._core.sorted.problem cimport ListSearch, Problem, count_weight
 from cdtree._core.sorted.sort cimport SortedColumns
-from cdtree._core.sorted.tally cimport row_weight, summarise, tally
+from cdtree._core.sorted.tally cimport add_merged, row_weight, summarise, summarise_classes, summarise_quickly, tally
 
 import numpy as np
+
+# A node with less of an ancestor's impurity is counted afresh, or that one's rounding errors could break its ties.
+cdef double LEAST_SHARE = 1e-5
 
 
 @cython.final
@@ -58,14 +64,16 @@ cdef class Builder:
     cdef list workers
     cdef object arrays  # keeps alive what the structs point to
 
-    def __init__(
-        self, SortedColumns columns, target, weights, count_weights, int n_classes, settings, held_out, Signal signal
-    ):
+    def __init__(self, SortedColumns columns, training, weights, settings, held_out, Signal signal):
+        """`training` is a `cdtree._fit.training.Training`. `weights` stand in for its own, except in surrogates."""
+        target, count_weights = training.target, training.weights
+        cdef int n_classes = training.n_classes
         cdef Problem* problem = &self.problem
         cdef Py_ssize_t k, n = columns.n_rows
         self.columns, self.signal, self.workers = columns, signal, []
         problem.columns, problem.n_features, problem.layout = columns.columns, columns.n_features, columns.layout
         problem.cancelled, problem.n_lists = &signal.cancelled, columns.n_lists
+        problem.listed, problem.is_gathered = columns.listed, columns.is_gathered
         problem.settings, self.whole.seed, directions = settings._asdict(), settings.seed, settings.directions
         problem.criterion = new_criterion(n_classes, target.size // len(target), settings.entropy, settings.loss)
         if n_classes and problem.criterion.n_outputs > 1:
@@ -75,6 +83,8 @@ cdef class Builder:
         problem.weights = <const double*>address(weights, "f8")
         problem.count_weights = <const double*>address(count_weights, "f8")
         problem.directions = <const int8_t*>address(directions, "i1")
+        problem.merged_rows = <const int32_t*>address(training.merged_rows, "i4")
+        problem.merged_errors = <const double*>address(training.merged_errors, "f8")
         ranks = None
         if problem.criterion.loss == ABSOLUTE:
             ranks = np.empty(target.shape, np.int32)
@@ -82,6 +92,7 @@ cdef class Builder:
         problem.ranks = <const int32_t*>address(ranks, "i4")
         problem.settings.min_split = max(problem.settings.min_split, 2 * problem.settings.min_leaf)
         problem.settings.max_surrogates = min(problem.settings.max_surrogates, problem.n_features - 1)
+        self.plan_shortcuts(weights)
 
         logs = np.zeros(n + 1) if problem.criterion.entropy and weights is None else None
         cdef double* xlogx = <double*>address(logs, "f8")
@@ -99,7 +110,38 @@ cdef class Builder:
         if held_out is not None and problem.settings.max_surrogates:
             held_out = np.array(held_out, np.uint32)
             self.whole.held_out, self.whole.n_held_out = <Entry*>address(held_out, "u4"), <int32_t>len(held_out)
-        self.arrays = target, weights, count_weights, logs, fractions, held_out, directions, ranks
+        self.arrays = training, weights, logs, fractions, held_out, directions, ranks
+
+    cdef int plan_shortcuts(self, weights) except -1:
+        """Decide whether histograms can be subtracted, and nodes of few rows searched without lists."""
+        cdef Problem* problem = &self.problem
+        cdef const Criterion* criterion = &problem.criterion
+        cdef const Settings* settings = &problem.settings
+        cdef const Entry* rows = self.columns.lists + problem.n_lists * self.columns.n_rows
+        cdef double weight, lightest = INFINITY, total = 0
+        cdef bint are_whole = True
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(self.columns.n_rows if problem.weights != NULL else 0):
+                weight = row_weight(problem, rows[i])
+                lightest, total = min(lightest, weight), total + weight
+                are_whole &= weight < 2e9 and weight == <int32_t>weight
+        problem.has_whole_weights = are_whole and total < 9e15
+        if not (
+            (criterion.is_plain_regression or (criterion.n_classes and criterion.n_outputs == 1))
+            and not (criterion.entropy or settings.random_cuts) and problem.directions == NULL
+            and self.columns.items == NULL and total < 1e13 * lightest
+            and (weights is None or (settings.min_leaf == 1 and (are_whole or settings.min_leaf_weight == 0)))
+        ):
+            return 0
+        problem.few_rows = (
+            FEW_ROWS if criterion.n_classes <= MAX_DEVIATIONS else QUAD
+        )
+        problem.unlisted_rows = problem.few_rows if settings.missing == LEARN else 0
+        for i in range(problem.n_lists):
+            if problem.columns[problem.listed[i]].is_categorical:
+                problem.unlisted_rows = 0
+        return 0
 
     def new_worker(self):
         cdef Worker worker = Worker(self)
@@ -125,6 +167,7 @@ cdef class Worker:
     cdef Splitter splitter
     cdef Divider divider
     cdef Surrogates surrogates
+    cdef Counts counts  # the splitter's
     cdef Problem* problem
     cdef Pending whole
     cdef Arena arena, scratch
@@ -143,7 +186,8 @@ cdef class Worker:
         self.splitter.reserve(columns)
         self.problem, self.whole = &self.splitter.search.problem, builder.whole
         self.divider.problem, self.sample_weights = self.problem, self.problem.weights
-        self.xlogx = self.problem.criterion.xlogx
+        self.xlogx, self.counts = self.problem.criterion.xlogx, self.splitter.counts
+        self.splitter.spill = self.divider.spill
         n_leaves = min(
             columns.n_rows // self.problem.settings.min_leaf, 2.0 ** min(self.problem.settings.max_depth, 30)
         )
@@ -152,8 +196,8 @@ cdef class Worker:
         if self.whole.weights != NULL:
             self.fractions = <double*>self.scratch.take(n_rows * sizeof(double))
         if self.problem.settings.missing == SURROGATE:
-            self.surrogates = Surrogates(n_rows, self.problem.settings.max_surrogates)
-            self.surrogates.search, self.surrogates.columns = &self.splitter.search, columns.table.columns
+            self.surrogates = Surrogates(self.splitter, n_rows, self.problem.settings.max_surrogates)
+            self.surrogates.columns = columns.table.columns
 
     def grow(self, Job job, Py_ssize_t share_from):
         """Grow a job's subtree (None for the root's). Return, as new jobs, its nodes of `share_from` rows or more."""
@@ -173,13 +217,17 @@ cdef class Worker:
                     if pending.node == NULL:
                         free(pending.lists)
                         self.n_copies -= 1
+                        if self.counts is not None:
+                            self.counts.forget_constants()  # other rows may come to lie where those did
                     elif pending.high:
-                        self.take_weights(&pending)
+                        self.enter(&pending)
                         self.halve(&pending)
                     elif self.n_nodes // 2 + 1 == self.problem.settings.max_leaves:
                         self.n_pending = 0
                     else:
                         self.split(&pending)
+                    if self.counts is not None:
+                        self.counts.leave()
                     allow_interrupt(&n_steps, pending.n * (self.problem.n_features + self.problem.criterion.n_classes))
                     if self.n_pending and not self.n_copies and self.stack[0].n >= share_from:
                         break
@@ -210,11 +258,15 @@ cdef class Worker:
         for i in range(pending.n if pending.has_weights else 0):
             self.fractions[rows[i] & self.problem.layout.row_mask] = pending.weights[i]
 
-    cdef int open(self, Pending* pending) except -1 nogil:
-        """Return whether the rows are to be divided. If they are those of one node, make it a leaf for now."""
+    cdef int open(self, Pending* pending, const Node* sibling=NULL) except -1 nogil:
+        """Return whether the rows are to be divided. If they are those of one node, make it a leaf for now.
+
+        Its classes' weights are its parent's less those of `sibling`, if that is given.
+        """
         cdef const Problem* problem = self.problem
         if pending.high - pending.low > 1:
             return True
+        cdef const Node* parent = pending.node
         if pending.high:
             pending.node, pending.depth = pending.node.children + pending.low, pending.depth + 1
             pending.low = pending.high = 0
@@ -224,39 +276,64 @@ cdef class Worker:
             (problem.criterion.n_classes or problem.criterion.n_outputs) * sizeof(double)
         )
         self.take_weights(pending)
-        cdef bint is_mixed = summarise(problem, rows_of(problem, pending), pending.n, node)
+        cdef bint is_mixed = pending.n > 1
+        pending.excess = NAN
+        if sibling != NULL:
+            subtract(&problem.criterion, parent.value, sibling.value, node.value)
+            is_mixed = summarise_classes(problem, node)
+        elif not (
+            problem.criterion.is_plain_regression and problem.directions == NULL
+            and summarise_quickly(problem, rows_of(problem, pending), pending.n, node, &pending.excess)
+        ):
+            is_mixed = summarise(problem, rows_of(problem, pending), pending.n, node)
+        if problem.merged_rows != NULL:
+            is_mixed |= add_merged(problem, rows_of(problem, pending), pending.n, node)
         if problem.criterion.loss == ABSOLUTE and is_mixed:
             summarise_medians(&self.splitter.search, rows_of(problem, pending), pending.n, node)
         pending.impurity = node.impurity
         if problem.directions != NULL and problem.criterion.n_classes:
             predict_within(problem, node, node.value[1] / node.weight, 0, 1)
         if (
-            is_mixed and pending.n >= problem.settings.min_split and pending.depth < problem.settings.max_depth
+            is_mixed and pending.n > 1 and node.n_rows >= problem.settings.min_split
+            and pending.depth < problem.settings.max_depth
             and node.impurity >= problem.settings.min_impurity and node.weight >= 2 * problem.settings.min_leaf_weight
         ):
             return True
         self.n_rows_done += pending.n
         return False
 
-    cdef inline Split* choose(self, const Pending* pending) noexcept nogil:
+    cdef inline void enter(self, const Pending* pending) noexcept nogil:
+        """Make these the rows that the splitter reads."""
+        cdef ListSearch* search = &self.splitter.search
+        self.take_weights(pending)
+        search.lists, search.stride, search.node.n = pending.lists, pending.stride, pending.n
+        search.rows, search.node.mean = rows_of(self.problem, pending), self.mean_of(pending)
+        if self.counts is not None:
+            self.counts.enter(search.rows, pending.n, search.node.mean, pending.counted)
+
+    cdef inline double mean_of(self, const Pending* pending) noexcept nogil:
+        return 0 if self.problem.criterion.n_classes else pending.node.value[0]
+
+    cdef inline Split* choose(self, const Pending* pending) except? NULL nogil:
         cdef Problem* problem = self.problem
         cdef ListSearch* search = &self.splitter.search
         cdef const Node* node = pending.node
         cdef const Entry* rows = rows_of(problem, pending)
         cdef Py_ssize_t k
-        self.take_weights(pending)
-        search.lists, search.stride, search.node.n = pending.lists, pending.stride, pending.n
-        search.node.impurity, search.node.seed = pending.impurity, pending.seed
+        self.enter(pending)
+        search.node.impurity, search.node.seed, search.node.n_unmerged = pending.impurity, pending.seed, node.n_rows
         search.node.lowest, search.node.highest = pending.lowest, pending.highest
+        problem.criterion.means = node.value
         if problem.criterion.n_classes and problem.directions == NULL:
             for k in range(problem.criterion.n_classes):
                 search.node.total[k] = node.value[k]
+        elif pending.excess == pending.excess:
+            search.node.total[0], search.node.total[1], search.node.total[2] = node.weight, pending.excess, 0
         else:
-            problem.criterion.means, search.node.mean = node.value, 0 if problem.criterion.n_classes else node.value[0]
             tally(problem, search.node.mean, rows, pending.n, search.node.nothing, search.node.total)
         if problem.criterion.loss == ABSOLUTE:
             order_targets(search, rows, pending.n)
-        if problem.n_lists:
+        if not problem.is_gathered:
             return self.splitter.choose(pending.feature)
         self.splitter.gatherer.enter(rows, pending.n, pending.items, pending.n_items)
         cdef Split* split = self.splitter.choose(pending.feature)
@@ -272,6 +349,8 @@ cdef class Worker:
             return 0
         if problem.settings.max_leaves and pending.feature < 0:  # it waits its turn
             pending.gain, pending.feature = split.gain, split.test.feature
+            if self.counts is not None and problem.settings.max_features >= problem.n_features:
+                pending.counted, self.counts.counted = self.counts.counted, NULL
             return self.push(pending[0])
 
         cdef Test* test = <Test*>self.arena.take((1 + problem.settings.max_surrogates) * sizeof(Test))
@@ -295,34 +374,41 @@ cdef class Worker:
     cdef int split_with_missing(self, Pending* pending, Split* split) except -1 nogil:
         """Missing values go to the side that they did best on or, if the node has none, to the heavier."""
         cdef Node* node = pending.node
-        cdef double[2] weights = [0, 0]
-        cdef bint has_factors = self.problem.weights != self.problem.count_weights  # which children's weights include
-        split.starts[split.n_groups + 1] = pending.n
-        if has_factors:
-            self.weigh_sides(split, weights)
-        self.divide(pending, split.entries, split.starts, split.goes_right, split.n_groups + 1)
-        if split.starts[split.n_groups] < pending.n:
-            node.fallback = split.goes_right[split.n_groups]
+        cdef const Entry* rows = rows_of(self.problem, pending)
+        cdef Py_ssize_t n_left
+        cdef int missing_side = split.goes_right[split.n_groups]
+        if split.entries == NULL:
+            n_left = self.splitter.divide_rows(<Entry*>rows)
         else:
-            node.fallback = weights[1] > weights[0] if has_factors else heavier_child(node)
+            split.has_missing, split.starts[split.n_groups + 1] = split.starts[split.n_groups] < pending.n, pending.n
+            n_left = self.divider.divide_rows(
+                pending, split.entries, split.starts, split.goes_right, split.n_groups + 1
+            )
+        self.open_sides(pending, n_left)
+        if split.has_missing:
+            node.fallback = missing_side
+        elif self.problem.weights == self.problem.count_weights:
+            node.fallback = heavier_child(node)
+        else:  # the children's weights include CART's priors and costs
+            node.fallback = self.weigh(rows + n_left, pending.n - n_left) > self.weigh(rows, n_left)
         if node.tests.n_levels:
             node.tests.otherwise = node.fallback
         return 0
 
-    cdef inline void weigh_sides(self, const Split* split, double* weights) noexcept nogil:
-        """Add each group's weight, without CART's priors and costs, to that of its side."""
-        cdef Py_ssize_t g, i
-        for g in range(split.n_groups):
-            if self.problem.count_weights == NULL:
-                weights[<int>split.goes_right[g]] += split.starts[g + 1] - split.starts[g]
-            else:
-                for i in range(split.starts[g], split.starts[g + 1]):
-                    weights[<int>split.goes_right[g]] += count_weight(self.problem, split.entries[i])
+    cdef inline double weigh(self, const Entry* entries, Py_ssize_t n) noexcept nogil:
+        """Without CART's priors and costs."""
+        cdef double weight = 0
+        cdef Py_ssize_t i
+        if self.problem.count_weights == NULL:
+            return n
+        for i in range(n):
+            weight += count_weight(self.problem, entries[i])
+        return weight
 
     cdef int split_with_surrogates(self, Pending* pending, Split* split) except -1 nogil:
         """The rows with missing values become two more groups: those that go left, and the others."""
         cdef Node* node = pending.node
-        cdef Py_ssize_t n_groups = split.n_groups, n_known = split.starts[n_groups]
+        cdef Py_ssize_t g, n_groups = split.n_groups, n_known = split.starts[n_groups]
         cdef double[2] weights = [0, 0]
         # In a fold, surrogates are looked for only if a training row or a held-out row needs them.
         if self.problem.settings.max_surrogates and (
@@ -330,7 +416,10 @@ cdef class Worker:
             or not self.surrogates.directs_all(node.tests, pending.held_out, pending.n_held_out)
         ):
             self.surrogates.find(node, split.entries, split.starts, split.goes_right, n_groups, self.arena)
-        self.weigh_sides(split, weights)
+        for g in range(n_groups):
+            weights[<int>split.goes_right[g]] += self.weigh(
+                split.entries + split.starts[g], split.starts[g + 1] - split.starts[g]
+            )
         split.starts[n_groups + 1] = n_known + self.surrogates.direct(
             node, split.entries + n_known, pending.n - n_known, weights, self.divider.spill
         )
@@ -359,46 +448,86 @@ cdef class Worker:
         self.n_nodes += node.n_children
         node.fallback, pending.high = BLEND, <int32_t>n_branches
         pending.middle = 1
-        return self.halve(pending) if n_branches > 2 else self.divide_at(pending, starts[1], starts[2])
+        return self.halve(pending) if n_branches > 2 else self.divide_at(pending, split.entries, starts[1], starts[2])
 
     cdef int halve(self, Pending* pending) except -1 nogil:
         """Divide a range of multiway branches at the edge nearest to its middle row, so that rows move few times."""
         cdef const Test* test = pending.node.tests
-        cdef const SortedColumn* column = &self.problem.columns[test.feature]
-        cdef const Entry* entries = list_of(pending, test.feature)
+        self.splitter.fetch(test.feature)
+        cdef const SortedColumn* column = self.splitter.column
+        cdef const Entry* entries = self.splitter.entries
         cdef Py_ssize_t n_known = count_known(column, entries, pending.n), centre = n_known // 2
         cdef Py_ssize_t begin = run_start(column, entries, centre), end = run_end(column, entries, centre, n_known)
         cdef Py_ssize_t position = end if begin == 0 or n_known - end > begin else begin
         pending.middle = branch_of(test, value_of(column, entries[position]))
-        return self.divide_at(pending, position, n_known)
+        return self.divide_at(pending, entries, position, n_known)
 
-    cdef int divide_at(self, const Pending* pending, Py_ssize_t position, Py_ssize_t n_known) except -1 nogil:
+    cdef int divide_at(
+        self, const Pending* pending, const Entry* entries, Py_ssize_t position, Py_ssize_t n_known
+    ) except -1 nogil:
         cdef Py_ssize_t[3] starts = [0, position, n_known]
         cdef char[2] goes_right = [False, True]
         if n_known == pending.n:
-            return self.divide(pending, list_of(pending, pending.node.tests.feature), starts, goes_right, 2)
-        return self.divide_with_copy(pending, starts)
+            return self.divide(pending, entries, starts, goes_right, 2)
+        return self.divide_with_copy(pending, entries, starts)
 
     cdef int divide(
         self, const Pending* pending, const Entry* entries, const Py_ssize_t* starts, const char* goes_right,
         Py_ssize_t n_groups,
     ) except -1 nogil:
+        return self.open_sides(pending, self.divider.divide_rows(pending, entries, starts, goes_right, n_groups))
+
+    cdef int open_sides(self, const Pending* pending, Py_ssize_t n_left) except -1 nogil:
+        """The list in row order has been divided."""
+        cdef const Problem* problem = self.problem
         cdef Pending sides[2]
-        cdef int small = self.divider.begin(pending, entries, starts, goes_right, n_groups, sides)
-        cdef bint large_is_open = self.open(&sides[not small]), small_is_open = self.open(&sides[small])
-        self.divider.finish(pending, sides, small, large_is_open or small_is_open)
-        if self.problem.directions != NULL:
-            bound_sides(self.problem, self.problem.directions[pending.node.tests.feature], sides)
+        cdef int small = self.divider.begin(pending, n_left, sides)
+        cdef bint is_exact = problem.has_whole_weights and pending.node.n_children == 2 and not pending.has_weights
+        cdef bint small_is_open = self.open(&sides[small])
+        cdef bint large_is_open = self.open(
+            &sides[not small],
+            sides[small].node if is_exact and problem.criterion.n_classes and problem.directions == NULL else NULL,
+        )
+        self.divider.finish(
+            pending, sides, small,
+            (large_is_open and sides[not small].n > problem.unlisted_rows)
+            or (small_is_open and sides[small].n > problem.unlisted_rows),
+        )
+        if problem.directions != NULL:
+            bound_sides(problem, problem.directions[pending.node.tests.feature], sides)
+        if (
+            is_exact and large_is_open and self.counts is not None and problem.settings.max_features
+            >= problem.n_features
+        ):
+            self.hand_down(&sides[not small], &sides[small], small_is_open)
         if large_is_open:
             self.push(sides[not small])
         if small_is_open:
             self.push(sides[small])
         return 0
 
-    cdef int divide_with_copy(self, const Pending* pending, const Py_ssize_t* starts) except -1 nogil:
+    cdef int hand_down(self, Pending* large, Pending* small, bint small_is_open) except -1 nogil:
+        """Count the smaller child, and give the larger what is left of their parent's histograms."""
+        cdef Counted* parent = self.counts.counted
+        cdef double mean = self.counts.mean
+        if parent == NULL or large.n <= self.problem.few_rows:
+            return 0
+        if not self.problem.criterion.n_classes and large.impurity < LEAST_SHARE * parent.impurity:
+            return 0
+        self.counts.enter(rows_of(self.problem, small), small.n, self.mean_of(small), NULL)
+        self.counts.count_first(self.counts.count_dense(large.n), small.impurity)
+        self.counts.subtract(parent, self.counts.counted, self.mean_of(small) - mean, self.mean_of(large) - mean)
+        large.counted = parent
+        if small_is_open and small.n > self.problem.few_rows:
+            small.counted, self.counts.counted = self.counts.counted, NULL
+        return 0
+
+    cdef int divide_with_copy(
+        self, const Pending* pending, const Entry* entries, const Py_ssize_t* starts
+    ) except -1 nogil:
         cdef Pending sides[2]
         self.stack = <Pending*>self.buffer.reserve((self.n_pending + 1) * sizeof(Pending))  # for the marker
-        cdef int small = self.divider.copy_apart(pending, starts, sides)
+        cdef int small = self.divider.copy_apart(pending, entries, starts, sides)
         cdef Pending marker = sides[small]
         marker.node = NULL
 

@@ -14,21 +14,22 @@ cdef struct ColumnOrder:
     uint64_t seed
     Py_ssize_t n_drawn
     Py_ssize_t lead  # a gathered column is drawn ahead of its turn, so that it can be loaded
+    Py_ssize_t n_tried  # turns that the search of few rows has been through
 
 
 cdef inline ColumnOrder plan_order(
     const ListSearch* search, Gatherer gatherer, int32_t* all_columns, Py_ssize_t only
 ) noexcept nogil:
     """`all_columns` has every column, in order."""
-    cdef ColumnOrder order = (
-        ColumnOrder(all_columns, search.problem.n_features, 0, False, order_seed(search.node.seed), 0, 1)
+    cdef ColumnOrder order = ColumnOrder(
+        all_columns, search.problem.n_features, 0, False, order_seed(search.node.seed), 0, 1, 0
     )
-    cdef bint is_sparse = not search.problem.n_lists and gatherer.is_sparse
+    cdef bint is_sparse = search.problem.is_gathered and gatherer.is_sparse
     cdef Py_ssize_t first = draw_below(order.seed, 0, order.n) if search.problem.settings.shuffles else 0
     if only >= 0:
         order.columns, order.n = all_columns + only, 1
     elif search.problem.settings.max_features < order.n:
-        order.are_drawn, order.lead = True, 1 if search.problem.n_lists else 12 if is_sparse else 3
+        order.are_drawn, order.lead = True, 1 if not search.problem.is_gathered else 12 if is_sparse else 3
     elif is_sparse:
         order.columns, order.n = gatherer.present, gatherer.n_present
         while order.start < order.n and order.columns[order.start] < first:

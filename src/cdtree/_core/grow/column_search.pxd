@@ -1,12 +1,10 @@
 """The best test on one column, by whichever search suits its kind, its missing values and the settings."""
 
-from libc.math cimport log
-
 from cdtree._core.base.draws cimport draw_below, draw_share, mix
-from cdtree._core.base.settings cimport BY_GAIN, C45_MARGIN, LEARN
-from cdtree._core.criteria.impurity cimport subtract, weight_of, xlogx
-from cdtree._core.search.midpoints cimport below
-from cdtree._core.search.search cimport Cut, new_cut
+from cdtree._core.base.settings cimport BY_GAIN, LEARN
+from cdtree._core.criteria.impurity cimport subtract, weight_of
+from cdtree._core.search.c45 cimport charge_for_cuts, has_earlier_tie, least_side, settle_cut
+from cdtree._core.search.search cimport Cut
 from cdtree._core.search.subsets cimport Subsets
 from cdtree._core.sorted.counters cimport Absolute, Counter, Kind, prepare
 from cdtree._core.sorted.entries cimport Entry, SortedColumn, count_known, is_missing, value_of
@@ -167,24 +165,13 @@ cdef inline void search_like_c45(
     Kind* kind, const Counter* counter, ListSearch* search, Scan* scan, double missing_weight, Cut* cut
 ) noexcept nogil:
     cdef const Problem* problem = &search.problem
-    cdef double tenth = min(25.0, 0.1 * counter.weight / problem.settings.n_declared_classes)
-    narrow_by_weight(problem, scan, 0, 0, max(problem.settings.min_leaf_weight, tenth - C45_MARGIN))
+    narrow_by_weight(problem, scan, 0, 0, least_side(&search.node, counter.weight))
     cdef Py_ssize_t n_cuts = count_cuts(scan)
     if n_cuts == 0:
         return
-    cut.floor = cut.charge = log(n_cuts)
+    charge_for_cuts(cut, n_cuts)
     sum_blocks(kind, search, scan)
     scan_cuts(kind, counter, search, scan, cut)
-
-    cdef Cut first = new_cut(below(cut.gain - search.node.tolerance), True)
-    if cut.found and cut.runner_up > first.floor:
-        scan_cuts(kind, counter, search, scan, &first)
-        if first.found:
-            cut.gain, cut.position, cut.left_weight = first.gain, first.position, first.left_weight
-    cut.gain -= cut.charge
-    cut.found = cut.found and cut.gain > search.node.tolerance
-    if cut.found:
-        cut.split_info = (
-            xlogx(&problem.criterion, counter.weight + missing_weight) - xlogx(&problem.criterion, missing_weight)
-            - xlogx(&problem.criterion, cut.left_weight) - xlogx(&problem.criterion, counter.weight - cut.left_weight)
-        )
+    if has_earlier_tie(&search.node, cut):
+        scan_cuts(kind, counter, search, scan, cut)
+    settle_cut(&search.node, cut, counter.weight, missing_weight)

@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, uint32_t
 from cdtree._core.base.draws cimport child_seed
 from cdtree._core.base.memory cimport Buffer, address, allocate
 from cdtree._core.base.radix cimport Item
-from cdtree._core.grow.pending cimport Pending, list_of, rows_of
+from cdtree._core.grow.pending cimport Pending, rows_of
 from cdtree._core.sorted.entries cimport Entry, SortedColumn, value_of
 from cdtree._core.sorted.partition cimport (
     SLACK, filter_lists, mark_all, split_columns, split_items, split_list, unmark_all,
@@ -30,6 +30,7 @@ cdef inline void name_sides(const Pending* pending, Pending* sides) noexcept nog
     cdef int side
     for side in range(2):
         sides[side] = pending[0]
+        sides[side].counted = NULL
         sides[side].seed, sides[side].gain, sides[side].feature = child_seed(pending.seed, side), INFINITY, -1
     sides[0].high = sides[1].low = pending.middle
 
@@ -60,12 +61,11 @@ cdef class Divider:
         self.spill = <Entry*>address(self.storage, "u4")
         self.marks = self.spill + n_rows  # in the middle, since the ends of a block get ordinary pages
 
-    cdef int begin(
+    cdef Py_ssize_t divide_rows(
         self, const Pending* pending, const Entry* entries, const Py_ssize_t* starts, const char* goes_right,
-        Py_ssize_t n_groups, Pending* sides,
+        Py_ssize_t n_groups,
     ) noexcept nogil:
-        cdef const Problem* problem = self.problem
-        cdef uint32_t row_mask = problem.layout.row_mask
+        cdef uint32_t row_mask = self.problem.layout.row_mask
         cdef Py_ssize_t i, n = pending.n, n_left = 0
         for i in range(n_groups):
             n_left += 0 if goes_right[i] else starts[i + 1] - starts[i]
@@ -73,8 +73,13 @@ cdef class Divider:
         for i in range(n_groups):
             if goes_right[i] == small:
                 mark_all(self.marks, entries + starts[i], starts[i + 1] - starts[i], row_mask)
-        split_list(rows_of(problem, pending), n, self.marks, row_mask, not small, self.spill)
+        split_list(rows_of(self.problem, pending), n, self.marks, row_mask, not small, self.spill)
+        self.has_marks = True
+        return n_left
 
+    cdef int begin(self, const Pending* pending, Py_ssize_t n_left, Pending* sides) noexcept nogil:
+        cdef const Problem* problem = self.problem
+        cdef Py_ssize_t i, n = pending.n
         name_sides(pending, sides)
         sides[0].n, sides[1].n = <int32_t>n_left, <int32_t>(n - n_left)
         sides[1].lists += n_left
@@ -88,12 +93,16 @@ cdef class Divider:
             for i in range(2):
                 keep_weights(problem, &sides[i])
                 drop_unit_weights(problem, &sides[i])
-        return small
+        return 2 * n_left >= n
 
     cdef int finish(self, const Pending* pending, Pending* sides, int small, bint is_needed) except -1 nogil:
         cdef const Problem* problem = self.problem
         cdef uint32_t row_mask = problem.layout.row_mask
         cdef Py_ssize_t n_large
+        is_needed &= problem.n_lists > 0 or pending.items != NULL
+        if is_needed and not self.has_marks:
+            mark_all(self.marks, rows_of(problem, &sides[small]), sides[small].n, row_mask)
+            self.has_marks = True
         if is_needed and pending.items == NULL:
             split_columns(
                 problem, pending.lists, pending.stride, pending.n, sides[0].n, self.marks, not small, self.spill
@@ -109,14 +118,17 @@ cdef class Divider:
             sides[small].items += n_large
         else:
             sides[0].shares_items = sides[1].shares_items = True
-        unmark_all(self.marks, rows_of(problem, &sides[small]), sides[small].n, row_mask)
+        if self.has_marks:
+            unmark_all(self.marks, rows_of(problem, &sides[small]), sides[small].n, row_mask)
+        self.has_marks = False
         return 0
 
-    cdef int copy_apart(self, const Pending* pending, const Py_ssize_t* starts, Pending* sides) except -1 nogil:
+    cdef int copy_apart(
+        self, const Pending* pending, const Entry* entries, const Py_ssize_t* starts, Pending* sides
+    ) except -1 nogil:
         cdef const Problem* problem = self.problem
         cdef Py_ssize_t feature = pending.node.tests.feature
         cdef const SortedColumn* column = &problem.columns[feature]
-        cdef const Entry* entries = list_of(pending, feature)
         cdef const Entry* rows
         cdef uint32_t row_mask = problem.layout.row_mask
         cdef int side, turn, small = 2 * starts[1] >= starts[2]
@@ -127,7 +139,7 @@ cdef class Divider:
             sides[side].n = <int32_t>(pending.n - (starts[2 - side] - starts[1 - side]))
             sides[side].has_weights = pending.has_weights or sides[side].high - sides[side].low == 1
 
-        cdef Py_ssize_t n_entries = ((problem.n_features + 1) * sides[small].n + SLACK + 1) & ~1
+        cdef Py_ssize_t n_entries = ((problem.n_lists + 1) * sides[small].n + SLACK + 1) & ~1
         sides[small].lists = <Entry*>allocate(n_entries * sizeof(Entry) + sides[small].n * sizeof(double))
         sides[small].weights = <double*>(sides[small].lists + n_entries)
         sides[small].stride = sides[small].n
@@ -137,7 +149,7 @@ cdef class Divider:
             n_other = pending.n - sides[side].n
             mark_all(self.marks, entries + starts[not side], n_other, row_mask)
             filter_lists(
-                problem.columns, problem.n_features, pending.lists, pending.stride, pending.n, self.marks,
+                problem.columns, problem.listed, problem.n_lists, pending.lists, pending.stride, pending.n, self.marks,
                 sides[side].lists, sides[side].stride, self.spill,
             )
             unmark_all(self.marks, self.spill, n_other, row_mask)

@@ -4,13 +4,14 @@ from libc.stdint cimport int32_t, uint64_t
 
 from cdtree._core.base.nodes cimport Node
 from cdtree._core.base.radix cimport Item
+from cdtree._core.counted.counts cimport Counted
 from cdtree._core.sorted.entries cimport Entry
 from cdtree._core.sorted.problem cimport Problem
 
 
 cdef struct Pending:
     Node* node  # NULL: `lists` is a copy, to be freed now that all its subtrees are grown
-    Entry* lists  # column j's entries are lists[j * stride :][:n]
+    Entry* lists  # the entries of list j are lists[j * stride :][:n]
     int32_t stride, n, depth
     int32_t low, high  # if high > 0, the node has its test, and the rows are those of branches low to high - 1
     int32_t middle  # the first branch of the right side
@@ -21,19 +22,17 @@ cdef struct Pending:
     Py_ssize_t n_items
     Entry* held_out  # unless NULL, the held-out rows that reach the node: only they will ever be predicted
     int32_t n_held_out, n_left_held_out
+    Counted* counted  # its first histograms, if they are known already
     uint64_t seed
     double lowest, highest  # bounds on the predictions below, under monotonic constraints
     double impurity  # of its rows about their own best prediction, which the bounds may not allow
+    double excess  # for squared error: the sum of its targets less their mean; NaN if not known
     double gain  # best-first: of the best test, or infinity until that is known
     Py_ssize_t feature  # its column, or -1
 
 
-cdef inline Entry* list_of(const Pending* pending, Py_ssize_t feature) noexcept nogil:
-    return pending.lists + feature * pending.stride
-
-
 cdef inline Entry* rows_of(const Problem* problem, const Pending* pending) noexcept nogil:
-    return list_of(pending, problem.n_lists)
+    return pending.lists + problem.n_lists * pending.stride
 
 
 cdef inline void sift_in(Pending* heap, Py_ssize_t at) noexcept nogil:

@@ -4,6 +4,7 @@ from libc.stdint cimport int8_t, int32_t
 from cdtree._core.base.memory cimport Arena
 from cdtree._core.base.nodes cimport Node, Test
 from cdtree._core.base.table cimport Column
+from cdtree._core.grow.splitter cimport Splitter
 from cdtree._core.sorted.entries cimport Entry
 from cdtree._core.sorted.problem cimport ListSearch
 
@@ -22,7 +23,8 @@ cdef struct Sides:
 
 @cython.final
 cdef class Surrogates:
-    cdef const ListSearch* search
+    cdef Splitter splitter
+    cdef const ListSearch* search  # the splitter's
     cdef const Column* columns
     cdef int8_t* row_sides  # by row: 1 if the split sends it left, -1 if right, 0 if it cannot direct it
     cdef Candidate* kept  # by falling agreement
@@ -48,8 +50,9 @@ cdef class Surrogates:
     cdef Py_ssize_t send(self, const Node* node, Entry* rows, Py_ssize_t n, Entry* spill) noexcept nogil
 
     cdef Sides count(self, const Entry* entries, Py_ssize_t begin, Py_ssize_t end) noexcept nogil
+    # These three read the list that the splitter has last fetched.
     cdef Candidate try_thresholds(
         self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, double floor
     ) noexcept nogil
     cdef Candidate try_levels(self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, Test* test) noexcept nogil
-    cdef Sides known_sides(self, Py_ssize_t feature, Py_ssize_t n_known) noexcept nogil
+    cdef Sides known_sides(self, Py_ssize_t n_known) noexcept nogil

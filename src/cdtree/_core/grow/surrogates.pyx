@@ -13,6 +13,7 @@ from cdtree._core.base.hints cimport prefetch, unlikely
 from cdtree._core.base.memory cimport Arena
 from cdtree._core.base.nodes cimport NO_BRANCH, Node, Test, branch_of, branches_of, route
 from cdtree._core.base.table cimport Column
+from cdtree._core.grow.splitter cimport Splitter
 from cdtree._core.search.midpoints cimport threshold_between
 from cdtree._core.sorted.entries cimport Entry, SortedColumn, count_known, differ, is_missing, run_end, value_of
 from cdtree._core.sorted.problem cimport Problem, count_weight
@@ -30,10 +31,10 @@ cdef inline int heavier(const double* weights, int if_equal) noexcept nogil:
 
 @cython.final
 cdef class Surrogates:
-    """One worker's surrogate search. Its creator sets `search` and `columns`."""
+    """One worker's surrogate search. Its creator sets `columns`."""
 
-    def __cinit__(self, Py_ssize_t n_rows, Py_ssize_t max_surrogates):
-        self.arena = Arena()
+    def __cinit__(self, Splitter splitter, Py_ssize_t n_rows, Py_ssize_t max_surrogates):
+        self.splitter, self.search, self.arena = splitter, &splitter.search, Arena()
         self.row_sides = <int8_t*>self.arena.take(n_rows)
         self.kept = <Candidate*>self.arena.take((max_surrogates + 1) * sizeof(Candidate))
 
@@ -59,14 +60,17 @@ cdef class Surrogates:
         cdef Candidate candidate
         cdef double floor = majority
         for j in range(problem.n_features):
-            column, entries = &problem.columns[j], self.search.lists + j * self.search.stride
-            if j == node.tests.feature or is_missing(column, entries[0]) or problem.cancelled[0]:
+            if j == node.tests.feature or problem.cancelled[0] or self.splitter.is_constant(j):
+                continue
+            self.splitter.fetch(j)
+            column, entries = self.splitter.column, self.splitter.entries
+            if is_missing(column, entries[0]):
                 continue
             n_known = count_known(column, entries, n)
             if column.is_categorical:
-                candidate = self.try_levels(j, n_known, self.known_sides(j, n_known), NULL)
+                candidate = self.try_levels(j, n_known, self.known_sides(n_known), NULL)
             else:
-                candidate = self.try_thresholds(j, n_known, self.known_sides(j, n_known), floor)
+                candidate = self.try_thresholds(j, n_known, self.known_sides(n_known), floor)
             if candidate.agreement > floor + self.tolerance:
                 i = n_kept
                 while i and candidate.agreement > self.kept[i - 1].agreement + self.tolerance:
@@ -81,14 +85,15 @@ cdef class Surrogates:
         for i in range(n_kept):
             candidate = self.kept[i]
             j, test = candidate.feature, &node.tests[1 + i]
-            column, entries = &problem.columns[j], self.search.lists + j * self.search.stride
+            self.splitter.fetch(j)
+            column, entries = self.splitter.column, self.splitter.entries
             test[0] = Test(0, 0, <int32_t>j, 0, not candidate.flipped, NULL)
             test.gain = node.tests.gain * (candidate.agreement - majority) / (total - majority)
             if column.is_categorical:
                 test.n_levels, test.otherwise = <int32_t>candidate.position, NO_BRANCH
                 test.levels = <int32_t*>arena.take(2 * test.n_levels * sizeof(int32_t))
                 n_known = count_known(column, entries, n)
-                self.try_levels(j, n_known, self.known_sides(j, n_known), test)
+                self.try_levels(j, n_known, self.known_sides(n_known), test)
             else:
                 test.threshold = threshold_between(
                     column.scale, problem.settings.midpoint,
@@ -118,9 +123,9 @@ cdef class Surrogates:
         sides.weights[0], sides.weights[1] = left, right
         return sides
 
-    cdef inline Sides known_sides(self, Py_ssize_t feature, Py_ssize_t n_known) noexcept nogil:
+    cdef inline Sides known_sides(self, Py_ssize_t n_known) noexcept nogil:
         """The directed rows that have this column."""
-        cdef Sides sides = self.count(self.search.lists + feature * self.search.stride, n_known, self.search.node.n)
+        cdef Sides sides = self.count(self.splitter.entries, n_known, self.search.node.n)
         cdef int side
         for side in range(2):
             sides.weights[side] = self.directed.weights[side] - sides.weights[side]
@@ -132,8 +137,8 @@ cdef class Surrogates:
     ) noexcept nogil:
         """With b the left rows' weight below a cut less the right rows', agreement is right + b, or left - b."""
         cdef const Problem* problem = &self.search.problem
-        cdef const SortedColumn* column = &problem.columns[feature]
-        cdef const Entry* entries = self.search.lists + feature * self.search.stride
+        cdef const SortedColumn* column = self.splitter.column
+        cdef const Entry* entries = self.splitter.entries
         cdef const int8_t* row_sides = self.row_sides
         cdef uint32_t row_mask = problem.layout.row_mask
         cdef Candidate best = Candidate(0, feature, 0, False)
@@ -174,8 +179,8 @@ cdef class Surrogates:
 
     cdef Candidate try_levels(self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, Test* test) noexcept nogil:
         """Each level goes the way that most of it does. The levels are written to `test`, unless it is NULL."""
-        cdef const SortedColumn* column = &self.search.problem.columns[feature]
-        cdef const Entry* entries = self.search.lists + feature * self.search.stride
+        cdef const SortedColumn* column = self.splitter.column
+        cdef const Entry* entries = self.splitter.entries
         cdef Candidate rule = Candidate(0, feature, 0, False)
         cdef int side, if_equal = heavier(known.weights, 0)
         cdef Py_ssize_t end, begin = 0

@@ -1,6 +1,6 @@
 """What every search for a test reads of the node at hand, and the record of the best test so far."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint64_t
 
 from cdtree._core.base.cancel cimport Flag
@@ -14,6 +14,7 @@ cdef struct Search:
     const Flag* cancelled  # once set, long loops end early
 
     Py_ssize_t n  # the node's rows
+    Py_ssize_t n_unmerged  # as many or more: the training rows that they stand for
     double* total  # their stats
     double mean  # what the first output's sums are taken about
     double impurity
@@ -35,18 +36,19 @@ cdef struct Cut:
     double floor
     bint first_only  # stop at the first such candidate
     bint found
-    int32_t feature
+    int32_t feature, turn  # the column, and its place in the order of the search
     double gain
     double runner_up  # the best gain among the candidates listed earlier
-    Py_ssize_t position  # numeric: how many known entries go left
+    Py_ssize_t position  # numeric: how many known entries of a list, or bins of a histogram, go left
+    int32_t below, above  # from a histogram: the codes on each side of the threshold. `above` is -1 if there is none
     double left_weight
-    bint missing_left
+    bint has_missing, missing_left  # the first is set only from a histogram
     double charge  # what has been taken off the gain for the number of candidates
     double split_info  # the entropy of the branches' weights, for C4.5
 
 
 cdef inline Cut new_cut(double floor, bint first_only) noexcept nogil:
-    return Cut(floor, first_only, False, 0, -1, -1, 0, 0, False, 0, 0)
+    return Cut(floor, first_only, False, 0, 0, -1, -1, 0, 0, 0, 0, False, False, 0, 0)
 
 
 cdef inline bint offer(Cut* cut, double gain) noexcept nogil:
@@ -58,3 +60,13 @@ cdef inline bint offer(Cut* cut, double gain) noexcept nogil:
     cut.gain = gain
     cut.floor = INFINITY if cut.first_only else gain
     return True
+
+
+cdef inline bint keeps_order(const Search* search, double left, double right, int direction) noexcept nogil:
+    """Whether two sides' predictions, less `search.mean`, go in a monotonic direction and stay within the bounds."""
+    cdef double margin = 1e-10 * (fabs(left) + fabs(right)) + 1e-15 * fabs(search.mean)
+    return (
+        (left - right) * direction <= margin
+        and min(left, right) >= search.lowest - search.mean - margin
+        and max(left, right) <= search.highest - search.mean + margin
+    )

@@ -68,14 +68,14 @@ cdef inline double charge_for(const Search* search, Py_ssize_t n_levels) noexcep
     A numeric column with as many values would have its n_levels - 1 cuts searched free of charge.
     """
     cdef const Criterion* criterion = search.criterion
-    cdef double noise = search.impurity / search.n
+    cdef double noise = search.impurity / search.n_unmerged
     cdef double weight, variance, largest = 0, variances = 0
     cdef int k
     if search.settings.category_penalty == 0 or n_levels == 2:
         return 0
     weight = weight_of(criterion, search.total)
     if criterion.entropy:
-        noise = weight / (2 * search.n)
+        noise = weight / (2 * search.n_unmerged)
     elif criterion.n_classes > 2:
         # Two sides can follow the noise in only one direction among the classes. By Gershgorin's theorem, no
         # direction has more than twice the largest variance of a class.
@@ -96,6 +96,7 @@ cdef class Subsets:
     def __cinit__(self, Py_ssize_t capacity, int n_stats):
         self.arena = Arena()
         self.bins.n_rows = <int32_t*>self.arena.take(capacity * sizeof(int32_t))
+        self.bins.codes = <int32_t*>self.arena.take(capacity * sizeof(int32_t))
         self.bins.stats = <double*>self.arena.take(capacity * n_stats * sizeof(double))
         self.deviations = <double*>self.arena.take((EXHAUSTIVE_LIMIT + 1) * n_stats * sizeof(double))
         self.ranking = <Ranked*>self.arena.take(capacity * sizeof(Ranked))

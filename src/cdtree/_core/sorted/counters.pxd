@@ -12,6 +12,7 @@ from libc.string cimport memcpy, memset
 
 from cdtree._core.base.settings cimport POISSON
 from cdtree._core.criteria.impurity cimport score, split_score, subtract, weight_of, xlogx
+from cdtree._core.search.search cimport keeps_order
 from cdtree._core.sorted.entries cimport Entry
 from cdtree._core.sorted.problem cimport ListSearch, Problem
 from cdtree._core.sorted.tally cimport row_weight, tally_row
@@ -298,7 +299,7 @@ cdef inline bint may_beat(Kind* kind, const Counter* counter, ListSearch* search
 
 cdef inline bint is_monotonic(Kind* kind, const Counter* counter, ListSearch* search, int direction) noexcept nogil:
     """Whether the two sides' predictions are in order, and within the node's bounds."""
-    cdef double weight = counter.left_weight, centre = search.node.mean, ones, left, right
+    cdef double weight = counter.left_weight, ones, left, right
     if Kind is Absolute:
         left, right = search.medians.sides[0][counter.n_left], search.medians.sides[1][counter.n_left]
     else:
@@ -309,12 +310,7 @@ cdef inline bint is_monotonic(Kind* kind, const Counter* counter, ListSearch* se
         else:
             ones = search.node.left[1]
         left, right = ones / weight, (counter.total[1] - ones) / (counter.weight - weight)
-    cdef double margin = 1e-10 * (fabs(left) + fabs(right)) + 1e-15 * fabs(centre)
-    return (
-        (left - right) * direction <= margin
-        and min(left, right) >= search.node.lowest - centre - margin
-        and max(left, right) <= search.node.highest - centre + margin
-    )
+    return keeps_order(&search.node, left, right, direction)
 
 
 cdef struct Edge:

@@ -34,6 +34,8 @@ cdef struct SortedColumn:
     Column values
     const int32_t* stored  # unless NULL, the column is sparse, and `values` are those of these rising rows
     Layout layout
+    int32_t list  # which of a node's lists is the column's, or -1 if none is kept
+    int32_t slot  # its place among the counted columns, or -1
     int32_t n_stored
     Entry zero  # sparse: some entry of value 0, if there is one
     int32_t n_levels  # declared levels; 0 for a numeric column

@@ -1,6 +1,6 @@
 """Stable partition of entries against one bit per row."""
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from cdtree._core.base.radix cimport Item
 from cdtree._core.sorted.entries cimport Entry, SortedColumn
@@ -43,8 +43,8 @@ cdef void split_columns(
 # Copies the unmarked rows of every column's list and of the list in row order. `target` may be `lists`.
 # Leaves the marked rows in `spill`.
 cdef void filter_lists(
-    const SortedColumn* columns, Py_ssize_t n_columns, const Entry* lists, Py_ssize_t stride, Py_ssize_t n,
-    const uint32_t* marks, Entry* target, Py_ssize_t target_stride, Entry* spill,
+    const SortedColumn* columns, const int32_t* listed, Py_ssize_t n_lists, const Entry* lists, Py_ssize_t stride,
+    Py_ssize_t n, const uint32_t* marks, Entry* target, Py_ssize_t target_stride, Entry* spill,
 ) noexcept nogil
 
 # Two for a sparse table's items, each of which returns the number that are not marked. One copies those, and the

@@ -1,22 +1,19 @@
 """Splits sorted lists between a node's children, keeping their order."""
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy
 
+from cdtree._core.base.cpu cimport uses_avx2
 from cdtree._core.base.radix cimport Item
 from cdtree._core.sorted.entries cimport RETIRED, Entry, SortedColumn, is_spent
 from cdtree._core.sorted.problem cimport Problem
 
-import os
-
 cdef extern from "base/simd.h" nogil:
-    bint cdtree_has_avx2()
     Py_ssize_t cdtree_partition_avx2(
         const uint32_t*, Py_ssize_t, const uint32_t*, uint32_t, bint, const uint32_t*, uint32_t*, uint32_t*
     )
 
-cdef bint use_avx2 = cdtree_has_avx2() and not os.environ.get("CDTREE_DISABLE_AVX2")
-USES_AVX2 = use_avx2
+cdef bint use_avx2 = uses_avx2()
 
 cdef uint32_t lanes[256 * 8]
 
@@ -67,19 +64,19 @@ cdef void split_columns(
     cdef Entry* entries
     for j in range(problem.n_lists):
         entries = lists + j * stride
-        if problem.cancelled[0] or is_spent(&problem.columns[j], entries, n):
+        if problem.cancelled[0] or is_spent(&problem.columns[problem.listed[j]], entries, n):
             entries[0] = entries[n_left] = RETIRED
         else:
             split_list(entries, n, marks, problem.layout.row_mask, marked_left, spill)
 
 
 cdef void filter_lists(
-    const SortedColumn* columns, Py_ssize_t n_columns, const Entry* lists, Py_ssize_t stride, Py_ssize_t n,
-    const uint32_t* marks, Entry* target, Py_ssize_t target_stride, Entry* spill,
+    const SortedColumn* columns, const int32_t* listed, Py_ssize_t n_lists, const Entry* lists, Py_ssize_t stride,
+    Py_ssize_t n, const uint32_t* marks, Entry* target, Py_ssize_t target_stride, Entry* spill,
 ) noexcept nogil:
     cdef Py_ssize_t j
-    for j in range(n_columns + 1):
-        if j < n_columns and is_spent(&columns[j], lists + j * stride, n):
+    for j in range(n_lists + 1):
+        if j < n_lists and is_spent(&columns[listed[j]], lists + j * stride, n):
             target[j * target_stride] = RETIRED
         else:
             partition(lists + j * stride, n, marks, columns.layout.row_mask, False, target + j * target_stride, spill)

@@ -14,7 +14,11 @@ cdef struct Problem:
     Settings settings
     const SortedColumn* columns
     Py_ssize_t n_features
-    Py_ssize_t n_lists  # columns whose sorted lists are kept: all, or none if they are gathered at each node
+    Py_ssize_t n_lists  # columns whose sorted lists are kept
+    const int32_t* listed  # the column of each list
+    bint is_gathered  # a column that is not counted has no list, and is gathered at each node
+    Py_ssize_t few_rows  # a node of no more rows is searched by few_rows.pyx
+    Py_ssize_t unlisted_rows  # a node of no more rows needs no lists
     Layout layout
     const Flag* cancelled  # once set, loops over columns end early
     const int8_t* directions  # each column's monotonic constraint; NULL if there are none
@@ -24,7 +28,11 @@ cdef struct Problem:
     const double* targets
     const int32_t* ranks  # for absolute error: each target's place in its output's sorted order
     const double* weights
+    bint has_whole_weights  # so that a child's are exactly its parent's less its sibling's
     const double* count_weights  # without CART's priors and costs: what surrogates count
+    # Unless NULL, each row stands for this many identical ones, whose targets have this squared error.
+    const int32_t* merged_rows
+    const double* merged_errors
 
 
 cdef struct TargetLink:
@@ -49,8 +57,9 @@ cdef struct ListSearch:
     Search node
     Problem problem
 
-    # If lists are kept, column j's entries at the node are lists[j * stride :][:node.n].
+    # The entries of list j at the node are lists[j * stride :][:node.n].
     const Entry* lists
+    const Entry* rows  # the list in row order
     Py_ssize_t stride
     Py_ssize_t* starts  # of each level's entries, in the categorical column last counted
     double drawn  # the last random threshold
@@ -70,3 +79,8 @@ cdef struct ListSearch:
 
 cdef inline double count_weight(const Problem* problem, Entry entry) noexcept nogil:
     return 1 if problem.count_weights == NULL else problem.count_weights[entry & problem.layout.row_mask]
+
+
+cdef inline double least_side_weight(const Problem* problem) noexcept nogil:
+    """Rows without weights are counted by their weight."""
+    return max(problem.settings.min_leaf_weight, problem.settings.min_leaf if problem.weights == NULL else 0)

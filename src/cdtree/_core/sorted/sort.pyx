@@ -1,4 +1,4 @@
-"""Sorts each column once.
+"""Sorts each column once, unless it is counted (see counted/codes.pyx).
 
 1. `load` turns cells into 32-bit keys that order as the values do, reading the table in blocks of rows.
 2. `sort` radix-sorts one column's keys. Where rounding to float32 made distinct values share a key, those
@@ -181,7 +181,7 @@ cdef class SortedColumns:
         self.n_rows, self.n_items = n_rows, n_items
         return 0
 
-    def __init__(self, encoded, features, labels, int n_classes, bint has_lists):
+    def __init__(self, encoded, features, labels, int n_classes):
         """`encoded` may be a CSC matrix with rising int32 rows and no stored zeros. `features` are the schema's.
 
         `labels` is int32, or None if entries are to carry none.
@@ -189,18 +189,17 @@ cdef class SortedColumns:
         cdef bint is_sparse = hasattr(encoded, "indptr")
         cdef Table table = Table([encoded.data] if is_sparse else encoded)
         cdef Py_ssize_t i, n = encoded.shape[0] if is_sparse else table.n_rows
-        cdef const int32_t* label = <const int32_t*>address(labels, "i4")
         cdef int row_bits = bit_length(n - 1), label_bits = bit_length(max(n_classes, 2) - 1)
         if not 0 < n <= MAX_ROWS:
             raise ValueError(f"X has {n:,} rows; the limit is {MAX_ROWS:,}")
-        if label == NULL or row_bits + label_bits > 31:
+        if labels is None or row_bits + label_bits > 31:
             label_bits = 0
         self.layout.row_mask = (1U << row_bits) - 1
         self.layout.tag_mask = (0xFFFFFFFFU >> label_bits) & ~self.layout.row_mask
         self.layout.label_shift = 32 - label_bits if label_bits else 0
 
         self.table, self.n_table_rows, self.n_features = table, n, len(features)
-        self.n_lists = self.n_features if has_lists and not is_sparse else 0
+        self.n_rows, self.labels = n, labels
         self.source = (encoded.indices, encoded.indptr.astype(np.int64)) if is_sparse else None
         cdef const int32_t* stored = <const int32_t*>address(self.source[0] if is_sparse else None, "i4")
         cdef const int64_t* starts = <const int64_t*>address(self.source[1] if is_sparse else None, "i8")
@@ -219,11 +218,23 @@ cdef class SortedColumns:
                 column.is_categorical = feature.is_categorical
                 column.scale = MICROSECONDS if feature.is_temporal else FLOAT32 if kind == "float32" else FLOAT64
             column.values, column.layout = table.columns[0 if is_sparse else i], self.layout
+            column.list = column.slot = -1
             column.n_levels = column.n_distinct = len((<tuple>feature)[2])
             if is_sparse:
                 column.values.data += starts[i] * column.values.stride
                 column.stored, column.n_stored = stored + starts[i], <int32_t>(starts[i + 1] - starts[i])
-        self.reserve(n, table.n_rows if is_sparse else 0)
+
+    def make_lists(self, bint is_gathered):
+        """Make room for the lists, once it is known which columns are counted."""
+        cdef Py_ssize_t i, n = self.n_rows
+        cdef const int32_t* label = <const int32_t*>address(self.labels, "i4")
+        self.is_gathered = is_gathered or self.source is not None
+        self.listed = <int32_t*>self.arena.take(self.n_features * sizeof(int32_t))
+        for i in range(0 if self.is_gathered else self.n_features):
+            if self.columns[i].slot < 0:
+                self.columns[i].list, self.listed[self.n_lists] = <int32_t>self.n_lists, <int32_t>i
+                self.n_lists += 1
+        self.reserve(n, 0 if self.source is None else self.table.n_rows)
         cdef Entry* rows = self.lists + self.n_lists * n
         cdef int shift = self.layout.label_shift
         with nogil:
@@ -237,30 +248,31 @@ cdef class SortedColumns:
             while start < stop:
                 end = min(start + LOAD_BLOCK, stop)
                 for j in range(self.n_lists):
-                    if load_keys(self.columns[j].values, start, end, self.lists + j * self.n_rows):
-                        self.columns[j].keys_round = True
+                    if load_keys(self.columns[self.listed[j]].values, start, end, self.lists + j * self.n_rows):
+                        self.columns[self.listed[j]].keys_round = True
                 start = end
 
     def sort(self, Py_ssize_t start, Py_ssize_t stop, scratch):
-        """Sort a range of columns. `scratch` is a uint64 array of 3 * (rows + 1)."""
+        """Sort a range of the lists, or of a sparse table's columns. `scratch` is a uint64 array of 3 * (rows + 1)."""
         cdef Py_ssize_t j, n = self.n_rows
         cdef Item* items = <Item*>address(scratch, "u8")
         cdef const Entry* rows = self.lists + self.n_lists * n
         cdef SortedColumn* column
         with nogil:
-            for j in range(start, min(stop, self.n_features)):
-                column = &self.columns[j]
-                if self.items != NULL:
+            for j in range(start, min(stop, self.n_lists if self.items == NULL else self.n_features)):
+                if self.items == NULL:
+                    sort_column(&self.columns[self.listed[j]], self.lists + j * n, rows, n, items, items + n)
+                else:
+                    column = &self.columns[j]
                     sort_stored(column, 2 * j, rows, n, self.items + (column.stored - self.columns.stored), items)
-                elif self.n_lists:
-                    sort_column(column, self.lists + j * n, rows, n, items, items + n)
 
     def without(self, rows):
         """A copy that lacks some rows, given once each. The others keep their numbers; at least one remains."""
         cdef SortedColumns copy = SortedColumns.__new__(SortedColumns)
         copy.table, copy.source, copy.arena = self.table, self.source, self.arena
         copy.n_table_rows, copy.n_features, copy.n_lists = self.n_table_rows, self.n_features, self.n_lists
-        copy.layout, copy.columns = self.layout, self.columns
+        copy.layout, copy.columns, copy.listed = self.layout, self.columns, self.listed
+        copy.is_gathered, copy.codes = self.is_gathered, self.codes
         copy.reserve(self.n_rows - len(rows), self.n_items)
 
         rows = np.ascontiguousarray(rows, np.uint32)
@@ -271,7 +283,7 @@ cdef class SortedColumns:
         with nogil:
             mark_all(marks, left_out, self.n_rows - copy.n_rows, self.layout.row_mask)
             filter_lists(
-                self.columns, self.n_lists, self.lists, self.n_rows, self.n_rows, marks,
+                self.columns, self.listed, self.n_lists, self.lists, self.n_rows, self.n_rows, marks,
                 copy.lists, copy.n_rows, spill,
             )
             copy.n_items = keep_items(self.items, self.n_items, marks, self.layout.row_mask, copy.items)

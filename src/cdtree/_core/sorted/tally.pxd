@@ -158,11 +158,52 @@ cdef inline bint summarise(const Problem* problem, const Entry* rows, Py_ssize_t
         return n_present > 0
     clear(&problem.criterion, node.value)
     tally(problem, 0, rows, n, node.value, node.value)
+    return summarise_classes(problem, node)
+
+
+cdef inline bint summarise_classes(const Problem* problem, Node* node) noexcept nogil:
+    """`summarise`, once the node's value holds each class's weight."""
+    cdef int k, n_present = 0
     node.weight = weight_of(&problem.criterion, node.value)
     node.impurity = class_impurity(node.value, problem.criterion.n_classes, node.weight, problem.criterion.entropy)
     for k in range(problem.criterion.n_classes):
         n_present += node.value[k] > 0
     return n_present > problem.criterion.n_outputs
+
+
+cdef inline bint summarise_quickly(
+    const Problem* problem, const Entry* rows, Py_ssize_t n, Node* node, double* excess
+) noexcept nogil:
+    """`summarise` for squared error, in one pass. Returns False, with nothing set, where that would lose precision.
+
+    `excess` gets the sum of the targets less their mean, which only rounding keeps from 0.
+    """
+    cdef const double* targets = problem.targets
+    cdef const double* weights = problem.weights
+    cdef uint32_t row_mask = problem.layout.row_mask
+    cdef double first = targets[rows[0] & row_mask], weight = n, total = 0, squares = 0
+    cdef double a, b, a_weight, b_weight
+    cdef Py_ssize_t i
+    # In pairs, to halve the chain of dependent additions. The first row adds only its weight, so it can be left out.
+    if weights == NULL:
+        for i in range(n & 1, n, 2):
+            a, b = targets[rows[i] & row_mask] - first, targets[rows[i + 1] & row_mask] - first
+            total += a + b
+            squares += a * a + b * b
+    else:
+        weight = weights[rows[0] & row_mask] * (n & 1)
+        for i in range(n & 1, n, 2):
+            a, b = targets[rows[i] & row_mask] - first, targets[rows[i + 1] & row_mask] - first
+            a_weight, b_weight = weights[rows[i] & row_mask], weights[rows[i + 1] & row_mask]
+            weight += a_weight + b_weight
+            total += a_weight * a + b_weight * b
+            squares += a_weight * a * a + b_weight * b * b
+    cdef double shift = total / weight, impurity = squares - total * shift
+    if n > 1 and not impurity > 0.01 * squares:
+        return False
+    node.value[0], node.weight, node.impurity = first + shift, weight, impurity
+    excess[0] = total - weight * (node.value[0] - first)
+    return True
 
 
 cdef inline bint summarise_targets(
@@ -197,3 +238,16 @@ cdef inline bint summarise_targets(
     node.value[output], node.weight = mean, total_weight
     node.impurity += losses
     return is_mixed
+
+
+cdef inline bint add_merged(const Problem* problem, const Entry* rows, Py_ssize_t n, Node* node) noexcept nogil:
+    """Complete the summary of rows that each stand for several. Return whether those of any one differ in target."""
+    cdef Py_ssize_t i
+    cdef int32_t n_rows = 0
+    cdef double errors = 0
+    for i in range(n):
+        n_rows += problem.merged_rows[rows[i] & problem.layout.row_mask]
+        errors += 0 if problem.merged_errors == NULL else problem.merged_errors[rows[i] & problem.layout.row_mask]
+    node.n_rows = n_rows
+    node.impurity += errors
+    return errors > 0

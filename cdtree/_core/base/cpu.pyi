@@ -1,0 +1,1 @@
+USES_AVX2: bool

@@ -1,0 +1,1 @@
+"""Columns with few distinct values, searched by counting."""

@@ -1,0 +1,41 @@
+/* As many doubles as one register holds, with C's arithmetic operators. Each lane gets the bits that a double would. */
+#ifndef CDTREE_VECTORS_H
+#define CDTREE_VECTORS_H
+
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __GNUC__
+#ifdef __AVX2__
+#include <immintrin.h>
+#define CDTREE_LANES 4
+#else
+#define CDTREE_LANES 2 /* SSE2 or NEON */
+#endif
+typedef double cdtree_doubles __attribute__((vector_size(8 * CDTREE_LANES)));
+typedef int64_t cdtree_masks __attribute__((vector_size(8 * CDTREE_LANES)));
+#define CDTREE_WHERE(condition, x) ((cdtree_doubles)((cdtree_masks)(condition) & (cdtree_masks)(x)))
+#define cdtree_lowest_bit(word) __builtin_ctzll(word)
+#else
+#include <intrin.h>
+#define CDTREE_LANES 1
+typedef double cdtree_doubles;
+#define CDTREE_WHERE(condition, x) ((condition) ? (x) : 0.0)
+static inline int cdtree_lowest_bit(uint64_t word) { unsigned long at; _BitScanForward64(&at, word); return (int)at; }
+#endif
+
+static inline cdtree_doubles cdtree_splat(double x) { cdtree_doubles zero = {0}; return x - zero; }
+static inline cdtree_doubles cdtree_load(const double *at) { cdtree_doubles x; memcpy(&x, at, sizeof x); return x; }
+static inline void cdtree_store(double *at, cdtree_doubles x) { memcpy(at, &x, sizeof x); }
+#define cdtree_if_at_most(a, b, x) CDTREE_WHERE((a) <= (b), x)
+#define cdtree_if_below(a, b, x) CDTREE_WHERE((a) < (b), x)
+
+static inline cdtree_doubles cdtree_larger(cdtree_doubles a, cdtree_doubles b) {
+#if defined(__GNUC__) && defined(__AVX2__)
+    return _mm256_max_pd(a, b);
+#else
+    return cdtree_if_below(a, b, b) + cdtree_if_at_most(b, a, a);
+#endif
+}
+
+#endif
