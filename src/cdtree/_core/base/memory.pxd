@@ -1,6 +1,7 @@
 """Owned raw memory. Pointers only borrow: each block lives exactly as long as its arena."""
 
 cimport cython
+from libc.string cimport memset
 
 
 @cython.final
@@ -13,6 +14,9 @@ cdef class Arena:
 
     # Uninitialised and 8-byte aligned. The GIL is taken only to raise MemoryError.
     cdef void* take(self, size_t n_bytes) except NULL nogil
+
+    cdef inline void* take_zeros(self, size_t n_bytes) except NULL nogil:
+        return memset(self.take(n_bytes), 0, n_bytes)
 
 
 @cython.final

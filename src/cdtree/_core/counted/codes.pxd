@@ -21,6 +21,7 @@ cdef class Codes:
     cdef readonly Py_ssize_t n_counted
     cdef CountedColumn* columns  # by rising number of values; one more at the end holds the number of bins
     cdef Code* rows  # [row, counted column]
+    cdef Py_ssize_t most_bins  # of one column
 
     cdef Py_ssize_t n_rows, limit
     cdef readonly list candidates

@@ -96,7 +96,7 @@ cdef class Codes:
             self.columns[slot] = CountedColumn(
                 <const double*>address(values, "f8"), len(values) - 1, <int32_t>n_bins, self.candidates[candidate]
             )
-            n_bins += len(values)
+            n_bins, self.most_bins = n_bins + len(values), len(values)
             self.sources[slot] = <const Code*>address(self.numbers, "u2") + candidate * self.n_rows
             self.code_of_number[slot] = <const Code*>address(codes, "u2")
             column = &columns.columns[self.columns[slot].feature]

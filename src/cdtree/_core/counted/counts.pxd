@@ -1,8 +1,9 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t
 
 from cdtree._core.base.memory cimport Arena
-from cdtree._core.counted.codes cimport MAX_BINS, Code, CountedColumn
+from cdtree._core.counted.adder cimport Adder
+from cdtree._core.counted.codes cimport Code, CountedColumn
 from cdtree._core.search.bin_thresholds cimport Extra
 from cdtree._core.search.histogram cimport Histogram
 from cdtree._core.sorted.entries cimport Entry, SortedColumn
@@ -18,13 +19,6 @@ cdef struct Counted:
     Counted* next_spare
 
 
-cdef struct Addend:
-    # What a row adds to its bin: two stats or, with more classes, `stats[0]` at the place of its label.
-    double stats[2]
-    const Code* codes
-    Py_ssize_t label
-
-
 cdef struct RowRange:
     const Entry* start
     const Entry* stop
@@ -33,6 +27,7 @@ cdef struct RowRange:
 @cython.final
 cdef class Counts:
     cdef const Problem* problem
+    cdef Adder adder  # the caller enters each node in it too, before any counting
     cdef const CountedColumn* columns
     cdef const Code* codes
     cdef Py_ssize_t n_counted, width
@@ -40,10 +35,8 @@ cdef class Counts:
     # The node.
     cdef const Entry* rows
     cdef Py_ssize_t n
-    cdef double mean
     cdef Py_ssize_t n_dense  # the columns before this one have few bins for so many rows, and every bin is visited
     cdef Counted* counted  # its histograms; NULL if it has none yet
-    cdef bint has_addends
 
     # The result of `histogram`, with `missing_stats` and `missing`.
     cdef Histogram bins
@@ -51,17 +44,14 @@ cdef class Counts:
     cdef Extra missing
 
     cdef char* sides  # by code, for `divide_by_levels`
-    cdef Addend* addends
     cdef int32_t* slots
-    cdef double* scattered  # a histogram that is all zeros between uses
     cdef int32_t* row_counts  # by code; all zeros between uses
-    cdef uint8_t marks[MAX_BINS]  # 1 for each occupied bin; all zeros between uses
-    cdef Histogram packed  # room for the occupied bins
+    cdef Histogram occupied  # room for the occupied bins
     cdef RowRange* constant_in  # by slot: the last node at which the column was found to be constant
     cdef Counted* spares[64]  # by size class
     cdef Arena arena
 
-    cdef void enter(self, const Entry* rows, Py_ssize_t n, double mean, Counted* inherited) noexcept nogil
+    cdef void enter(self, const Entry* rows, Py_ssize_t n, Counted* inherited) noexcept nogil
     cdef void leave(self) noexcept nogil
     cdef Py_ssize_t count_dense(self, Py_ssize_t n) noexcept nogil
 

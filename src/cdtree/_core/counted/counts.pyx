@@ -9,160 +9,18 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from cdtree._core.base.hints cimport prefetch
 from cdtree._core.base.memory cimport Arena
 from cdtree._core.base.radix cimport bit_length
-from cdtree._core.base.vectors cimport lowest_bit
+from cdtree._core.counted.adder cimport ROW_BLOCK, Adder
 from cdtree._core.counted.codes cimport Code, Codes, CountedColumn
 from cdtree._core.criteria.criterion cimport Criterion
 from cdtree._core.criteria.impurity cimport weight_of
 from cdtree._core.search.bin_thresholds cimport Extra
 from cdtree._core.search.histogram cimport Histogram, bin_weight, code_of
 from cdtree._core.sorted.entries cimport Entry, Layout, SortedColumn
-from cdtree._core.sorted.problem cimport Problem
-from cdtree._core.sorted.tally cimport ONE_HOT, label_of
 
 cdef enum:
-    ROW_BLOCK = 2048  # rows that are prepared at a time. In a larger node every column is dense
     FEW_BINS = 8  # a column with no more is always dense
-    MAX_GROUP = 11
-    GROUP = 8  # columns counted in one pass, so that the additions to one bin need not wait for each other
-
-
-cdef void prepare_rows(Counts counts, const Entry* rows, Py_ssize_t n) noexcept nogil:
-    cdef const Problem* problem = counts.problem
-    cdef const double* weights = problem.weights
-    cdef const double* targets = problem.targets
-    cdef const Code* codes = counts.codes
-    cdef Addend* addends = counts.addends
-    cdef uint32_t row, row_mask = problem.layout.row_mask
-    cdef Py_ssize_t i, n_counted = counts.n_counted
-    cdef int n_classes = problem.criterion.n_classes
-    cdef double weight, second, mean = counts.mean
-    for i in range(n):
-        row = rows[i] & row_mask
-        weight = 1 if weights == NULL else weights[row]
-        addends[i].codes = codes + row * n_counted
-        prefetch(addends[i].codes)
-        if n_classes == 0:
-            addends[i].stats[0], addends[i].stats[1] = weight, weight * (targets[row] - mean)
-        elif n_classes == 2:
-            second = weight * ONE_HOT[2 * (rows[i] >> 31) + 1]
-            addends[i].stats[0], addends[i].stats[1] = weight - second, second
-        else:
-            addends[i].stats[0], addends[i].label = weight, label_of(problem, rows[i])
-
-
-cdef inline void add_to_bin(double* stats, Py_ssize_t code, const Addend* addend, Py_ssize_t width) noexcept nogil:
-    cdef double first, second
-    if width == 2:
-        stats += 2 * code
-        first, second = stats[0] + addend.stats[0], stats[1] + addend.stats[1]
-        stats[0], stats[1] = first, second
-    else:
-        stats[code * width + addend.label] += addend.stats[0]
-
-
-cdef inline void add_columns(
-    Counts counts, Py_ssize_t n, const int32_t* slots, Py_ssize_t n_slots, Py_ssize_t width
-) noexcept nogil:
-    """Inlined with a constant `n_slots`, and unrolled."""
-    cdef double* stats[MAX_GROUP]
-    cdef Py_ssize_t places[MAX_GROUP]
-    cdef const Addend* addends = counts.addends
-    cdef Addend addend
-    cdef Py_ssize_t i, g
-    for g in range(n_slots):
-        places[g], stats[g] = slots[g], counts.counted.stats + counts.columns[slots[g]].first_bin * width
-    for i in range(n):
-        addend = addends[i]
-        for g in range(n_slots):
-            add_to_bin(stats[g], addend.codes[places[g]], &addend, width)
-
-
-cdef inline void add_all_columns(Counts counts, Py_ssize_t n, Py_ssize_t n_slots, Py_ssize_t width) noexcept nogil:
-    cdef const int32_t* slots = counts.slots
-    while n_slots > MAX_GROUP or n_slots == GROUP:
-        add_columns(counts, n, slots, GROUP, width)
-        slots += GROUP
-        n_slots -= GROUP
-    if n_slots > 4:
-        add_columns(counts, n, slots, n_slots, width)
-    elif n_slots == 4:
-        add_columns(counts, n, slots, 4, width)
-    elif n_slots == 3:
-        add_columns(counts, n, slots, 3, width)
-    elif n_slots == 2:
-        add_columns(counts, n, slots, 2, width)
-    elif n_slots:
-        add_columns(counts, n, slots, 1, width)
-
-
-cdef void add_rows(Counts counts, Py_ssize_t n_slots) noexcept nogil:
-    cdef Py_ssize_t n, start = 0
-    while n_slots and start < counts.n and not counts.problem.cancelled[0]:
-        n = min(counts.n - start, <Py_ssize_t>ROW_BLOCK)
-        if not counts.has_addends:
-            prepare_rows(counts, counts.rows + start, n)
-        counts.has_addends = n == counts.n
-        if counts.width == 2:
-            add_all_columns(counts, n, n_slots, 2)
-        else:
-            add_all_columns(counts, n, n_slots, counts.width)
-        start += n
-
-
-cdef inline uint64_t take_marks(uint8_t* marks) noexcept nogil:
-    """A bit for each of 64 marks, which are cleared."""
-    cdef uint64_t eight, word = 0
-    cdef int i
-    for i in range(8):
-        memcpy(&eight, marks + 8 * i, 8)
-        word |= eight * 0x0102040810204080ULL >> 56 << 8 * i
-    memset(marks, 0, 64)
-    return word
-
-
-cdef inline Py_ssize_t list_occupied(Counts counts, uint64_t groups) noexcept nogil:
-    """Write the marked codes to `packed.codes`, and return their number. `groups` has a bit for each 64 with a mark."""
-    cdef int32_t* codes = counts.packed.codes
-    cdef Py_ssize_t first, _step, n = 0
-    cdef uint64_t word
-    while groups:
-        first = 64 * lowest_bit(groups)
-        groups &= groups - 1
-        word = take_marks(counts.marks + first)
-        while word:
-            for _step in range(4):  # a loop that ended after any number of bits would often be mispredicted
-                codes[n] = <int32_t>(first + lowest_bit(word | 1ULL << 63))
-                n += word != 0
-                word &= word - 1
-    return n
-
-
-cdef inline void count_and_pack(Counts counts, Py_ssize_t slot, Py_ssize_t width) noexcept nogil:
-    """Count one column, and move its occupied bins to `packed`."""
-    cdef const Addend* addends = counts.addends
-    cdef double* scattered = counts.scattered
-    cdef double* packed = counts.packed.stats
-    cdef const int32_t* codes = counts.packed.codes
-    cdef uint8_t* marks = counts.marks
-    cdef uint64_t groups = 0
-    cdef Py_ssize_t i, k, code
-    for i in range(counts.n):
-        code = addends[i].codes[slot]
-        add_to_bin(scattered, code, addends + i, width)
-        marks[code] = 1
-        groups |= 1ULL << (code >> 6)
-    counts.packed.n = list_occupied(counts, groups)
-    for i in range(counts.packed.n):
-        code = codes[i]
-        if width == 2:
-            memcpy(packed + 2 * i, scattered + 2 * code, 16)
-            memset(scattered + 2 * code, 0, 16)
-        else:
-            for k in range(width):
-                packed[i * width + k], scattered[code * width + k] = scattered[code * width + k], 0
 
 
 cdef void count_rows(Counts counts, Py_ssize_t slot, Py_ssize_t n_bins) noexcept nogil:
@@ -171,7 +29,7 @@ cdef void count_rows(Counts counts, Py_ssize_t slot, Py_ssize_t n_bins) noexcept
     cdef Py_ssize_t i, code
     for i in range(counts.n):
         counts.row_counts[counts.codes[(counts.rows[i] & row_mask) * counts.n_counted + slot]] += 1
-    counts.bins.n_rows = counts.packed.n_rows
+    counts.bins.n_rows = counts.occupied.n_rows
     for i in range(n_bins):
         code = code_of(&counts.bins, i)
         counts.bins.n_rows[i], counts.row_counts[code] = counts.row_counts[code], 0
@@ -179,25 +37,23 @@ cdef void count_rows(Counts counts, Py_ssize_t slot, Py_ssize_t n_bins) noexcept
 
 @cython.final
 cdef class Counts:
-    """One worker's histograms. Its creator sets `problem`."""
+    """One worker's histograms. Its creator sets `problem`, and the adder's."""
 
     def __cinit__(self, Codes codes, Py_ssize_t width):
-        cdef Py_ssize_t n_bins = codes.columns[codes.n_counted - 1].n_values + 1
+        cdef Py_ssize_t n_bins = codes.most_bins
         self.columns, self.codes, self.n_counted, self.width = codes.columns, codes.rows, codes.n_counted, width
-        self.arena = Arena()
-        self.addends = <Addend*>self.arena.take(min(codes.n_rows, ROW_BLOCK) * sizeof(Addend))
+        self.arena, self.adder = Arena(), Adder(codes, width)
         self.slots = <int32_t*>self.arena.take(self.n_counted * sizeof(int32_t))
-        self.scattered = <double*>memset(self.arena.take(8 * n_bins * width), 0, 8 * n_bins * width)
-        self.row_counts = <int32_t*>memset(self.arena.take(4 * n_bins), 0, 4 * n_bins)
-        self.packed.stats = <double*>self.arena.take(n_bins * width * sizeof(double))
-        self.packed.codes = <int32_t*>self.arena.take((n_bins + 1) * sizeof(int32_t))
-        self.packed.n_rows = <int32_t*>self.arena.take(n_bins * sizeof(int32_t))
+        self.row_counts = <int32_t*>self.arena.take_zeros(n_bins * sizeof(int32_t))
+        self.occupied.stats = <double*>self.arena.take(n_bins * width * sizeof(double))
+        self.occupied.codes = <int32_t*>self.arena.take((n_bins + 1) * sizeof(int32_t))
+        self.occupied.n_rows = <int32_t*>self.arena.take(n_bins * sizeof(int32_t))
         self.constant_in = <RowRange*>self.arena.take(self.n_counted * sizeof(RowRange))
         self.forget_constants()
         self.sides = <char*>self.arena.take(n_bins)
 
-    cdef void enter(self, const Entry* rows, Py_ssize_t n, double mean, Counted* inherited) noexcept nogil:
-        self.rows, self.n, self.mean, self.counted, self.has_addends = rows, n, mean, inherited, False
+    cdef void enter(self, const Entry* rows, Py_ssize_t n, Counted* inherited) noexcept nogil:
+        self.rows, self.n, self.counted = rows, n, inherited
         self.n_dense = self.count_dense(n) if n > self.problem.few_rows else 0
 
     cdef void leave(self) noexcept nogil:
@@ -226,18 +82,13 @@ cdef class Counts:
         for slot in range(n_slots):
             self.slots[n_varying] = <int32_t>slot
             n_varying += not self.is_constant(slot)
-        add_rows(self, n_varying)
+        self.adder.count_columns(self.slots, n_varying, self.counted.stats)
         return 0
 
     cdef int count_chosen(self, Py_ssize_t n_slots) except -1 nogil:
-        cdef const CountedColumn* column
-        cdef Py_ssize_t i
-        if n_slots and self.counted == NULL:
-            self.counted = self.take(self.n_dense)
-        for i in range(n_slots):
-            column = &self.columns[self.slots[i]]
-            memset(self.counted.stats + column.first_bin * self.width, 0, 8 * (column.n_values + 1) * self.width)
-        add_rows(self, n_slots)
+        if n_slots:
+            self.counted = self.counted if self.counted != NULL else self.take(self.n_dense)
+            self.adder.count_columns(self.slots, n_slots, self.counted.stats)
         return 0
 
     cdef void histogram(self, Py_ssize_t slot) noexcept nogil:
@@ -246,16 +97,10 @@ cdef class Counts:
         if slot < self.n_dense:
             self.bins = Histogram(column.n_values, NULL, NULL, self.counted.stats + column.first_bin * self.width)
         else:
-            if not self.has_addends:
-                prepare_rows(self, self.rows, self.n)
-                self.has_addends = True
-            if self.width == 2:
-                count_and_pack(self, slot, 2)
-            else:
-                count_and_pack(self, slot, self.width)
-            n_bins = self.packed.n
-            self.bins = Histogram(n_bins, NULL, self.packed.codes, self.packed.stats)
-            self.bins.n -= self.packed.codes[n_bins - 1] == column.n_values
+            self.adder.count_occupied(slot, &self.occupied)
+            n_bins = self.occupied.n
+            self.bins = Histogram(n_bins, NULL, self.occupied.codes, self.occupied.stats)
+            self.bins.n -= self.occupied.codes[n_bins - 1] == column.n_values
         if self.problem.weights != NULL and self.problem.settings.min_leaf > 1:
             count_rows(self, slot, n_bins)
         self.missing = Extra(0, 0)
@@ -287,11 +132,11 @@ cdef class Counts:
         cdef const Code* codes = self.codes + column.slot
         cdef const Entry* rows = self.rows
         cdef int32_t* places = self.row_counts
-        cdef int32_t* occupied = self.packed.codes
-        cdef Entry* tags = <Entry*>self.packed.n_rows  # by code
+        cdef int32_t* occupied = self.occupied.codes
+        cdef Entry* tags = <Entry*>self.occupied.n_rows  # by code
         cdef Layout layout = column.layout
         cdef Entry tag = 0
-        cdef uint8_t* marks = self.marks
+        cdef uint8_t* marks = self.adder.marks
         cdef uint64_t groups = 0
         cdef Py_ssize_t i, code, n_counted = self.n_counted
         cdef int32_t done = 0
@@ -300,7 +145,7 @@ cdef class Counts:
             places[code] += 1
             marks[code] = 1
             groups |= 1ULL << (code >> 6)
-        cdef Py_ssize_t n_occupied = list_occupied(self, groups)
+        cdef Py_ssize_t n_occupied = self.adder.list_marked(groups, occupied)
         column.tags_wrap = False
         for i in range(n_occupied):
             code = occupied[i]

@@ -168,6 +168,7 @@ cdef class Worker:
     cdef Divider divider
     cdef Surrogates surrogates
     cdef Counts counts  # the splitter's
+    cdef bint has_whole_weights  # the sample weights are
     cdef Problem* problem
     cdef Pending whole
     cdef Arena arena, scratch
@@ -186,6 +187,7 @@ cdef class Worker:
         self.splitter.reserve(columns)
         self.problem, self.whole = &self.splitter.search.problem, builder.whole
         self.divider.problem, self.sample_weights = self.problem, self.problem.weights
+        self.has_whole_weights = self.problem.has_whole_weights
         self.xlogx, self.counts = self.problem.criterion.xlogx, self.splitter.counts
         self.splitter.spill = self.divider.spill
         n_leaves = min(
@@ -254,6 +256,7 @@ cdef class Worker:
         cdef const Entry* rows = rows_of(self.problem, pending)
         cdef Py_ssize_t i
         self.problem.weights = <const double*>self.fractions if pending.has_weights else self.sample_weights
+        self.problem.has_whole_weights = self.has_whole_weights and not pending.has_weights
         self.problem.criterion.xlogx = self.xlogx if not pending.has_weights else <const double*>NULL
         for i in range(pending.n if pending.has_weights else 0):
             self.fractions[rows[i] & self.problem.layout.row_mask] = pending.weights[i]
@@ -309,7 +312,12 @@ cdef class Worker:
         search.lists, search.stride, search.node.n = pending.lists, pending.stride, pending.n
         search.rows, search.node.mean = rows_of(self.problem, pending), self.mean_of(pending)
         if self.counts is not None:
-            self.counts.enter(search.rows, pending.n, search.node.mean, pending.counted)
+            self.enter_counts(pending)
+
+    cdef inline void enter_counts(self, const Pending* pending) noexcept nogil:
+        cdef const Entry* rows = rows_of(self.problem, pending)
+        self.counts.enter(rows, pending.n, pending.counted)
+        self.counts.adder.enter(rows, pending.n, pending.node.weight, self.mean_of(pending), pending.node.impurity)
 
     cdef inline double mean_of(self, const Pending* pending) noexcept nogil:
         return 0 if self.problem.criterion.n_classes else pending.node.value[0]
@@ -482,7 +490,7 @@ cdef class Worker:
         cdef const Problem* problem = self.problem
         cdef Pending sides[2]
         cdef int small = self.divider.begin(pending, n_left, sides)
-        cdef bint is_exact = problem.has_whole_weights and pending.node.n_children == 2 and not pending.has_weights
+        cdef bint is_exact = self.has_whole_weights and pending.node.n_children == 2 and not pending.has_weights
         cdef bint small_is_open = self.open(&sides[small])
         cdef bint large_is_open = self.open(
             &sides[not small],
@@ -509,12 +517,12 @@ cdef class Worker:
     cdef int hand_down(self, Pending* large, Pending* small, bint small_is_open) except -1 nogil:
         """Count the smaller child, and give the larger what is left of their parent's histograms."""
         cdef Counted* parent = self.counts.counted
-        cdef double mean = self.counts.mean
+        cdef double mean = self.counts.adder.mean
         if parent == NULL or large.n <= self.problem.few_rows:
             return 0
         if not self.problem.criterion.n_classes and large.impurity < LEAST_SHARE * parent.impurity:
             return 0
-        self.counts.enter(rows_of(self.problem, small), small.n, self.mean_of(small), NULL)
+        self.enter_counts(small)
         self.counts.count_first(self.counts.count_dense(large.n), small.impurity)
         self.counts.subtract(parent, self.counts.counted, self.mean_of(small) - mean, self.mean_of(large) - mean)
         large.counted = parent

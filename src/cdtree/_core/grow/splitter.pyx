@@ -324,7 +324,7 @@ cdef class Splitter:
         self.arena = Arena()
         if columns.codes is not None:
             self.counts = Counts(columns.codes, bin_width(&problem.criterion))
-            self.counts.problem = problem
+            self.counts.problem = self.counts.adder.problem = problem
             self.factors = <double*>self.arena.take(2 * stats_size)
         if problem.few_rows:
             self.few = FewRowSearch()
