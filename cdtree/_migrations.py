@@ -77,6 +77,11 @@ sys.meta_path.insert(0, MovedModules())
 
 
 def _from_version_0(state: State) -> State:
+    # These parameters are new, and get the values with which a refit gives the earlier tree.
+    if "max_surrogates" in state:
+        state["max_free_levels"] = 2
+    elif "ccp_alpha" in state:
+        state |= {"category_penalty": 0.0} | ({"max_unranked_levels": None} if "bootstrap" in state else {})
     if "_risk" in state:
         state["_risk"] = state["_risk"].arguments
     if "_origins" in state:

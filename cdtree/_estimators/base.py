@@ -61,6 +61,7 @@ class Estimator(ModelInterface, Stored):
             categorical_features=self.categorical_features,
             class_factors=self._class_factors,
             declared_levels=self._keeps_declared_levels,
+            ordered=not self._keeps_declared_levels,
             takes_sparse=self._takes_any_shape,
             takes_outputs=self._takes_any_shape,
         )
@@ -201,8 +202,10 @@ class SingleTree(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree. If this fails or is interrupted, the estimator stays as it was."""
+        return self._fit(self._read(X, y, sample_weight))
+
+    def _fit(self, training: Training) -> Self:
         n_jobs = parameters.job_count(self.n_jobs)
-        training = self._read(X, y, sample_weight)
         training = self._prepare(fill_missing(training) if self.missing == "mode" else training)
         with Threads(n_jobs, training.work) as threads:
             tree, risk, attributes = self._grow(training, threads)
@@ -230,6 +233,17 @@ class SingleTree(Estimator):
     def tree_(self) -> TreeView:
         """The tree as scikit-learn's arrays, read-only."""
         return TreeView(self._model)
+
+
+class HoldsRowsOut(SingleTree):
+    """A tree that may be pruned on some of its training rows."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow and prune the tree. If this fails or is interrupted, the estimator stays as it was.
+
+        `groups` has a label for each row, such as its customer. Rows with one label are held out together.
+        """
+        return self._fit(self._read(X, y, sample_weight).with_groups(groups))
 
 
 class TreeClassifier(Classifier, SingleTree):

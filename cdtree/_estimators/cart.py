@@ -12,9 +12,9 @@ from cdtree._base import parameters
 from cdtree._base.caching import importing
 from cdtree._base.public import public
 from cdtree._core.base.settings import Midpoint, Missing
-from cdtree._estimators.base import Fitted, SingleTree, TreeClassifier, TreeRegressor
+from cdtree._estimators.base import Fitted, HoldsRowsOut, TreeClassifier, TreeRegressor
 from cdtree._fit.cart_folds import CartGrower
-from cdtree._fit.held_out import deal, grow_and_reduce_error
+from cdtree._fit.held_out import deal_folds, grow_and_reduce_error
 from cdtree._fit.pruning import IMPURITY, TOLERANCE, Risk, Sequence
 from cdtree._fit.settings import Settings
 from cdtree._fit.sort import sort_columns
@@ -31,10 +31,11 @@ if TYPE_CHECKING:
     from cdtree._tree.tree import Tree
 
 Pruning = Literal["cv", "reduced_error"] | None
-MissingPolicy = Literal["surrogate", "learn", "mode"]
+MissingPolicy = Literal["auto", "surrogate", "learn", "mode"]
+ENOUGH_MISSING = 10  # in a column, to learn where they belong
 
 
-class CART(SingleTree):
+class CART(HoldsRowsOut):
     _missing_policies = get_args(MissingPolicy)
     _criteria: tuple[str, ...]
     criterion: str
@@ -44,6 +45,7 @@ class CART(SingleTree):
     cp: float
     max_surrogates: int
     category_penalty: float
+    max_free_levels: int
     pruning: str | None
     cv: Any
     se_rule: float
@@ -59,16 +61,20 @@ class CART(SingleTree):
         se_rule = parameters.number("se_rule", self.se_rule, 0)
         cp = parameters.number("cp", self.cp, 0)
         max_surrogates = parameters.whole("max_surrogates", self.max_surrogates, 0)
+        has_surrogates = self.missing == "surrogate" or (
+            self.missing == "auto" and training.most_missing() < min(ENOUGH_MISSING, training.n_rows / 20)
+        )
         settings = Settings(
             entropy=parameters.choice("criterion", self.criterion, *self._criteria) == "entropy",
-            missing=Missing.SURROGATE if self.missing == "surrogate" else Missing.LEARN,
+            missing=Missing.SURROGATE if has_surrogates else Missing.LEARN,
             midpoint=Midpoint.CART_MIDPOINT,
             min_leaf=parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
             min_split=parameters.row_count("min_samples_split", self.min_samples_split, 2, training.n_rows),
             max_depth=parameters.depth_limit(self.max_depth),
             needs_gain=True,
             category_penalty=parameters.number("category_penalty", self.category_penalty, 0),
-            max_surrogates=max_surrogates if self.missing == "surrogate" else 0,
+            max_free_levels=parameters.whole("max_free_levels", self.max_free_levels, 0),
+            max_surrogates=max_surrogates if has_surrogates else 0,
         )
         risk = self._make_risk(training)
         grower = CartGrower(training, settings, risk.among(training.present), cp)
@@ -110,9 +116,7 @@ class CART(SingleTree):
     def _folds(self, training: Training) -> list[Fold]:
         n_rows = training.n_rows
         if self.cv is None or np.isscalar(self.cv):
-            n_folds = min(parameters.whole("cv", self.cv, 2), n_rows)
-            order = deal(training.target, bool(training.n_classes), self.random_state)
-            held_out = [np.sort(order[fold::n_folds]) for fold in range(n_folds if n_rows > 1 else 0)]
+            held_out = deal_folds(training, parameters.whole("cv", self.cv, 2), self.random_state)
             return [(rows, rows) for rows in held_out]
 
         # A list of splits counts the user's rows, those of weight 0 included.
@@ -120,7 +124,7 @@ class CART(SingleTree):
         if training.kept is not None and not hasattr(self.cv, "split"):
             numbers = np.where(training.kept, np.cumsum(training.kept) - 1, -1)
         try:
-            splits = check_cv(self.cv).split(np.empty((n_rows, 0)), training.target)
+            splits = check_cv(self.cv).split(np.empty((n_rows, 0)), training.target, training.groups)
             folds = [(np.setdiff1d(np.arange(n_rows), numbers[train]), numbers[test]) for train, test in splits]
         except (ValueError, TypeError, IndexError) as error:
             raise ValueError(f"The 'cv' parameter does not give splits of the rows: {error}") from error
@@ -144,22 +148,27 @@ class CARTClassifier(CART, TreeClassifier):
         The most stand-in tests that a node keeps for rows that lack its column.
     category_penalty : float
         Scales the charge against a category test for the number of subsets searched. 0 is plain CART.
+    max_free_levels : int
+        A column with no more categories than this is not charged.
     pruning : "cv", "reduced_error" or None
         With None, the tree is pruned by `cp` alone.
     cv : int, splitter or list of (train, test) indices
-        The folds. A number deals the rows at random, class by class.
+        The folds. A number deals the rows at random, class by class; or the `groups` of `fit`, each as a whole.
     se_rule : float
         Take the smallest tree within this many standard errors of the least cross-validated error.
     validation_fraction : float
         The share of the rows that reduced-error pruning holds out.
-    risk : "auto", "error" or "brier"
-        What pruning minimises: the cost of wrong answers, or the squared error of the probabilities. "auto" is
-        "brier" if one class has three quarters of the weight, since few splits then change an answer, and else "error".
+    risk : "auto", "error", "brier" or "mixed"
+        What pruning minimises: the cost of wrong answers, the squared error of the probabilities, or the first plus a
+        tenth of the second. "auto" is "brier" if one class has three quarters of the weight, since few splits then
+        change an answer. Otherwise it is "error" under `costs`, and "mixed" without them.
     priors : dict, sequence in the order of `classes_`, or None
         The classes' shares where the tree will be used, if not those of the training set.
     costs : square matrix or None
         `costs[k][j]` is the cost of answering class j when k is true. `predict` gives the cheapest answer.
-    missing : "surrogate", "learn" or "mode"
+    missing : "auto", "surrogate", "learn" or "mode"
+        "auto" is "learn" if some column lacks ten values, or a twentieth of them, so that a value's being missing can
+        decide the answer. Otherwise there is little to learn from, and it is "surrogate".
     categorical_features, n_jobs, verbose
         As for `DecisionTreeClassifier`.
     random_state : int, generator or None
@@ -187,14 +196,15 @@ class CARTClassifier(CART, TreeClassifier):
         cp: float = 0.0,
         max_surrogates: int = 5,
         category_penalty: float = 2.0,
+        max_free_levels: int = 4,
         pruning: Pruning = "cv",
         cv: Any = 10,
         se_rule: float = 0.0,
         validation_fraction: float = 0.25,
-        risk: Literal["auto", "error", "brier"] = "auto",
+        risk: Literal["auto", "error", "brier", "mixed"] = "auto",
         priors: Any = None,
         costs: Any = None,
-        missing: MissingPolicy = "surrogate",
+        missing: MissingPolicy = "auto",
         categorical_features: Any = "from_dtype",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -205,7 +215,7 @@ class CARTClassifier(CART, TreeClassifier):
     def _make_risk(self, training: Training) -> Risk:
         assert training.classes is not None
         classes = training.classes.tolist()
-        kind = parameters.choice("risk", self.risk, "auto", "error", "brier")
+        kind = parameters.choice("risk", self.risk, "auto", "error", "brier", "mixed")
         present = np.ones(len(classes), bool) if training.present is None else training.present
         shares = np.bincount(training.target, training.weights) / training.total_weight
         scale = costs = None
@@ -227,7 +237,7 @@ class CARTClassifier(CART, TreeClassifier):
             costs = rescale(costs)[0]
         if kind == "auto":
             shares = shares if scale is None else shares * scale[present]
-            kind = "brier" if shares.max() >= 0.75 - TOLERANCE else "error"
+            kind = "brier" if shares.max() >= 0.75 - TOLERANCE else "mixed" if costs is None else "error"
         return Risk(kind, scale, costs)
 
 
@@ -250,11 +260,12 @@ class CARTRegressor(CART, TreeRegressor):
         cp: float = 0.0,
         max_surrogates: int = 5,
         category_penalty: float = 2.0,
+        max_free_levels: int = 4,
         pruning: Pruning = "cv",
         cv: Any = 10,
         se_rule: float = 0.0,
         validation_fraction: float = 0.25,
-        missing: MissingPolicy = "surrogate",
+        missing: MissingPolicy = "auto",
         categorical_features: Any = "from_dtype",
         n_jobs: int | None = None,
         verbose: int = 0,

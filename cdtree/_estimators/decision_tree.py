@@ -11,6 +11,7 @@ from sklearn.utils import Bunch
 from cdtree._base.public import public
 from cdtree._estimators.base import Fitted, SingleTree
 from cdtree._estimators.drop_in import DropInClassifier, DropInRegressor
+from cdtree._fit.bins import round_to_bins
 from cdtree._fit.class_weights import weigh_classes
 from cdtree._fit.monotonic import order_booleans
 from cdtree._fit.pruning import IMPURITY, Sequence
@@ -36,6 +37,7 @@ class DecisionTree(SingleTree):
     _missing_policies = get_args(MissingPolicy)
     _takes_any_shape = True
     criterion: str
+    max_bins: int | None
     monotonic_cst: Any
     random_state: Any
 
@@ -47,10 +49,11 @@ class DecisionTree(SingleTree):
         settings, alpha = options.settings(training), options.alpha
         if settings.random_cuts or settings.max_features < len(training.schema.features):
             settings = settings._replace(seed=int.from_bytes(random_source(self.random_state).bytes(8)))
-        if repeats := look_for_repeats(training, settings):
-            training = repeats.merge(training)
+        binned = round_to_bins(training, self.max_bins)
+        repeats = look_for_repeats(binned.training, settings)
+        training = repeats.merge(binned.training) if repeats else binned.training
         columns = sort_columns(training, threads, settings)
-        tree = grow_pruned(training, columns, settings, alpha, threads, bool(self.verbose))
+        tree = binned.restore(grow_pruned(training, columns, settings, alpha, threads, bool(self.verbose)))
         return Fitted(tree, attributes={"max_features_": settings.max_features})
 
     def _is_adjusted(self, training: Training) -> bool:
@@ -104,7 +107,13 @@ class DecisionTreeClassifier(DecisionTree, DropInClassifier):
         Per column, 1 if the prediction must never fall as it rises, -1 if never rise, or 0. For two classes, the
         prediction is the probability of the second.
     categorical_features : "from_dtype", or names, positions or a mask
-        Columns to treat as categories, besides those of text, booleans or a categorical dtype.
+        Columns to treat as categories, besides those of text, booleans or a categorical dtype. An ordered
+        categorical is cut by its order, unless it is named here.
+    category_penalty : float
+        Scales the charge against a test on five or more categories, for the number of subsets searched. Without it,
+        a column with many categories wins splits by chance.
+    max_bins : int or None
+        Round each numeric column to at most this many values first. None is exact.
     missing : "learn" or "mode"
         Send missing values to the better side of each split, or fill them with the commonest category or the median.
     n_jobs : int or None
@@ -134,6 +143,8 @@ class DecisionTreeClassifier(DecisionTree, DropInClassifier):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.6,
+        max_bins: int | None = None,
         missing: MissingPolicy = "learn",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -168,6 +179,8 @@ class DecisionTreeRegressor(DecisionTree, DropInRegressor):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.6,
+        max_bins: int | None = None,
         missing: MissingPolicy = "learn",
         n_jobs: int | None = None,
         verbose: int = 0,

@@ -12,7 +12,7 @@ from cdtree._base.public import public
 from cdtree._core.base.settings import Choice, Midpoint, Missing
 from cdtree._core.prune.pessimistic import MARGIN, Pruner, collapse
 from cdtree._core.search.midpoints import widen
-from cdtree._estimators.base import Fitted, TreeClassifier
+from cdtree._estimators.base import Fitted, HoldsRowsOut, TreeClassifier
 from cdtree._fit.grow import flatten, grow_linked
 from cdtree._fit.held_out import grow_and_reduce_error
 from cdtree._fit.identifiers import warn_of_pruned_identifier
@@ -30,7 +30,7 @@ Pruning = Literal["pessimistic", "reduced_error"] | None
 MissingPolicy = Literal["fractional", "mode"]
 
 
-class QuinlanClassifier(TreeClassifier):
+class QuinlanClassifier(HoldsRowsOut, TreeClassifier):
     _missing_policies = get_args(MissingPolicy)
     _keeps_declared_levels = True
     _collapses = False

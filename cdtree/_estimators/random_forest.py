@@ -22,13 +22,15 @@ from cdtree._estimators.decision_tree import (
     MissingPolicy,
     RegressionCriterion,
 )
+from cdtree._fit.bins import round_to_bins
 from cdtree._fit.class_weights import balance, weigh_classes
 from cdtree._fit.forest.bagging import Bagging, bootstrap
 from cdtree._fit.forest.growing import ForestGrower, grow_forest
-from cdtree._fit.forest.out_of_bag import score_out_of_bag
+from cdtree._fit.forest.out_of_bag import score_out_of_bag, training_cells
 from cdtree._fit.forest.warm_start import conform
 from cdtree._fit.limits import MAX_TREES
 from cdtree._fit.monotonic import order_booleans
+from cdtree._fit.ranking import with_ranked_levels
 from cdtree._fit.seeds import as_random_state
 from cdtree._fit.training import fill_missing
 from cdtree._fit.tree_options import TreeOptions
@@ -40,7 +42,12 @@ if TYPE_CHECKING:
     from cdtree._predict.predictor import Call
     from cdtree._tables.targets import Labels
 
-TREE_PARAMETERS = (*(name for name in TreeOptions._fields if name != "splitter"), "categorical_features", "missing")
+TREE_PARAMETERS = (
+    *(name for name in TreeOptions._fields if name != "splitter"),
+    "categorical_features",
+    "max_bins",
+    "missing",
+)
 _FROM_AN_EARLIER_FIT = ("estimators_", "oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
@@ -64,6 +71,8 @@ class Forest(Estimator):
     random_state: Any
     warm_start: bool
     max_samples: float | None
+    max_unranked_levels: int | None
+    max_bins: int | None
     monotonic_cst: Any
 
     def _balances(self) -> bool:
@@ -90,20 +99,25 @@ class Forest(Estimator):
             training = balance(training)
         if self.missing == "mode":
             training = fill_missing(training)
+        if self.max_unranked_levels is not None:
+            most = parameters.whole("max_unranked_levels", self.max_unranked_levels, 2)
+            training = with_ranked_levels(training, most, keeps_order=bool(earlier))
 
         bagging = bootstrap(training, self.max_samples) if self.bootstrap else Bagging(training.n_rows, training.kept)
         if self.oob_score and any(origin.bagging.n_user_rows != bagging.n_user_rows for origin in origins):
             raise ValueError("With warm_start, oob_score needs the rows that the earlier trees were grown on.")
-        grower = ForestGrower(TreeOptions.of(self), training, bagging, self._balances_samples(), len(seeds))
+        binned = round_to_bins(training, self.max_bins)
+        grower = ForestGrower(TreeOptions.of(self), binned.training, bagging, self._balances_samples(), len(seeds))
         if seeds:
-            trees += tuple(grow_forest(grower, seeds, n_jobs, bool(self.verbose)))
+            trees += tuple(map(binned.restore, grow_forest(grower, seeds, n_jobs, bool(self.verbose))))
             origins += tuple(Origin(estimator, grower.settings.max_features, bagging, seed) for seed in seeds)
         model = self._new_model(training, trees)
 
         attributes = {"model_": model, "_origins": origins, "estimator_": estimator}
         if self.oob_score:
             samples = [(origin.bagging, origin.seed) for origin in origins]
-            attributes |= score_out_of_bag(model._data, samples, X, y, sample_weight, self.oob_score, n_jobs)
+            cells = training_cells(model._predictor.reader, X, training)
+            attributes |= score_out_of_bag(model._data, samples, cells, y, sample_weight, self.oob_score, n_jobs)
         for name in _FROM_AN_EARLIER_FIT:
             self.__dict__.pop(name, None)
         self.__dict__.update(attributes)
@@ -213,6 +227,9 @@ class RandomForestClassifier(Forest, Classifier):
         Predict each row by the trees that did not draw it, and score that by accuracy or by `function(y, predicted)`.
     class_weight : dict, list of dicts, "balanced", "balanced_subsample" or None
         A multiplier for each class's weights. "balanced_subsample" balances the classes of each tree's sample.
+    max_unranked_levels : int or None
+        A column with more categories is ranked once, by out-of-fold mean target, and cut by that order. None searches
+        the subsets of every column at each node.
     warm_start : bool
         Keep the trees of the last fit, and add to them.
     n_jobs : int or None
@@ -249,6 +266,9 @@ class RandomForestClassifier(Forest, Classifier):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 2.0,
+        max_unranked_levels: int | None = 16,
+        max_bins: int | None = None,
         missing: MissingPolicy = "learn",
     ) -> None:
         self._keep(locals())
@@ -309,6 +329,9 @@ class RandomForestRegressor(Forest, Regressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 2.0,
+        max_unranked_levels: int | None = 16,
+        max_bins: int | None = None,
         missing: MissingPolicy = "learn",
     ) -> None:
         self._keep(locals())

@@ -215,7 +215,7 @@ def _narrow_levels(words: Wording, node: int, feature: Feature, known: RuleCondi
     conditions = []
     for branch, own in enumerate(listed):
         negated = False
-        if branch != words.otherwise[test]:
+        if branch != words.otherwise[test] or sum(map(len, listed)) == len(feature.levels):
             levels = [level for level in own if (level in earlier) != was_negated]
         else:
             others = [level for other in listed if other is not own for level in other]

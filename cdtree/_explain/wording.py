@@ -50,12 +50,25 @@ def one_of(levels: Sequence[Any], limit: int | None, *, negated: bool = False) -
     return f"{'not in' if negated else 'in'} {{{shorten(levels, limit, quote)}}}"
 
 
+def _level_range(condition: Condition) -> str:
+    """The condition as bounds, if it is a run of several ordered categories."""
+    every, levels = condition.feature.levels, condition.levels or ()
+    if condition.feature.kind != "ordered" or condition.negated or len(levels) < 2:
+        return ""
+    name, start = quote(condition.feature.name), every.index(levels[0])
+    if every[start : start + len(levels)] != levels:
+        return ""
+    if start + len(levels) == len(every):
+        return f"{name} > {quote(every[start - 1])}" if start else f"{name} is not missing"
+    return f"{quote(every[start - 1]) + ' < ' if start else ''}{name} <= {quote(levels[-1])}"
+
+
 def describe(condition: Condition, max_levels: int | None) -> str:
     name, levels = quote(condition.feature.name), condition.levels
     if levels is not None:
         if not levels and condition.negated != condition.missing:
             return f"{name} is missing" if condition.missing else f"{name} is not missing"
-        text = f"{name} {one_of(levels, max_levels, negated=condition.negated)}"
+        text = _level_range(condition) or f"{name} {one_of(levels, max_levels, negated=condition.negated)}"
     else:
         low = None if condition.low is None else _format_bound(condition.feature, condition.low)
         if condition.high is None or condition.high == math.inf:
@@ -183,19 +196,29 @@ class Wording:
 
     def listed(self, test: int, n_branches: int) -> list[list[int]]:
         """The codes of the levels that a test lists, by branch."""
-        span = slice(*self.tree.level_start[test : test + 2])
+        levels, branches, _ = self.tree.listed_levels(test, len(self.features[self.feature[test]].levels))
         codes: list[list[int]] = [[] for _ in range(n_branches)]
-        for code, branch in zip(self.tree.levels[span].tolist(), self.tree.branches[span].tolist(), strict=True):
+        for code, branch in zip(levels.tolist(), branches.tolist(), strict=True):
             codes[branch].append(code)
         return codes
+
+    def _is_bound(self, test: int) -> bool:
+        """Whether a test on categories reads as a comparison."""
+        feature, threshold = self.features[self.feature[test]], self.threshold[test]
+        if self.tree.level_start[test] < self.tree.level_start[test + 1]:
+            return False
+        return threshold == math.inf or (feature.kind == "ordered" and 0 <= threshold < len(feature.levels))
 
     def outcomes(self, test: int, n_branches: int) -> list[str]:
         """For each branch, the values that the test sends there; "" if there are none."""
         column, otherwise = self.feature[test], self.otherwise[test]
         levels = self.features[column].levels
-        if not levels:
+        if not levels or self._is_bound(test):
             if self.threshold[test] == math.inf:
                 texts = ["is not missing", ""]
+            elif levels:
+                highest = quote(levels[int(self.threshold[test])])
+                texts = ["<= " + highest, "> " + highest]
             else:
                 bound, strict = format_bound(self.features[column], self.threshold[test])
                 texts = ["< " + bound, ">= " + bound] if strict else ["<= " + bound, "> " + bound]

@@ -74,7 +74,7 @@ def _pieces(model: ModelData) -> list[Any]:
         version, header["outputs"] = 2, model.n_outputs
     if model.class_counts is not None:
         header["class_counts"] = model.class_counts
-    if model.trees[0].observed is not None or any(feature.kind == "bytes" for feature in model.schema.features):
+    if model.trees[0].observed is not None or _has_new_categories(model):
         version = 3
         header |= {"outputs": model.n_outputs, "classes": classes or None}
         header["observed"] = model.trees[0].observed is not None
@@ -97,3 +97,12 @@ def _describe_classes(classes: NDArray[Any]) -> dict[str, Any]:
     if classes.dtype.kind == "S":
         return {"type": "bytes", "values": [value.decode("latin-1") for value in values]}
     return {"type": "str" if classes.dtype.kind == "U" else classes.dtype.name, "values": values}
+
+
+def _has_new_categories(model: ModelData) -> bool:
+    """Whether the model has a kind of category, or a test of one, that came with version 3."""
+    features = model.schema.features
+    has_levels = np.array([bool(feature.levels) for feature in features])
+    return any(feature.kind in ("bytes", "ordered") for feature in features) or any(
+        has_levels[tree.feature[np.diff(tree.level_start) == 0]].any() for tree in model.trees
+    )

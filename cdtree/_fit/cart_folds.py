@@ -8,7 +8,7 @@ import numpy as np
 
 from cdtree._base.progress import progress_bar
 from cdtree._fit.grow import grow
-from cdtree._fit.pruning import TOLERANCE, HeldOutRows, Risk, Sequence
+from cdtree._fit.pruning import BRIER_IN_MIXED, TOLERANCE, HeldOutRows, Risk, Sequence
 from cdtree._fit.settings import Settings
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ class CartGrower:
                 mean_stake = counts @ stakes / counts.sum()
                 self.factors = scale * stakes / mean_stake
                 self.risk_per_impurity = mean_stake / (stakes.min() if risk.kind == "brier" else 1)
+            if risk.kind == "mixed":
+                self.risk_per_impurity *= 1 + BRIER_IN_MIXED / (1 if self.factors is None else stakes.min())
             shares = counts[None] / counts.sum()
             root_risk = float(counts @ risk._replace(class_scale=None).losses_at(shares)[0])
         self.least_alpha = cp * root_risk

@@ -41,7 +41,10 @@ def read_directions(given: Any, training: Training) -> NDArray[np.int8] | None:
         )
     for feature, direction in zip(features, directions, strict=True):
         if direction and feature.kind in ("category", "bytes") and feature.levels:
-            raise ValueError(f"monotonic_cst constrains column {feature.name!r}, whose categories have no order.")
+            raise ValueError(
+                f"monotonic_cst constrains column {feature.name!r}, whose categories have no order. "
+                "Give it an ordered categorical dtype."
+            )
     return directions.astype(np.int8) if directions.any() and training.n_classes != 1 else None
 
 

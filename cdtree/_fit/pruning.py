@@ -23,10 +23,12 @@ if TYPE_CHECKING:
     Floats = NDArray[np.float64]
 
 TOLERANCE = 1e-10  # relative to the root's risk
+BRIER_IN_MIXED = 0.1  # enough to keep a split that changes the probabilities much, and no answer
 
 
 class Risk(NamedTuple):
-    """What pruning minimises: "error" or "brier" for classes, or "impurity", which for regression is squared error."""
+    """What pruning minimises: "error", "brier" or "mixed" for classes, or "impurity", which for regression is squared
+    error."""
 
     kind: str
     class_scale: Floats | None = None  # each class's prior, over its share of the training set
@@ -34,6 +36,9 @@ class Risk(NamedTuple):
 
     def losses_at(self, probabilities: Floats) -> Floats:
         """For each row of probabilities and each true class, the loss."""
+        if self.kind == "mixed":
+            errors, brier = (self._replace(kind=kind).losses_at(probabilities) for kind in ("error", "brier"))
+            return errors + BRIER_IN_MIXED * brier
         if self.kind == "brier":
             losses = 1 - 2 * probabilities + np.einsum("ij,ij->i", probabilities, probabilities)[:, None]
         elif self.costs is None:  # a matrix of costs would be quadratic in the classes

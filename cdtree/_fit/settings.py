@@ -31,6 +31,7 @@ class Settings(NamedTuple):
     min_gain: float = 0.0
     needs_gain: bool = False  # otherwise an impure node is split even at zero gain
     category_penalty: float = 0.0
+    max_free_levels: int = 2  # a column with no more is not charged the penalty
     max_surrogates: int = 0
     n_declared_classes: int = 0  # for C4.5
     many_levels: float = math.inf  # C4.5 leaves a column with this many levels out of the mean gain

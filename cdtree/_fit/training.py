@@ -11,7 +11,7 @@ import numpy as np
 from cdtree._fit.limits import check_shapes
 from cdtree._tables.containers import is_frame, is_sparse
 from cdtree._tables.inference import check_shape, read_sparse_training, read_training
-from cdtree._tables.targets import Labels, read_outputs, read_weights
+from cdtree._tables.targets import Labels, read_groups, read_outputs, read_weights
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -40,6 +40,8 @@ class Training(NamedTuple):
     kept: NDArray[np.bool_] | None = None  # which of the user's rows these are, if not all
     fills: NDArray[np.float64] | None = None  # per column, the value that has replaced its missing values
     own_weights: NDArray[np.float64] | None = None  # under class weights: the weights without them, in user units
+    groups: NDArray[np.intp] | None = None  # of each row, numbered from 0 in the order of their first rows
+    ranked: frozenset[int] = frozenset()  # columns of categories that are cut by their codes, as ordered ones are
     # If each row stands for a set of identical ones: their number, and their targets' squared error about their mean.
     merged_rows: NDArray[np.int32] | None = None
     merged_errors: NDArray[np.float64] | None = None
@@ -75,6 +77,23 @@ class Training(NamedTuple):
 
     def columns(self) -> list[NDArray[Any]]:
         return list(self.encoded.T) if isinstance(self.encoded, np.ndarray) else self.encoded
+
+    def most_missing(self) -> int:
+        """The most missing values in any column."""
+        parts = self.encoded if isinstance(self.encoded, list) else [self.encoded]
+        return max((int(np.isnan(part).sum(axis=0).max()) for part in parts if np.isnan(part.max())), default=0)
+
+    def with_columns(self, changed: dict[int, NDArray[Any]]) -> Training:
+        if not changed:
+            return self
+        return self._replace(encoded=[changed.get(j, column) for j, column in enumerate(self.columns())])
+
+    def with_groups(self, groups: Any) -> Training:
+        if groups is None:
+            return self
+        codes = read_groups(groups, self.n_rows if self.kept is None else len(self.kept))
+        _, firsts, codes = np.unique(codes if self.kept is None else codes[self.kept], True, True)
+        return self._replace(groups=firsts.argsort().argsort()[codes])
 
     def with_case_counts(self) -> Training:
         """Weights as numbers of cases: as the user gave them or, if their mean is below 1, scaled up to that."""
@@ -131,6 +150,7 @@ def read_training_set(
     categorical_features: Any,
     class_factors: ClassFactors | None = None,
     declared_levels: bool = False,
+    ordered: bool = False,
     takes_sparse: bool = False,
     takes_outputs: bool = False,
 ) -> Training:
@@ -153,7 +173,9 @@ def read_training_set(
     if takes_sparse and is_sparse(X):
         schema, encoded = read_sparse_training(X, categorical_features, keep)
     else:
-        schema, encoded = read_training(X, categorical_features, keep=keep, declared_levels=declared_levels)
+        schema, encoded = read_training(
+            X, categorical_features, keep=keep, declared_levels=declared_levels, ordered=ordered
+        )
     if keep is not None and weights is not None:
         target, weights, own_weights = target[keep], weights[keep], None if own_weights is None else own_weights[keep]
     n_rows = len(encoded[0]) if isinstance(encoded, list) else encoded.shape[0]

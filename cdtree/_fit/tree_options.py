@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cdtree._fit.training import Training
     from cdtree._tree.tree import Tree
 
+MAX_FREE_LEVELS = 4
 CLASS_CRITERIA = ("gini", "entropy", "log_loss")
 LOSSES = {
     "squared_error": Loss.SQUARED,
@@ -65,6 +66,7 @@ class TreeOptions(NamedTuple):
     min_impurity_decrease: Any
     ccp_alpha: Any
     monotonic_cst: Any
+    category_penalty: Any
     splitter: Any = "best"
 
     @classmethod
@@ -93,6 +95,8 @@ class TreeOptions(NamedTuple):
             min_split=parameters.row_count("min_samples_split", self.min_samples_split, 2, training.n_rows),
             max_depth=parameters.depth_limit(self.max_depth),
             min_gain=_as_total(decrease, training, loss) * training.n_outputs * (math.log(2) if entropy else 1),
+            category_penalty=parameters.number("category_penalty", self.category_penalty, 0),
+            max_free_levels=MAX_FREE_LEVELS,
             loss=loss,
             max_leaves=0 if max_leaves is None else parameters.whole("max_leaf_nodes", max_leaves, 2),
             max_features=self._count_features(len(training.schema.features)),

@@ -70,6 +70,7 @@ class Coded(NamedTuple):
     values: Sequence[Any]
     codes: np.ndarray
     origin: Literal["text", "categorical", "declared", "objects"]
+    is_ordered: bool = False  # the values are declared in a meaningful order
 
     def take(self, rows: Any) -> "Coded":
         return self._replace(codes=self.codes[rows])

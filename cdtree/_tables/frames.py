@@ -79,7 +79,7 @@ def _from_pandas(series: Any, name: Any) -> Column:
     if isinstance(dtype, np.dtype):
         return from_array(np.asarray(series.values), name)
     if dtype.name == "category":
-        return Coded(dtype.categories.tolist(), series.array.codes, "declared")
+        return Coded(dtype.categories.tolist(), series.array.codes, "declared", dtype.ordered)
     if dtype.name.startswith("period"):
         codes, periods = series.factorize()
         return Coded(list(periods), codes, "objects")
@@ -114,7 +114,7 @@ def _from_polars(series: Any, name: Any) -> Column:
     if is_plain or (kind == "Datetime" and not dtype.time_zone):
         return from_array(series.to_numpy(), name)
     if kind == "Enum":
-        return Coded(dtype.categories.to_list(), _polars_codes(series), "declared")
+        return Coded(dtype.categories.to_list(), _polars_codes(series), "declared", is_ordered=True)
     if is_forked():  # polars' own threads did not come along, and most of its calls would wait for them for ever
         column = from_values(series.to_list())
         return column.coded(str(name))._replace(origin="categorical") if kind == "Categorical" else column
@@ -130,7 +130,7 @@ def _from_arrow(array: Any, name: Any) -> Column:
     if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
         return Coded(*_factorize_arrow(array), "text")
     if types.is_dictionary(dtype):
-        return Coded(*_factorize_arrow(array), "categorical")
+        return Coded(*_factorize_arrow(array), "declared" if dtype.ordered else "categorical", dtype.ordered)
     if getattr(dtype, "extension_name", "").startswith("pandas."):  # periods and intervals
         return _from_pandas(array.to_pandas(), name)
     return _convert(nw.from_native(array, series_only=True), name)

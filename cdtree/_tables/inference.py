@@ -40,10 +40,12 @@ def read_training(
     *,
     keep: np.ndarray | None = None,
     declared_levels: bool = False,
+    ordered: bool = False,
 ) -> tuple[Schema, Encoded]:
     """The schema and the encoded cells of the rows of `X` that the mask `keep` selects.
 
-    With `declared_levels`, a feature also has the levels that its dtype lists and no row holds.
+    With `declared_levels`, a feature also has the levels that its dtype lists and no row holds. With `ordered`, so
+    has one whose dtype orders them, and it is of that kind, unless `categorical_features` names it.
     """
     if keep is not None and isinstance(X, list | tuple):
         _check_length(len(X), keep)
@@ -71,7 +73,10 @@ def read_training(
     features, columns = [], []
     for j, name in enumerate(names):
         column = table.column(j) if keep is None else table.column(j).take(keep)
-        feature, cells = _read_column(name, column, j in chosen, declared_levels)
+        is_ordered = ordered and isinstance(column, Coded) and column.is_ordered and j not in chosen
+        feature, cells = _read_column(name, column, j in chosen, declared_levels or is_ordered)
+        if is_ordered and feature.kind == "category" and feature.levels:
+            feature = feature._replace(kind="ordered")
         features.append(feature)
         columns.append(cells)
     if n_columns == 1 and not chosen:

@@ -217,3 +217,20 @@ def _unknown_label_type(sample: Any) -> ValueError:
     return ValueError(
         f"Unknown label type: y holds {sample!r}, but labels are text, whole numbers or booleans. {advice}"
     )
+
+
+def read_groups(groups: Any, n_rows: int) -> np.ndarray:
+    """A number for each row's group."""
+    if is_frame(groups) or np.isscalar(groups):
+        raise ValueError("groups should be one-dimensional, with a label for each row.")
+    coded = open_column(groups, "groups").coded("groups")
+    if len(coded.codes) != n_rows:
+        raise ValueError(f"groups has {len(coded.codes)} values, but there are {n_rows} rows.")
+    numbers: dict[Any, int] = {None: -1}
+    levels = as_levels(coded.observed(), "groups")
+    codes = coded.spread([numbers.setdefault(level, len(numbers)) for level in levels], np.int32, missing=-1)
+    if (codes < 0).any():
+        raise ValueError(
+            f"groups is missing (None or NaN) in row {codes.argmin()}. Give such a row a label of its own."
+        )
+    return codes

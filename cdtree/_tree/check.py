@@ -98,7 +98,10 @@ def _check_tests(tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.boo
     n_listed = _lengths(tree.level_start, len(tree.levels))
     require((n_tests > 0) == (tree.n_children > 0), "a split has no test, or a leaf has one")
     require((tree.feature >= 0) & (tree.feature < len(n_levels)), "a test's column is out of range")
-    require((n_listed > 0) == (n_levels.take(tree.feature) >= 0), "a test does not suit its column")
+    require(
+        np.where(n_listed > 0, n_levels.take(tree.feature) > 0, n_levels.take(tree.feature) != 0),
+        "a test does not suit its column",
+    )
 
     n_branches = np.repeat(tree.n_children, n_tests)
     is_threshold = n_listed == 0

@@ -4,6 +4,7 @@ Every cell is encoded as one floating-point number, and NaN means missing:
 
     number, integer     the value itself
     category, boolean   the value's position in `Feature.levels`; an unseen value is missing
+    ordered             the same, for categories whose dtype gave them an order
     bytes               the same, for categories that training saw as bytes; the levels are their decoded text
     date, datetime      microseconds since 1970-01-01 (in UTC for "datetime_utc")
     time                microseconds since midnight
@@ -21,6 +22,7 @@ Kind = Literal[
     "integer",
     "boolean",
     "category",
+    "ordered",
     "bytes",
     "date",
     "datetime",
@@ -43,7 +45,7 @@ class Feature(NamedTuple):
     @property
     def is_categorical(self) -> bool:
         """Whether a cell is a position in `levels`."""
-        return self.kind in ("category", "boolean", "bytes")
+        return self.kind in ("category", "ordered", "boolean", "bytes")
 
     def codes(self) -> dict[Any, int]:
         """Each level's position."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Tree(NamedTuple):
 
     - No test gives a branch for a missing value. An unseen category is encoded as missing.
     - A test without levels compares: branch `otherwise` if value > threshold, else branch `1 - otherwise`.
+      On a column of categories, the value is the level's code.
     - A test with levels gives the branch listed for the value's level, or `otherwise` if it is not listed.
       Here `otherwise` may be NO_BRANCH.
 
@@ -60,6 +61,14 @@ class Tree(NamedTuple):
     def missing_branches(self) -> NDArray[np.int32]:
         """The branch that every missing value takes at each node. Negative if there is no one branch."""
         return np.where(self.test_start[1:] - self.test_start[:-1] > 1, np.int32(NO_BRANCH), self.fallback)
+
+    def listed_levels(self, test: int, n_levels: int) -> tuple[NDArray[Any], NDArray[Any], int]:
+        """A test on a column of categories as rising codes, each one's branch, and the branch of any other."""
+        start, stop = self.level_start[test : test + 2]
+        if start < stop:
+            return self.levels[start:stop], self.branches[start:stop], int(self.otherwise[test])
+        codes = np.arange(n_levels)
+        return codes, self.otherwise[test] ^ (codes <= self.threshold[test]), NO_BRANCH
 
     def parents(self) -> NDArray[np.intp]:
         """Each node's parent; 0 for the root."""

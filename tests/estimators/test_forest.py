@@ -12,13 +12,12 @@ from sklearn.metrics import accuracy_score, f1_score, mean_absolute_error, r2_sc
 import cdtree
 import reference
 from cdtree import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor
-from forests import FORESTS, assert_same_forest, both_forests, needs_1_9, numbers, peer, shop
+from forests import ADDED, FORESTS, assert_same_forest, both_forests, needs_1_9, numbers, peer, shop
 
 
 @both_forests
 def test_the_parameters_and_defaults_are_scikit_learns(make):
-    added = {"categorical_features": "from_dtype", "missing": "learn"}
-    assert make().get_params() == getattr(ensemble, make.__name__)().get_params() | added
+    assert make().get_params() == getattr(ensemble, make.__name__)().get_params() | ADDED
 
 
 @pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")

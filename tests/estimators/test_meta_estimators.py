@@ -55,7 +55,7 @@ def test_metadata_routing_brings_the_weights(estimator):
     weights = np.random.default_rng(0).integers(0, 4, len(y))
     with sklearn.config_context(enable_metadata_routing=True):
         routed = clone(estimator).set_fit_request(sample_weight=True)
-        assert routed.get_metadata_routing().fit.requests == {"sample_weight": True}
+        assert routed.get_metadata_routing().fit.requests["sample_weight"] is True
         assert not hasattr(routed, "set_predict_request")
         assert not hasattr(routed, "set_predict_proba_request")
         pipeline = make_pipeline(FunctionTransformer(), routed).fit(X, y, sample_weight=weights)

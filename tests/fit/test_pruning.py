@@ -15,7 +15,8 @@ from cdtree import (
     DecisionTreeRegressor,
     ID3Classifier,
 )
-from cdtree._fit.held_out import deal
+from cdtree._fit.held_out import hold_out
+from cdtree._fit.training import read_training_set
 
 GROWN = {"pruning": None, "cp": 0, "max_depth": 4, "min_samples_split": 4, "min_samples_leaf": 2}
 COSTS = np.array([[0, 1, 4], [2, 0, 1], [1, 3, 0]])
@@ -87,7 +88,8 @@ def test_reduced_error_is_growing_on_some_rows_and_pruning_on_the_rest(estimator
     rng = np.random.default_rng(seed)
     X = rng.integers(0, 2, (240, 6)).astype(float)
     y = (X[:, 0] + X[:, 1] * X[:, 2] + (rng.random(240) < 0.3)).astype(int) % 3
-    held_out = np.isin(np.arange(240), deal(y, not is_regressor(estimator), seed)[2::4])
+    training = read_training_set(X, y, None, is_classifier=not is_regressor(estimator), categorical_features=None)
+    held_out = np.isin(np.arange(240), hold_out(training, 0.25, seed))
     if not is_regressor(estimator):
         assert np.abs(np.bincount(y[held_out]) - np.bincount(y) / 4).max() < 1
     expected = copy.copy(estimator).fit(X[~held_out], y[~held_out]).prune(X[held_out], y[held_out])

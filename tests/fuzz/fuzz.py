@@ -43,7 +43,11 @@ SHORTCUTS = [
     {"cdtree._fit.sort.MAX_COLUMNS_PER_DRAW": 0.001},  # not 0: ID3, C4.5 and CART draw no columns, and need their lists
     {"cdtree._fit.sort.MIN_COUNTED_ROWS": 0, "cdtree._fit.sort.MIN_ROWS_PER_VALUE": 1},
     {"cdtree._fit.sort.MIN_COUNTED_ROWS": 0},
-    {"cdtree._fit.repeats.MIN_ROWS": 0, "cdtree._fit.repeats.MAX_SHARE": 1, "cdtree._fit.repeats.MIN_SAMPLED_REPEATS": 0},
+    {
+        "cdtree._fit.repeats.MIN_ROWS": 0,
+        "cdtree._fit.repeats.MAX_SHARE": 1,
+        "cdtree._fit.repeats.MIN_SAMPLED_REPEATS": 0,
+    },
     {"cdtree._fit.sort.MIN_SPARSE_CELLS": 0, "cdtree._fit.sort.MAX_DENSITY": 1},
     {"cdtree._fit.sort.LOAD_CELLS": 1, "cdtree._predict.batches.CELLS_PER_PART": 50},
 ]

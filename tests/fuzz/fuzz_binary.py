@@ -83,6 +83,7 @@ def fit_and_check(rng, is_forest):
     labels = (name_classes(rng, y) if is_classes else y * y_unit).squeeze(1 if n_outputs == 1 else ())
 
     more = {"missing": missing, "categorical_features": table.categorical, "n_jobs": pick(rng, 1, 2, 3)}
+    more["category_penalty"] = 0
     more["random_state"] = int(rng.integers(2**31))
     if is_classes and missing == "learn" and rng.random() < 0.15:
         more["class_weight"] = "balanced_subsample" if is_forest else "balanced"

@@ -10,7 +10,7 @@ import reference
 def estimator(criterion, module=None, **parameters):
     module = module or cdtree
     kind = module.DecisionTreeClassifier if criterion in ("gini", "entropy") else module.DecisionTreeRegressor
-    return kind(criterion=criterion, **parameters)
+    return kind(criterion=criterion, **({"category_penalty": 0} if module is cdtree else {}) | parameters)
 
 
 def check_against_brute_force(criterion, X, y, sample_weight, categorical, min_leaf, max_depth):

@@ -33,7 +33,17 @@ def assert_same_forest(forest, other):
         reference.assert_same_tree(tree, expected)
 
 
+ADDED = {
+    "categorical_features": "from_dtype",
+    "category_penalty": 2.0,
+    "max_unranked_levels": 16,
+    "max_bins": None,
+    "missing": "learn",
+}
+
+
 def peer(forest):
     settings = forest.get_params()
-    del settings["categorical_features"], settings["missing"]
+    for name in ADDED:
+        del settings[name]
     return getattr(ensemble, type(forest).__name__)(**settings)

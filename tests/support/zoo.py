@@ -34,7 +34,7 @@ AWKWARD = [
     "",
 ]
 EPOCH = dt.datetime(1970, 1, 1)
-FULL = {"pruning": None, "min_samples_leaf": 2, "category_penalty": 0}
+FULL = {"missing": "surrogate", "pruning": None, "min_samples_leaf": 2, "category_penalty": 0}
 
 
 def make_rows(rng, n_rows, missing_cells):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdtree._estimators.adapters.tree_view import LEAF, UNDEFINED, level_numbers, level_runs
+from cdtree._estimators.adapters.tree_view import LEAF, UNDEFINED, is_plain_cut, level_numbers, level_runs
 from cdtree._tables.containers import is_sparse
 from cdtree._tables.reading import Reader
 
@@ -79,7 +79,7 @@ def _as_cuts(
             "missing='mode'."
         )
     weights = np.maximum(tree.weight / tree.weight[tree.parents()], LEAST_SHARE)
-    on_levels = np.diff(tree.level_start)[tests] > 0
+    on_levels = ~is_plain_cut(tree, tests, features)
 
     cuts = np.full(len(weights), np.array((LEAF, LEAF, False, UNDEFINED, UNDEFINED, 0), _CUT))
     plain, high = ~on_levels, tree.otherwise[tests[~on_levels]]

@@ -35,13 +35,22 @@ def level_numbers(feature: Feature) -> NDArray[np.float64]:
     return numbers if np.isfinite(numbers).all() and len(np.unique(numbers)) == len(numbers) else positions
 
 
+def is_plain_cut(tree: Tree, tests: NDArray[Any], features: tuple[Feature, ...]) -> NDArray[np.bool_]:
+    """Whether each test's threshold holds for `level_numbers` too."""
+    is_plain = np.diff(tree.level_start)[tests] == 0
+    for j in np.unique(tree.feature[tests[is_plain]]).tolist():
+        if (level_numbers(features[j]) != np.arange(len(features[j].levels))).any():
+            is_plain &= tree.feature[tests] != j
+    return is_plain
+
+
 def level_runs(
     tree: Tree, test: int, numbers: NDArray[np.float64], missing_branch: int
 ) -> tuple[list[int], list[float]]:
     """A category test as cuts on `level_numbers`: each run's branch, in rising order, and the cuts between them."""
-    listed = slice(*tree.level_start[test : test + 2])
-    branches = np.full(len(numbers), missing_branch if tree.otherwise[test] == NO_BRANCH else tree.otherwise[test])
-    branches[tree.levels[listed]] = tree.branches[listed]
+    codes, listed, otherwise = tree.listed_levels(test, len(numbers))
+    branches = np.full(len(numbers), missing_branch if otherwise == NO_BRANCH else otherwise)
+    branches[codes] = listed
     order = np.argsort(numbers)
     numbers, branches = numbers[order], branches[order]
     ends = np.flatnonzero(np.diff(branches))
@@ -223,15 +232,15 @@ class TreeView:
             "children_left and children_right cannot describe the test on column {}, which has a branch per "
             "category. Use to_text(), plot() or to_dict().",
         )
-        on_levels = np.diff(tree.level_start)[tests] > 0
+        on_levels = ~is_plain_cut(tree, tests, self._model.schema.features)
         left = np.where(on_levels, 0, 1 - tree.otherwise[tests])
         thresholds = np.where(on_levels, np.nan, tree.threshold[tests])
         missing = tree.missing_branches()[self._splits]
         for j in np.unique(tree.feature[tests[on_levels]]):
             feature = self._model.schema.features[j]
-            if len(feature.levels) <= 2:
-                numbers = level_numbers(feature)
-                for i in np.flatnonzero(tree.feature[tests] == j):
+            numbers = level_numbers(feature)
+            if len(numbers) <= 2 or (feature.kind == "ordered" and (np.diff(numbers) > 0).all()):
+                for i in np.flatnonzero(on_levels & (tree.feature[tests] == j)):
                     branches, cuts = level_runs(tree, tests[i], numbers, missing[i])
                     left[i], thresholds[i] = branches[0], cuts[0] if cuts else np.inf
         return left, thresholds

@@ -30,7 +30,9 @@ DASK_TASKS_PER_THREAD = 4  # so that a fast worker can take over from a slow one
 class ForestGrower:
     """All that it takes to grow the tree of any seed. Each process that gets a copy sorts the table once."""
 
-    def __init__(self, options: TreeOptions, training: Training, bagging: Bagging, balances: bool, n_trees: int) -> None:
+    def __init__(
+        self, options: TreeOptions, training: Training, bagging: Bagging, balances: bool, n_trees: int
+    ) -> None:
         self.options = options
         self.training = training
         self.settings = options.settings(training)
@@ -67,7 +69,9 @@ class ForestGrower:
                 settings = self.options.settings(sample)
         if self._repeats:
             sample = self._repeats.merge(sample)
-        columns = columns.without(np.empty(0, np.intp) if sample.weights is None else (sample.weights == 0).nonzero()[0])
+        columns = columns.without(
+            np.empty(0, np.intp) if sample.weights is None else (sample.weights == 0).nonzero()[0]
+        )
         tree = grow_pruned(sample, columns, settings._replace(seed=seed, shuffles=True), self.alpha, threads)
         return sample.in_user_units(tree)
 

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
 from cdtree._base.warn import warn
+from cdtree._predict.batches import Batch
 from cdtree._predict.predictor import Predictor
 from cdtree._tables.targets import read_outputs, read_weights
 
@@ -17,15 +18,28 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cdtree._fit.forest.bagging import Bagging
+    from cdtree._fit.training import Training
+    from cdtree._tables.reading import Reader
     from cdtree._tree.data import ModelData
 
 TREES_PER_PASS = 16  # bounds the memory that the rows' leaves take
 
 
+def training_cells(reader: Reader, X: Any, training: Training) -> Any:
+    """X, encoded. A ranked column has the codes that the trees were grown on, which no row's own target has moved."""
+    cells: Any = reader.read_batch(X)
+    if training.ranked:
+        cells = list(cells.T if isinstance(cells, np.ndarray) else cells)
+        for j in training.ranked:
+            cells[j] = cells[j].astype(np.float64)
+            cells[j][slice(None) if training.kept is None else training.kept] = training.encoded[j]
+    return cells
+
+
 def score_out_of_bag(
     model: ModelData,
     samples: list[tuple[Bagging, int]],
-    X: Any,
+    cells: Any,
     y: Any,
     sample_weight: Any,
     score: Any,
@@ -34,7 +48,7 @@ def score_out_of_bag(
     """The fitted attributes. `samples` has each tree's way of drawing rows, and its seed."""
     target = read_outputs(y, model.classes is not None, several=True)[1]
     weights = read_weights(sample_weight, len(target))
-    values = _mean_values(model, samples, X, n_jobs)
+    values = _mean_values(model, samples, cells, n_jobs)
     counts = np.ones(len(target), bool) if weights is None else weights > 0
     scored = counts & ~np.isnan(values[:, 0])
     if (scored != counts).any():
@@ -60,15 +74,15 @@ def score_out_of_bag(
 
 
 def _mean_values(
-    model: ModelData, samples: list[tuple[Bagging, int]], X: Any, n_jobs: int | None
+    model: ModelData, samples: list[tuple[Bagging, int]], cells: Any, n_jobs: int | None
 ) -> NDArray[np.float64]:
     """NaN for a row that every tree drew."""
-    n_rows = samples[0][0].n_user_rows
+    n_rows, reader = samples[0][0].n_user_rows, Predictor(model).reader
     totals, n_votes = np.zeros((n_rows, model.trees[0].value.shape[1])), np.zeros(n_rows)
     for start in range(0, len(samples), TREES_PER_PASS):
         trees = model.trees[start : start + TREES_PER_PASS]
-        leaves = Predictor(model.replace(trees=trees)).respond(X, "apply", n_jobs)
-        for tree, (bagging, seed), nodes in zip(trees, samples[start:], leaves.reshape(n_rows, -1).T, strict=False):
+        leaves = Batch(cells, reader, Predictor(model.replace(trees=trees)).ensemble).ends(n_jobs)
+        for tree, (bagging, seed), nodes in zip(trees, samples[start:], leaves.T, strict=False):
             unseen = bagging.user_counts(seed) == 0
             totals += tree.value.take(nodes, axis=0) * unseen[:, None]
             n_votes += unseen

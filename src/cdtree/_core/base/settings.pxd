@@ -24,4 +24,5 @@ cdef struct Settings:
     bint multiway, needs_gain, random_cuts, shuffles
     int missing, choice, midpoint
     Py_ssize_t min_leaf, min_split, max_depth, max_surrogates, n_declared_classes, max_leaves, max_features
+    Py_ssize_t max_free_levels
     double min_leaf_weight, min_impurity, min_gain, category_penalty, many_levels

@@ -166,7 +166,7 @@ cdef class Adder:
         cdef bint has_classes = self.problem.criterion.n_classes
         self.rows, self.n, self.mean, self.is_prepared = rows, n, mean, False
         self.form, self.shift, self.unit = TWO_STATS if self.width == 2 else ONE_CLASS, 32, 1
-        if self.width > 2 or not self.problem.has_whole_weights:
+        if self.width > 2 or not self.problem.has_whole_weights or n <= self.problem.few_rows:
             return
         if has_classes and weight < 2e9:
             self.form = PACKED

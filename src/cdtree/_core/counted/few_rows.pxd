@@ -43,7 +43,7 @@ cdef class FewRowSearch:
 
     cdef Lane* lanes  # of the columns that vary
     cdef Py_ssize_t n_lanes, n_searched
-    cdef double best  # gain among the lanes searched; -1 if there is no legal cut
+    cdef double best  # gain among the lanes searched; NO_GAIN if there is no legal cut
     cdef double* values  # [chunk, row, lane]: cells, or a counted column's codes
     cdef double* gains  # in the same order
     cdef double* highest  # gain, by lane

@@ -17,7 +17,7 @@ from cdtree._core.base.vectors cimport count_bits, lowest_bit
 from cdtree._core.counted.codes cimport Code
 from cdtree._core.counted.counts cimport Counts
 from cdtree._core.counted.kernel_types cimport CHUNK, QUAD, CountedKernels, FewRows
-from cdtree._core.search.search cimport Search
+from cdtree._core.search.search cimport NO_GAIN, Search
 from cdtree._core.sorted.entries cimport Entry, SortedColumn
 from cdtree._core.sorted.problem cimport Problem, least_side_weight
 from cdtree._core.sorted.tally cimport label_of, row_weight
@@ -123,7 +123,7 @@ cdef class FewRowSearch:
             weight += few.weights[i]
         few.weight, few.least_weight = weight, max(least_side_weight(problem), 1e-300)
         few.is_packed = problem.has_whole_weights and weight <= MAX_PACKED_WEIGHT and search.impurity > 1e-200
-        self.n, self.n_lanes, self.n_searched, self.best, self.has_unsuited = n, 0, 0, -1, False
+        self.n, self.n_lanes, self.n_searched, self.best, self.has_unsuited = n, 0, 0, NO_GAIN, False
 
         # By the Cauchy-Schwarz inequality, no sum of deviations passes the root of the weight times the impurity.
         cdef double squared_unit = 16 * weight * search.impurity if few.is_packed else 1

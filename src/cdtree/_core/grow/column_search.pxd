@@ -42,6 +42,7 @@ cdef inline void search_column(
             total, n = search.node.known, scan.n
 
     if column.is_categorical:
+        subsets.n_declared = column.n_levels
         count_levels(search, column, entries, scan.n, n, &subsets.bins)
         if problem.settings.multiway:
             subsets.try_multiway(&search.node, total, missing_weight, cut)

@@ -33,6 +33,7 @@ cdef inline bint search_counted(
             total = node.known
 
     if column.is_categorical:
+        subsets.n_declared = column.n_levels
         counts.pack_levels(problem.settings.missing == LEARN, &subsets.bins)
         if problem.settings.multiway:
             subsets.try_multiway(node, total, counts.missing.weight, cut)

@@ -17,11 +17,11 @@ from cdtree._core.sorted.sort cimport SortedColumns
 cdef struct Split:
     # A node's test, and how it divides the node's rows. All of it is the splitter's, until its next search.
     Test test
-    double gain  # by which it was chosen: the test's own, less any charge for the number of candidates
+    double gain  # by which it was chosen, net of any charge. The test's own is at least 0, and has C4.5's charge back
     # The node's rows, in groups. Group i is entries[starts[i]:starts[i + 1]]; under a test with a branch for
     # each level it takes branch i, and otherwise branch goes_right[i]. The missing entries follow the last group,
     # and goes_right[n_groups] is the side that they did best on. Both arrays have room for two more groups.
-    # Under the policy LEARN there may be no list: `entries` is then NULL, n_groups is 2, and `divide_rows` does the work.
+    # Under the policy LEARN there may be no list: `entries` is then NULL, n_groups is 2, and `divide_rows` serves.
     Entry* entries
     bint has_missing  # set only if `entries` is NULL
     Py_ssize_t n_groups

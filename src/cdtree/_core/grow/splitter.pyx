@@ -25,7 +25,7 @@ from cdtree._core.grow.counted_search cimport search_counted
 from cdtree._core.search.bin_thresholds cimport describe_parent
 from cdtree._core.search.histogram cimport Histogram, bin_width
 from cdtree._core.search.midpoints cimport FLOAT32, MICROSECONDS, below, threshold_between, widen_float32
-from cdtree._core.search.search cimport Cut, Search, new_cut
+from cdtree._core.search.search cimport NO_GAIN, Cut, Search, new_cut
 from cdtree._core.search.subsets cimport Subsets
 from cdtree._core.sorted.counters cimport (
     Absolute, AnyClasses, AnyTargets, Counter, Kind, ManyEntropy, ManyGini, ManyWeighted, Squares, SquaresWeighted,
@@ -208,7 +208,7 @@ cdef int choose_by_gain(Kind* kind, Splitter splitter, Py_ssize_t only) except -
     cdef double tolerance = max(
         TIE_TOLERANCE * search.node.impurity, ROUNDING * weight if problem.criterion.n_classes else 0
     )
-    cdef double least = tolerance if problem.settings.needs_gain else -1, best = least
+    cdef double least = tolerance if problem.settings.needs_gain else NO_GAIN, best = least
     cdef bint is_few = search.node.n <= problem.few_rows
     cdef ColumnOrder order = plan_order(search, splitter.gatherer, splitter.all_columns, only)
     cdef Py_ssize_t n_cuts = 0
@@ -227,7 +227,7 @@ cdef int choose_by_gain(Kind* kind, Splitter splitter, Py_ssize_t only) except -
         best = splitter.cuts[n_cuts - 1].gain
     if is_few:
         best = max(best, splitter.few.best)
-    if best == least or best + tolerance < problem.settings.min_gain:
+    if best == least or (problem.settings.min_gain > 0 and best + tolerance < problem.settings.min_gain):
         return False
 
     best -= tolerance
@@ -383,7 +383,9 @@ cdef class Splitter:
             self.split_by_levels()
         else:
             self.split_at_threshold()
-        self.split.gain, self.split.test.gain = cut.gain, max(cut.gain + cut.charge, 0.0)
+        self.split.gain, self.split.test.gain = (
+            cut.gain, max(cut.gain + cut.charge * (problem.settings.choice != BY_GAIN), 0.0)
+        )
         if self.split.entries == NULL and problem.settings.missing != LEARN:
             self.make_groups()
         return &self.split

@@ -89,3 +89,7 @@ cdef inline double threshold_between(Scale scale, int rule, double a, double b) 
     elif rule == TIDY_MIDPOINT and scale == FLOAT64:
         middle = tidy(middle, a, b)
     return widen_float32(middle) if scale == FLOAT32 else middle
+
+
+cdef inline Scale scale_of(object feature) except *:
+    return MICROSECONDS if feature.is_temporal else FLOAT32 if feature.kind == "float32" else FLOAT64

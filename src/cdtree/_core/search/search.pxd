@@ -7,6 +7,9 @@ from cdtree._core.base.cancel cimport Flag
 from cdtree._core.base.settings cimport Settings
 from cdtree._core.criteria.criterion cimport Criterion
 
+cdef extern from *:
+    const double NO_GAIN "(-1e100)"  # below that of any cut, even one that is charged for its candidates
+
 
 cdef struct Search:
     const Criterion* criterion
@@ -48,7 +51,7 @@ cdef struct Cut:
 
 
 cdef inline Cut new_cut(double floor, bint first_only) noexcept nogil:
-    return Cut(floor, first_only, False, 0, 0, -1, -1, 0, 0, 0, 0, False, False, 0, 0)
+    return Cut(floor, first_only, False, 0, 0, NO_GAIN, NO_GAIN, 0, 0, 0, 0, False, False, 0, 0)
 
 
 cdef inline bint offer(Cut* cut, double gain) noexcept nogil:

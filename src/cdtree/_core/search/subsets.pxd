@@ -13,6 +13,7 @@ cdef struct Ranked:
 @cython.final
 cdef class Subsets:
     cdef Histogram bins  # the caller fills it, with a bin for each level
+    cdef Py_ssize_t n_declared  # the caller sets it: the column's levels, at any node
     cdef char* goes_right  # the result of `best_subset`, by bin. The first goes left
 
     cdef Py_ssize_t n_rows  # in all the bins

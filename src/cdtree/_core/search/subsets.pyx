@@ -62,7 +62,7 @@ cdef void settle_ties(Ranked* ranking, Py_ssize_t n) noexcept nogil:
         qsort(ranking, n, sizeof(Ranked), compare)
 
 
-cdef inline double charge_for(const Search* search, Py_ssize_t n_levels) noexcept nogil:
+cdef inline double charge_for(const Search* search, Py_ssize_t n_levels, Py_ssize_t n_declared) noexcept nogil:
     """The penalty times ln(divisions / cuts), in units of the gain that one division gets from pure noise.
 
     A numeric column with as many values would have its n_levels - 1 cuts searched free of charge.
@@ -71,7 +71,7 @@ cdef inline double charge_for(const Search* search, Py_ssize_t n_levels) noexcep
     cdef double noise = search.impurity / search.n_unmerged
     cdef double weight, variance, largest = 0, variances = 0
     cdef int k
-    if search.settings.category_penalty == 0 or n_levels == 2:
+    if search.settings.category_penalty == 0 or n_levels == 2 or n_declared <= search.settings.max_free_levels:
         return 0
     weight = weight_of(criterion, search.total)
     if criterion.entropy:
@@ -145,7 +145,7 @@ cdef class Subsets:
 
     cdef inline void begin(self, Search* search, const double* total, Cut* cut) noexcept nogil:
         cdef Py_ssize_t i
-        cut.charge = charge_for(search, self.bins.n)
+        cut.charge = charge_for(search, self.bins.n, self.n_declared)
         self.parent, self.n_rows = score(search.criterion, total) + cut.charge, 0
         for i in range(self.bins.n):
             self.n_rows += self.bins.n_rows[i]

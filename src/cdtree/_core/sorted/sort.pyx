@@ -19,7 +19,7 @@ from cdtree._core.base.float_keys cimport MISSING_KEY, long_key, short_key
 from cdtree._core.base.memory cimport Arena, address
 from cdtree._core.base.radix cimport Item, bit_length, key_of, sort_items
 from cdtree._core.base.table cimport Column, Table, cell
-from cdtree._core.search.midpoints cimport FLOAT32, FLOAT64, MICROSECONDS
+from cdtree._core.search.midpoints cimport scale_of
 from cdtree._core.sorted.entries cimport Entry, Layout, SortedColumn, value_of
 from cdtree._core.sorted.partition cimport SLACK, filter_lists, keep_items, mark_all
 
@@ -215,11 +215,11 @@ cdef class SortedColumns:
                 column[0] = alike[0]
             else:
                 alike, kind = column, feature.kind
-                column.is_categorical = feature.is_categorical
-                column.scale = MICROSECONDS if feature.is_temporal else FLOAT32 if kind == "float32" else FLOAT64
+                column.is_categorical = feature.is_categorical and kind != "ordered"
+                column.scale = scale_of(feature)
             column.values, column.layout = table.columns[0 if is_sparse else i], self.layout
             column.list = column.slot = -1
-            column.n_levels = column.n_distinct = len((<tuple>feature)[2])
+            column.n_levels = column.n_distinct = len((<tuple>feature)[2]) if column.is_categorical else 0
             if is_sparse:
                 column.values.data += starts[i] * column.values.stride
                 column.stored, column.n_stored = stored + starts[i], <int32_t>(starts[i + 1] - starts[i])
