@@ -11,10 +11,10 @@ from sklearn.utils import Bunch
 from cdtree._base.public import public
 from cdtree._estimators.base import Fitted, SingleTree
 from cdtree._estimators.drop_in import DropInClassifier, DropInRegressor
-from cdtree._fit.bins import round_to_bins
 from cdtree._fit.class_weights import weigh_classes
 from cdtree._fit.monotonic import order_booleans
 from cdtree._fit.pruning import IMPURITY, Sequence
+from cdtree._fit.recoding import recode
 from cdtree._fit.repeats import look_for_repeats
 from cdtree._fit.seeds import random_source
 from cdtree._fit.sort import sort_columns
@@ -49,11 +49,11 @@ class DecisionTree(SingleTree):
         settings, alpha = options.settings(training), options.alpha
         if settings.random_cuts or settings.max_features < len(training.schema.features):
             settings = settings._replace(seed=int.from_bytes(random_source(self.random_state).bytes(8)))
-        binned = round_to_bins(training, self.max_bins)
-        repeats = look_for_repeats(binned.training, settings)
-        training = repeats.merge(binned.training) if repeats else binned.training
+        recoded = recode(training, self.max_bins)
+        repeats = look_for_repeats(recoded.training, settings)
+        training = repeats.merge(recoded.training) if repeats else recoded.training
         columns = sort_columns(training, threads, settings)
-        tree = binned.restore(grow_pruned(training, columns, settings, alpha, threads, bool(self.verbose)))
+        tree = recoded.restore(grow_pruned(training, columns, settings, alpha, threads, bool(self.verbose)))
         return Fitted(tree, attributes={"max_features_": settings.max_features})
 
     def _is_adjusted(self, training: Training) -> bool:

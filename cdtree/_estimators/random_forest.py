@@ -22,7 +22,6 @@ from cdtree._estimators.decision_tree import (
     MissingPolicy,
     RegressionCriterion,
 )
-from cdtree._fit.bins import round_to_bins
 from cdtree._fit.class_weights import balance, weigh_classes
 from cdtree._fit.forest.bagging import Bagging, bootstrap
 from cdtree._fit.forest.growing import ForestGrower, grow_forest
@@ -31,6 +30,7 @@ from cdtree._fit.forest.warm_start import conform
 from cdtree._fit.limits import MAX_TREES
 from cdtree._fit.monotonic import order_booleans
 from cdtree._fit.ranking import with_ranked_levels
+from cdtree._fit.recoding import recode
 from cdtree._fit.seeds import as_random_state
 from cdtree._fit.training import fill_missing
 from cdtree._fit.tree_options import TreeOptions
@@ -106,10 +106,10 @@ class Forest(Estimator):
         bagging = bootstrap(training, self.max_samples) if self.bootstrap else Bagging(training.n_rows, training.kept)
         if self.oob_score and any(origin.bagging.n_user_rows != bagging.n_user_rows for origin in origins):
             raise ValueError("With warm_start, oob_score needs the rows that the earlier trees were grown on.")
-        binned = round_to_bins(training, self.max_bins)
-        grower = ForestGrower(TreeOptions.of(self), binned.training, bagging, self._balances_samples(), len(seeds))
+        recoded = recode(training, self.max_bins)
+        grower = ForestGrower(TreeOptions.of(self), recoded.training, bagging, self._balances_samples(), len(seeds))
         if seeds:
-            trees += tuple(map(binned.restore, grow_forest(grower, seeds, n_jobs, bool(self.verbose))))
+            trees += tuple(map(recoded.restore, grow_forest(grower, seeds, n_jobs, bool(self.verbose))))
             origins += tuple(Origin(estimator, grower.settings.max_features, bagging, seed) for seed in seeds)
         model = self._new_model(training, trees)
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 N_FOLDS = 5
 LARGE_CATEGORY = 200  # rows, on average. A node can rank those well itself, and a ranking would blur them
 LEAST_SPREAD = 1.3  # of the categories' means, over that of chance
+MAIN_SHARE = 0.6  # of the spread among several classes, that one order must hold
 MAX_SUMS = 1 << 23  # categories times classes
 
 
@@ -37,7 +38,7 @@ class LevelSums(NamedTuple):
 
 class Ranking(NamedTuple):
     order: NDArray[np.intp]  # the old codes, by rising mean
-    neutral: int  # the new code that is nearest to the overall mean
+    means: Floats  # by new code, less the overall mean
     training_codes: NDArray[Any]  # [old code, fold]; a last row, for missing values, is NaN
 
     def new_codes(self) -> Floats:
@@ -72,15 +73,19 @@ def sum_levels(
 
 
 def rank_levels(sums: LevelSums, variance: float | None) -> Ranking | None:
-    """None if the categories' means differ by no more than chance. `variance` is a regression target's."""
+    """None if the categories' means differ by no more than chance, or in ways that no one order holds. `variance` is a
+    regression target's."""
     weights, n_levels = sums.weights, int(np.count_nonzero(sums.squared_weights))
     if n_levels < 2:
         return None
     means = sums.targets.sum(axis=(0, 1)) / weights.sum()
     deviations = sums.targets - weights[:, :, None] * means
     scales = np.sqrt(np.where(sums.squared_weights > 0, sums.squared_weights, 1))
+    in_all_directions = 0.0  # the categories' spread beyond that of chance
     if variance is None:
-        direction = _main_direction(deviations.sum(axis=1) / scales[:, None], means)
+        scaled = deviations.sum(axis=1) / scales[:, None]
+        direction = _main_direction(scaled, means)
+        in_all_directions = (scaled**2 / np.where(means > 0, means, 1)).sum() - n_levels * (np.count_nonzero(means) - 1)
         variance = float((means * direction**2).sum() - (means * direction).sum() ** 2)
         deviations = deviations * direction
     scores = deviations.sum(axis=2)
@@ -90,6 +95,8 @@ def rank_levels(sums: LevelSums, variance: float | None) -> Ranking | None:
     spread = ((scores.sum(axis=1) / scales) ** 2).sum()
     by_chance = (math.sqrt(n_levels) + math.sqrt(max(len(means) - 2, 0))) ** 2
     if not spread > variance * max(by_chance + 3 * math.sqrt(2 * n_levels), LEAST_SPREAD * by_chance) > 0:
+        return None
+    if spread / variance - n_levels < MAIN_SHARE * in_all_directions:
         return None
 
     # Each mean is shrunk towards the overall one by as many rows as the variance within categories is times that
@@ -104,7 +111,7 @@ def rank_levels(sums: LevelSums, variance: float | None) -> Ranking | None:
     rising = final[order]
     middles = rising[1:] / 2 + rising[:-1] / 2
     codes = np.vstack([middles.searchsorted(out_of_fold), [np.nan] * N_FOLDS])
-    return Ranking(order, int(middles.searchsorted(0)), codes.astype(code_storage(len(order))))
+    return Ranking(order, rising, codes.astype(code_storage(len(order))))
 
 
 def _main_direction(deviations: Floats, shares: Floats) -> Floats:
@@ -146,7 +153,7 @@ def with_ranked_levels(training: Training, most_unranked: int, keeps_order: bool
         target = target - np.average(target, weights=weights)
         variance = float(np.average(target**2, weights=weights))
     folds = fold_numbers(np.arange(training.n_rows) if training.groups is None else training.groups)
-    features, columns, changed = list(training.schema.features), training.columns(), {}
+    features, columns, changed, means = list(training.schema.features), training.columns(), {}, {}
     fills = np.full(len(features), np.nan) if training.fills is None else training.fills.copy()
     for j in chosen:
         levels = features[j].levels
@@ -154,11 +161,11 @@ def with_ranked_levels(training: Training, most_unranked: int, keeps_order: bool
         ranking = rank_levels(sum_levels(cells, len(levels), target, training.n_classes, weights), variance)
         if ranking is None or (keeps_order and (np.diff(ranking.order) < 0).any()):
             continue
-        changed[j] = ranking.training_codes.take(cells)
+        changed[j], means[j] = ranking.training_codes.take(cells), ranking.means
         features[j] = features[j]._replace(levels=tuple(map(levels.__getitem__, ranking.order.tolist())))
         if not np.isnan(fills[j]):
             fills[j] = ranking.new_codes()[int(fills[j])]
         elif not np.isnan(changed[j].max()):
-            fills[j] = ranking.neutral  # a new category is best taken for an average one
+            fills[j] = np.abs(ranking.means).argmin()  # a new category is best taken for an average one
     schema = training.schema._replace(features=tuple(features))
-    return training.with_columns(changed)._replace(schema=schema, ranked=frozenset(changed), fills=fills)
+    return training.with_columns(changed)._replace(schema=schema, level_means=means, fills=fills)

@@ -38,10 +38,7 @@ def sort_columns(training: Training, threads: Threads, settings: Settings, n_tre
     labels = training.target if training.n_classes and training.n_outputs == 1 else None
     if settings.missing == Missing.LEARN and settings.loss != Loss.ABSOLUTE and _is_mostly_zeros(training):
         training = training._replace(encoded=_compress(training.encoded))
-    features = list(training.schema.features)
-    for j in training.ranked:
-        features[j] = features[j]._replace(kind="ordered")
-    columns = SortedColumns(training.encoded, features, labels, training.n_classes)
+    columns = SortedColumns(training.encoded, training.schema.features, labels, training.n_classes)
     if limit := _most_counted_values(training, settings, n_trees):
         _count(columns, limit, threads)
     columns.make_lists(settings.max_features * MAX_COLUMNS_PER_DRAW <= columns.n_features)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ class Training(NamedTuple):
     fills: NDArray[np.float64] | None = None  # per column, the value that has replaced its missing values
     own_weights: NDArray[np.float64] | None = None  # under class weights: the weights without them, in user units
     groups: NDArray[np.intp] | None = None  # of each row, numbered from 0 in the order of their first rows
-    ranked: frozenset[int] = frozenset()  # columns of categories that are cut by their codes, as ordered ones are
+    level_means: Mapping[int, NDArray[np.float64]] = {}  # of each ranked column, by code
     # If each row stands for a set of identical ones: their number, and their targets' squared error about their mean.
     merged_rows: NDArray[np.int32] | None = None
     merged_errors: NDArray[np.float64] | None = None

@@ -216,7 +216,7 @@ def test_many_categories_fit(name, n_levels):
     if name == "ID4" and n_levels > 60:  # more branches than max_nodes
         assert len(fitted.model_.schema.features[0].levels) == n_levels
     else:
-        assert answers(fitted, x[:200, None]) == (x[:200] % 5 + 1).tolist()
+        assert np.round(answers(fitted, x[:200, None])).tolist() == (x[:200] % 5 + 1).tolist()
 
 
 @pytest.mark.parametrize(

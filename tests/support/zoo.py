@@ -5,6 +5,7 @@ import functools
 import math
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from cdtree import (
@@ -85,11 +86,13 @@ def hard_rows(model, rows, rng):
     hard = list(rows)
     for row in rows:
         hard.append({name: None if rng.random() < 0.4 else value for name, value in row.items()})
-        unseen = {f.name: "new" if isinstance(f.levels[0], str) else 7 for f in features if f.kind == "category"}
+        unseen = {
+            f.name: "new" if isinstance(f.levels[0], str) else 7 for f in features if f.kind in ("category", "ordered")
+        }
         hard.append(row | {name: value for name, value in unseen.items() if rng.random() < 0.6})
     hard.append(dict.fromkeys(rows[0]))
     tests = np.flatnonzero((np.diff(tree.level_start) == 0) & np.isfinite(tree.threshold))
-    for test in rng.permutation(tests)[:150]:
+    for test in rng.permutation([test for test in tests if not features[tree.feature[test]].levels])[:150]:
         feature, at = features[tree.feature[test]], float(tree.threshold[test])
         near = [math.nextafter(at, -math.inf), at, math.nextafter(at, math.inf)]
         if feature.kind not in ("float64", "float32"):
@@ -122,7 +125,18 @@ RECIPES = {
     "median": (DecisionTreeRegressor(criterion="absolute_error", max_depth=5), np.asarray),
     "poisson": (DecisionTreeRegressor(criterion="poisson", max_depth=5), np.exp),
 }
-NAMES = [*RECIPES, "deep"]
+NAMES = [*RECIPES, "deep", "ordered", "ranked"]
+
+
+def cut_by_codes(name, rows, signal):
+    """A tree with thresholds on columns of categories."""
+    if name == "ranked":
+        options = {"max_depth": 6, "max_unranked_levels": 2, "categorical_features": ["Code"], "random_state": 0}
+        return RandomForestRegressor(1, bootstrap=False, **options).fit(rows, signal)[0]
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    for name, levels in {"it's */ --\n<é&>": [*AWKWARD, "never seen"], "Code": [30, 0, 10, 20]}.items():
+        columns[name] = pd.Categorical(columns[name], levels, ordered=True)
+    return DecisionTreeClassifier(max_depth=7).fit(columns, three_words(signal))
 
 
 @functools.cache
@@ -133,8 +147,11 @@ def case(name):
         rows = [{"x": float(i)} for i in range(1500)]
         fitted = DecisionTreeClassifier().fit(rows, np.arange(len(rows)) % 2)
         return fitted, hard_rows(fitted.model_, rows[::20], rng)
-    estimator, make_target = RECIPES[name]
     rows, signal = make_rows(rng, 400, 0.1)
+    if name in ("ordered", "ranked"):
+        fitted = cut_by_codes(name, rows, signal)
+        return fitted, hard_rows(fitted.model_, rows[:100], rng)
+    estimator, make_target = RECIPES[name]
     fitted = estimator.set_params(categorical_features=["Code"]).fit(rows, make_target(signal))
     return fitted, hard_rows(fitted.model_, rows[:100] + make_rows(rng, 50, 0)[0], rng)
 

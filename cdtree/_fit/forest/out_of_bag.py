@@ -28,9 +28,9 @@ TREES_PER_PASS = 16  # bounds the memory that the rows' leaves take
 def training_cells(reader: Reader, X: Any, training: Training) -> Any:
     """X, encoded. A ranked column has the codes that the trees were grown on, which no row's own target has moved."""
     cells: Any = reader.read_batch(X)
-    if training.ranked:
+    if training.level_means:
         cells = list(cells.T if isinstance(cells, np.ndarray) else cells)
-        for j in training.ranked:
+        for j in training.level_means:
             cells[j] = cells[j].astype(np.float64)
             cells[j][slice(None) if training.kept is None else training.kept] = training.encoded[j]
     return cells

@@ -21,6 +21,7 @@ cdef class Subsets:
     cdef const double* costs  # for absolute error: that of both sides, by the number of rows on the left
     cdef char* trial
     cdef double* deviations
+    cdef double* weights  # by bin
     cdef Ranked* ranking
     cdef Arena arena
 
@@ -38,7 +39,9 @@ cdef class Subsets:
     cdef Py_ssize_t shift(self, Search* search, Py_ssize_t level, bint to_left) noexcept nogil
     cdef void rank(self, Search* search, Py_ssize_t feature, int stat) noexcept nogil
     cdef Py_ssize_t best_prefix(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil
-    cdef double ceiling(self, Search* search) noexcept nogil
+    cdef bint is_hopeless(self, Search* search, const double* total, const Cut* cut) noexcept nogil
+    cdef bint has_many_classes(self, Search* search, const double* total) noexcept nogil
+    cdef double rank_by_component(self, Search* search, const double* total) noexcept nogil
     cdef void try_all(self, Search* search, const double* total, Cut* cut) noexcept nogil
     cdef double gini_after_move(self, Search* search, const double* total, Py_ssize_t level) noexcept nogil
     cdef double climb(self, Search* search, const double* total, Py_ssize_t n_first, double gain) noexcept nogil

@@ -2,7 +2,9 @@
 
 For regression and for two classes the best division is a prefix of the levels ranked by their mean
 (Breiman, Friedman, Olshen and Stone, 1984). With more classes or several outputs, up to 12 levels are searched in
-full. Beyond that, each class's or output's ranking gives a start, which is improved one level at a time.
+full. Beyond that, each class's or output's ranking gives a start, which is improved one level at a time. That
+takes time quadratic in the classes; so with many classes and levels, the one start is the ranking along the levels'
+first principal component (Coppersmith, Hong and Hosking, 1999).
 """
 
 cimport cython
@@ -25,6 +27,8 @@ cdef enum:
     # every move that helps.
     STEEPEST_LIMIT = 128
     N_SWEEPS = 4
+    MAX_FOR_EACH_CLASS = 4000  # levels times the square of the classes, with more than three of those
+    N_POWER_STEPS = 6
 
 
 cdef int compare(const void* first, const void* second) noexcept nogil:
@@ -60,6 +64,18 @@ cdef void settle_ties(Ranked* ranking, Py_ssize_t n) noexcept nogil:
             ranking[i].key, has_changed = ranking[i - 1].key, True
     if has_changed:
         qsort(ranking, n, sizeof(Ranked), compare)
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    """In four sums, so that the additions need not wait for each other."""
+    cdef double[4] sums = [0, 0, 0, 0]
+    cdef Py_ssize_t i, k
+    for i in range(n // 4):
+        for k in range(4):
+            sums[k] += a[4 * i + k] * b[4 * i + k]
+    for i in range(n & ~3, n):
+        sums[0] += a[i] * b[i]
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 cdef inline double charge_for(const Search* search, Py_ssize_t n_levels, Py_ssize_t n_declared) noexcept nogil:
@@ -99,6 +115,7 @@ cdef class Subsets:
         self.bins.codes = <int32_t*>self.arena.take(capacity * sizeof(int32_t))
         self.bins.stats = <double*>self.arena.take(capacity * n_stats * sizeof(double))
         self.deviations = <double*>self.arena.take((EXHAUSTIVE_LIMIT + 1) * n_stats * sizeof(double))
+        self.weights = <double*>self.arena.take(capacity * sizeof(double))
         self.ranking = <Ranked*>self.arena.take(capacity * sizeof(Ranked))
         self.goes_right = <char*>self.arena.take(capacity)
         self.trial = <char*>self.arena.take(capacity)
@@ -129,10 +146,18 @@ cdef class Subsets:
         if search.settings.random_cuts or (criterion.n_outputs == 1 and criterion.n_classes <= 2):
             self.rank(search, feature, first_stat)
             self.try_ranking(search, total, feature, cut)
-        elif criterion.n_classes and self.ceiling(search) + search.tolerance < cut.floor:
+        elif criterion.n_classes and self.is_hopeless(search, total, cut):
             return
         elif self.bins.n <= EXHAUSTIVE_LIMIT:
             self.try_all(search, total, cut)
+        elif self.has_many_classes(search, total):
+            start = new_cut(-INFINITY, False)
+            # Gini's gain never passes the component's variance, of which this is a slight underestimate.
+            if 1.25 * self.rank_by_component(search, total) > cut.floor + cut.charge or criterion.entropy:
+                self.sort(search)
+                n_first = self.best_prefix(search, total, feature, &start)
+                if n_first and offer(cut, self.climb(search, total, n_first, start.gain)):
+                    memcpy(self.goes_right, self.trial, self.bins.n)
         else:
             for k in range(criterion.n_classes or criterion.n_outputs):
                 if (first_stat or total[k] > 0) and not search.cancelled[0]:
@@ -217,13 +242,53 @@ cdef class Subsets:
                 best = i + 1
         return best
 
-    cdef double ceiling(self, Search* search) noexcept nogil:
-        """The gain of a branch for each level, which no division into two can pass."""
-        cdef double gain = -self.parent
+    cdef bint is_hopeless(self, Search* search, const double* total, const Cut* cut) noexcept nogil:
+        """No division into two gains more than a branch for each level would; nor, by Gini, than the weight of the
+        heaviest class, which bounds the largest eigenvalue of the classes' covariance."""
+        cdef const Criterion* criterion = search.criterion
+        cdef double gain = -self.parent, heaviest = 0, least = cut.floor - search.tolerance
         cdef Py_ssize_t i
+        for i in range(criterion.n_classes):
+            heaviest = max(heaviest, total[i])
+        if criterion.n_outputs == 1 and not criterion.entropy and heaviest - cut.charge < least:
+            return True
         for i in range(self.bins.n):
-            gain += score(search.criterion, self.bins.stats + i * search.criterion.n_stats)
-        return gain
+            gain += score(criterion, self.bins.stats + i * criterion.n_stats)
+        return gain < least
+
+    cdef inline bint has_many_classes(self, Search* search, const double* total) noexcept nogil:
+        cdef Py_ssize_t k, n_present = 0
+        for k in range(search.criterion.n_classes):
+            n_present += total[k] > 0
+        return search.criterion.n_outputs == 1 and n_present > 3 and self.bins.n * n_present**2 > MAX_FOR_EACH_CLASS
+
+    cdef double rank_by_component(self, Search* search, const double* total) noexcept nogil:
+        """Set the ranking's keys by the power method, and return the weighted variance along the component."""
+        cdef Py_ssize_t i, k, step, n_classes = search.criterion.n_classes
+        cdef double* direction = self.deviations
+        cdef double* following = self.deviations + n_classes
+        cdef double* weights = self.weights
+        cdef const double* stats
+        cdef double key, length, centre, variance = 0, weight = weight_of(search.criterion, total)
+        for i in range(self.bins.n):
+            weights[i] = weight_of(search.criterion, self.bins.stats + i * n_classes)
+        for k in range(n_classes):
+            following[k] = (draw_share(0, k) - 0.5) * total[k]
+        for step in range(N_POWER_STEPS):
+            length = centre = variance = 0
+            for k in range(n_classes):
+                length += following[k] * following[k]
+            for k in range(n_classes):
+                direction[k], following[k] = following[k] / sqrt(length) if length > 0 else 0, 0
+                centre += direction[k] * total[k] / weight
+            for i in range(self.bins.n):
+                stats = self.bins.stats + i * n_classes
+                key = dot(stats, direction, n_classes) / weights[i] - centre
+                self.ranking[i] = Ranked(key, i)
+                variance += weights[i] * key * key
+                for k in range(n_classes if step < N_POWER_STEPS - 1 else 0):
+                    following[k] += key * stats[k]
+        return variance
 
     cdef void try_all(self, Search* search, const double* total, Cut* cut) noexcept nogil:
         """Every division, in Gray-code order: one level changes sides at each step.
@@ -291,7 +356,7 @@ cdef class Subsets:
         """Improve the division at a prefix of the ranking. Leave it in `trial`, and return its gain."""
         cdef Py_ssize_t i, best, _round, n_left = 0
         cdef double moved
-        cdef bint steepest = self.bins.n <= STEEPEST_LIMIT
+        cdef bint steepest = self.bins.n <= STEEPEST_LIMIT and not self.has_many_classes(search, total)
         cdef bint screens = search.criterion.n_outputs == 1 and not search.criterion.entropy
         memset(self.trial, 0, self.bins.n)
         clear(search.criterion, search.left)

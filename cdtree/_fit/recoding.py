@@ -1,4 +1,8 @@
-"""`max_bins`: grows on each number's bin, and then turns the thresholds back into the column's own units."""
+"""Grows on other numbers than a column's own, and then turns the thresholds back.
+
+Under `max_bins` they are each value's bin. For a ranked column they are each category's mean, so that a threshold
+falls where the means differ most, and never among equal ones.
+"""
 
 from __future__ import annotations
 
@@ -39,23 +43,45 @@ def edges_of(sample: NDArray[Any], max_bins: int, feature: Feature) -> NDArray[n
     return choose_edges(np.sort(sample), max_bins, feature)
 
 
-class Binned(NamedTuple):
+class Recoded(NamedTuple):
     training: Training  # in which 0 is still 0, so that a sparse table stays so
     edges: dict[int, NDArray[np.float64]]  # of the columns that were rounded
 
     def restore(self, tree: Tree) -> Tree:
-        if not self.edges:
+        means = self.training.level_means
+        if not self.edges and not means:
             return tree
         thresholds = tree.threshold.copy()
-        for j in self.edges.keys() & np.unique(tree.feature).tolist():
-            tests, edges = (tree.feature == j) & np.isfinite(thresholds), self.edges[j]
-            thresholds[tests] = edges[np.floor(thresholds[tests]).astype(np.intp) + edges.searchsorted(0)]
+        for j in (self.edges.keys() | means.keys()) & set(np.unique(tree.feature).tolist()):
+            tests = np.flatnonzero((tree.feature == j) & np.isfinite(thresholds))
+            if (edges := self.edges.get(j)) is not None:
+                thresholds[tests] = edges[np.floor(thresholds[tests]).astype(np.intp) + edges.searchsorted(0)]
+            if j in means:
+                thresholds[tests] = means[j].searchsorted(thresholds[tests], "right") - 0.5
         return tree._replace(threshold=thresholds)
 
 
-def round_to_bins(training: Training, max_bins: Any) -> Binned:
+def with_level_means(training: Training) -> Training:
+    """Each ranked column as the means of its categories."""
+    if not training.level_means:
+        return training
+    assert training.fills is not None
+    features, columns, fills, changed = list(training.schema.features), training.columns(), training.fills.copy(), {}
+    for j, means in training.level_means.items():
+        means = np.append(means, np.nan)
+        changed[j], fills[j] = (
+            means[np.fmin(codes, len(means) - 1).astype(np.intp)] for codes in (columns[j], fills[j])
+        )
+        features[j] = features[j]._replace(kind="float64", levels=())
+    return training.with_columns(changed)._replace(
+        schema=training.schema._replace(features=tuple(features)), fills=fills
+    )
+
+
+def recode(training: Training, max_bins: Any) -> Recoded:
+    training = with_level_means(training)
     if max_bins is None:
-        return Binned(training, {})
+        return Recoded(training, {})
     max_bins, features, rows = read_max_bins(max_bins), list(training.schema.features), sampled_rows(training.n_rows)
     matrix = training.encoded.astype(np.float64) if training.is_sparse else None
     fills = None if training.fills is None else training.fills.copy()
@@ -76,7 +102,7 @@ def round_to_bins(training: Training, max_bins: Any) -> Binned:
     if matrix is not None:
         matrix.eliminate_zeros()
     training = training.with_columns(changed) if matrix is None else training._replace(encoded=matrix)
-    return Binned(training._replace(schema=training.schema._replace(features=tuple(features)), fills=fills), found)
+    return Recoded(training._replace(schema=training.schema._replace(features=tuple(features)), fills=fills), found)
 
 
 def _bin_numbers(cells: NDArray[Any], edges: NDArray[np.float64]) -> NDArray[np.float32]:
