@@ -33,6 +33,7 @@ ESTIMATORS = {
         cp=1e-4,
         min_samples_split=10,
         min_samples_leaf=3,
+        missing="surrogate",
         max_surrogates=5,
         cv=10,
         max_depth=30,

@@ -26,7 +26,9 @@ Learner = Callable[[Split], tuple[float, float]]  # gives the score and the numb
 N_SEEDS = 5
 DEPARTURES: dict[str, list[Any]] = {
     "criterion": ["gini", "entropy"],
-    "risk": ["auto", "brier", "error"],
+    "risk": ["auto", "brier", "error", "mixed"],
+    "missing": ["auto", "surrogate", "learn"],
+    "max_free_levels": [2, 4, 8],
     "min_samples_leaf": [1, 2, 5, 10],
     "min_samples_split": [2, 5, 10, 20],
     "cp": [0, 0.001, 0.01],

@@ -120,7 +120,7 @@ def _lightgbm(rows: Rows, max_depth: int | None, _criterion: str) -> Fitted:
     import lightgbm
 
     # Every split costs time in proportion to num_leaves, so it is given no more room than these tables need.
-    room = max(len(rows.y) // 8, 32)
+    room = min(max(len(rows.y) // 8, 32), 131_072)
     settings = {
         "objective": "regression",
         "num_leaves": 2**max_depth if max_depth else room,

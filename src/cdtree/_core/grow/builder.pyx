@@ -1,10 +1,12 @@
-"""Grows a tree on sorted columns.
+"""Grows a tree on sorted and counted columns.
 
-A node's rows are the same range of every list. To split a node:
+A node's rows are the same range of every list: the one in row order, and that of each column that is not counted. To
+split a node:
 
-1. The splitter chooses a test. It cuts the tested column's list into *groups*, each bound for one side.
+1. The splitter chooses a test, and says which rows go to each side.
 2. The list in row order is divided, and each child's value and impurity are summed from it.
-3. Unless both children are leaves, every column's list is divided too.
+3. If a child is still to be searched, the other lists are divided too, and the smaller child is counted so that the
+   larger can have what is left of their parent's histograms.
 
 A test with more than two branches is carried out by halving its branches until each stands alone.
 
@@ -198,8 +200,7 @@ cdef class Worker:
         if self.whole.weights != NULL:
             self.fractions = <double*>self.scratch.take(n_rows * sizeof(double))
         if self.problem.settings.missing == SURROGATE:
-            self.surrogates = Surrogates(self.splitter, n_rows, self.problem.settings.max_surrogates)
-            self.surrogates.columns = columns.table.columns
+            self.surrogates = Surrogates(self.splitter, columns)
 
     def grow(self, Job job, Py_ssize_t share_from):
         """Grow a job's subtree (None for the root's). Return, as new jobs, its nodes of `share_from` rows or more."""

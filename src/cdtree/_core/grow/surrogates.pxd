@@ -4,16 +4,21 @@ from libc.stdint cimport int8_t, int32_t
 from cdtree._core.base.memory cimport Arena
 from cdtree._core.base.nodes cimport Node, Test
 from cdtree._core.base.table cimport Column
+from cdtree._core.counted.counts cimport Counts
 from cdtree._core.grow.splitter cimport Splitter
 from cdtree._core.sorted.entries cimport Entry
-from cdtree._core.sorted.problem cimport ListSearch
+from cdtree._core.sorted.problem cimport ListSearch, Problem
 
 
 cdef struct Candidate:
     double agreement
     Py_ssize_t feature
-    Py_ssize_t position  # numeric: the cut. Categorical: the number of levels that get a direction
-    bint flipped  # numeric: the low values go right
+    # Numeric: the values on each side of the threshold, and whether the low ones go right.
+    double below, above
+    bint flipped
+    # Categorical: the number of levels that get a direction, and of the rows that go each way.
+    int32_t n_levels
+    Py_ssize_t n_left, n_right
 
 
 cdef struct Sides:
@@ -32,6 +37,11 @@ cdef class Surrogates:
     cdef double tolerance
     cdef Arena arena
 
+    # Unless rows have weights, the sides are counted as two classes.
+    cdef Counts counts
+    cdef Problem two_sides
+    cdef Entry* sided  # the rows that the split directs, each with its side as its label
+
     # `search` is at the node, whose split sends entries[starts[i]:starts[i + 1]] right if goes_right[i],
     # for i < n_groups. Appends the surrogates to the node's tests, which have room for them.
     cdef int find(
@@ -49,6 +59,9 @@ cdef class Surrogates:
     cdef bint directs_all(self, const Test* test, const Entry* rows, Py_ssize_t n) noexcept nogil
     cdef Py_ssize_t send(self, const Node* node, Entry* rows, Py_ssize_t n, Entry* spill) noexcept nogil
 
+    # A categorical rule's levels are written to `test`, unless it is NULL.
+    cdef Candidate try_column(self, Py_ssize_t feature, double floor, Test* test) noexcept nogil
+    cdef Candidate try_bins(self, Py_ssize_t feature, double floor, Test* test) noexcept nogil
     cdef Sides count(self, const Entry* entries, Py_ssize_t begin, Py_ssize_t end) noexcept nogil
     # These three read the list that the splitter has last fetched.
     cdef Candidate try_thresholds(

@@ -12,11 +12,16 @@ from libc.string cimport memcpy
 from cdtree._core.base.hints cimport prefetch, unlikely
 from cdtree._core.base.memory cimport Arena
 from cdtree._core.base.nodes cimport NO_BRANCH, Node, Test, branch_of, branches_of, route
+from cdtree._core.base.settings cimport SQUARED
 from cdtree._core.base.table cimport Column
+from cdtree._core.counted.counts cimport Counts
+from cdtree._core.criteria.criterion cimport new_criterion
 from cdtree._core.grow.splitter cimport Splitter
+from cdtree._core.search.histogram cimport Histogram, code_of
 from cdtree._core.search.midpoints cimport threshold_between
 from cdtree._core.sorted.entries cimport Entry, SortedColumn, count_known, differ, is_missing, run_end, value_of
 from cdtree._core.sorted.problem cimport Problem, count_weight
+from cdtree._core.sorted.sort cimport SortedColumns
 
 cdef double TIE_TOLERANCE = 1e-10  # relative to the weight in question
 
@@ -29,14 +34,57 @@ cdef inline int heavier(const double* weights, int if_equal) noexcept nogil:
     return 0 if weights[0] > weights[1] + margin else 1 if weights[1] > weights[0] + margin else if_equal
 
 
+cdef inline Candidate no_rule(Py_ssize_t feature) noexcept nogil:
+    return Candidate(0, feature, 0, 0, False, 0, 0, 0)
+
+
+cdef inline double agreement_of(const Sides* known, double balance) noexcept nogil:
+    """`balance` is the left rows' weight below a cut, less the right rows'."""
+    return max(known.weights[0] - balance, known.weights[1] + balance)
+
+
+cdef inline double record_cut(
+    Candidate* rule, const Sides* known, double balance, double below, double above
+) noexcept nogil:
+    rule.agreement, rule.below, rule.above = agreement_of(known, balance), below, above
+    rule.flipped = known.weights[0] - balance > known.weights[1] + balance
+    return rule.agreement
+
+
+cdef inline void direct_level(
+    Candidate* rule, const Sides* level, int if_equal, double code, Test* test
+) noexcept nogil:
+    """A level goes the way that most of it does. It is written to `test`, unless that is NULL."""
+    cdef int side = heavier(level.weights, if_equal)
+    rule.agreement += level.weights[side]
+    rule.n_right += side * (level.rows[0] + level.rows[1])
+    rule.n_left += (1 - side) * (level.rows[0] + level.rows[1])
+    if test != NULL:
+        test.levels[rule.n_levels], branches_of(test)[rule.n_levels] = <int32_t>code, side
+    rule.n_levels += 1
+
+
+cdef inline Candidate if_both_ways(Candidate rule) noexcept nogil:
+    return rule if min(rule.n_left, rule.n_right) >= MIN_ROWS else no_rule(rule.feature)
+
+
 @cython.final
 cdef class Surrogates:
-    """One worker's surrogate search. Its creator sets `columns`."""
+    """One worker's surrogate search."""
 
-    def __cinit__(self, Splitter splitter, Py_ssize_t n_rows, Py_ssize_t max_surrogates):
-        self.splitter, self.search, self.arena = splitter, &splitter.search, Arena()
-        self.row_sides = <int8_t*>self.arena.take(n_rows)
-        self.kept = <Candidate*>self.arena.take((max_surrogates + 1) * sizeof(Candidate))
+    def __cinit__(self, Splitter splitter, SortedColumns columns):
+        cdef const Problem* problem = &splitter.search.problem
+        self.splitter, self.search, self.columns, self.arena = (
+            splitter, &splitter.search, columns.table.columns, Arena()
+        )
+        self.row_sides = <int8_t*>self.arena.take(columns.n_table_rows)
+        self.kept = <Candidate*>self.arena.take((problem.settings.max_surrogates + 1) * sizeof(Candidate))
+        if columns.codes is not None and problem.count_weights == NULL:
+            self.two_sides = problem[0]
+            self.two_sides.criterion, self.two_sides.few_rows = new_criterion(2, 1, False, SQUARED), 0
+            self.two_sides.weights, self.two_sides.has_whole_weights = NULL, True
+            self.counts, self.sided = Counts(columns.codes, 2), <Entry*>self.arena.take(columns.n_rows * sizeof(Entry))
+            self.counts.problem = self.counts.adder.problem = &self.two_sides
 
     cdef int find(
         self, Node* node, const Entry* entries, const Py_ssize_t* starts, const char* goes_right, Py_ssize_t n_groups,
@@ -45,7 +93,7 @@ cdef class Surrogates:
         cdef const Problem* problem = &self.search.problem
         cdef uint32_t row_mask = problem.layout.row_mask
         cdef int8_t* row_sides = self.row_sides
-        cdef Py_ssize_t g, i, j, n_known, n_kept = 0, n = self.search.node.n
+        cdef Py_ssize_t g, i, j, n_kept = 0, n = self.search.node.n
         cdef int8_t side_sign
         for g in range(n_groups + 1):
             side_sign = 0 if g == n_groups else -1 if goes_right[g] else 1
@@ -56,21 +104,24 @@ cdef class Surrogates:
         cdef double majority = max(self.directed.weights[0], self.directed.weights[1])
         self.tolerance = TIE_TOLERANCE * total
 
-        cdef const SortedColumn* column
+        cdef Py_ssize_t n_slots = 0, n_directed = starts[n_groups]
+        if self.counts is not None:
+            for i in range(n_directed):
+                self.sided[i] = entries[i] & row_mask | <Entry>(row_sides[entries[i] & row_mask] < 0) << 31
+            self.counts.leave()
+            self.counts.enter(self.sided, n_directed, NULL)
+            self.counts.adder.enter(self.sided, n_directed, n_directed, 0, 0)
+            for i in range(self.counts.n_dense):
+                j, self.counts.slots[n_slots] = self.counts.columns[i].feature, <int32_t>i
+                n_slots += j != node.tests.feature and not self.splitter.is_constant(j)
+            self.counts.count_chosen(n_slots)
+
         cdef Candidate candidate
         cdef double floor = majority
         for j in range(problem.n_features):
             if j == node.tests.feature or problem.cancelled[0] or self.splitter.is_constant(j):
                 continue
-            self.splitter.fetch(j)
-            column, entries = self.splitter.column, self.splitter.entries
-            if is_missing(column, entries[0]):
-                continue
-            n_known = count_known(column, entries, n)
-            if column.is_categorical:
-                candidate = self.try_levels(j, n_known, self.known_sides(n_known), NULL)
-            else:
-                candidate = self.try_thresholds(j, n_known, self.known_sides(n_known), floor)
+            candidate = self.try_column(j, floor, NULL)
             if candidate.agreement > floor + self.tolerance:
                 i = n_kept
                 while i and candidate.agreement > self.kept[i - 1].agreement + self.tolerance:
@@ -82,25 +133,65 @@ cdef class Surrogates:
                     floor = self.kept[n_kept - 1].agreement
 
         cdef Test* test
+        cdef double value
         for i in range(n_kept):
             candidate = self.kept[i]
             j, test = candidate.feature, &node.tests[1 + i]
-            self.splitter.fetch(j)
-            column, entries = self.splitter.column, self.splitter.entries
             test[0] = Test(0, 0, <int32_t>j, 0, not candidate.flipped, NULL)
             test.gain = node.tests.gain * (candidate.agreement - majority) / (total - majority)
-            if column.is_categorical:
-                test.n_levels, test.otherwise = <int32_t>candidate.position, NO_BRANCH
+            if problem.columns[j].is_categorical:
+                test.n_levels, test.otherwise = candidate.n_levels, NO_BRANCH
                 test.levels = <int32_t*>arena.take(2 * test.n_levels * sizeof(int32_t))
-                n_known = count_known(column, entries, n)
-                self.try_levels(j, n_known, self.known_sides(n_known), test)
+                self.try_column(j, 0, test)
             else:
+                for g in range(n_directed, n):  # the other rows' values count as neighbours too
+                    value = value_of(&problem.columns[j], entries[g])
+                    candidate.above = value if candidate.below < value < candidate.above else candidate.above
                 test.threshold = threshold_between(
-                    column.scale, problem.settings.midpoint,
-                    value_of(column, entries[candidate.position - 1]), value_of(column, entries[candidate.position]),
+                    problem.columns[j].scale, problem.settings.midpoint, candidate.below, candidate.above
                 )
         node.n_tests = <int32_t>(1 + n_kept)
         return 0
+
+    cdef Candidate try_column(self, Py_ssize_t feature, double floor, Test* test) noexcept nogil:
+        cdef const SortedColumn* column = &self.search.problem.columns[feature]
+        cdef Py_ssize_t n_known
+        if self.counts is not None and column.slot >= 0:
+            return self.try_bins(feature, floor, test)
+        self.splitter.fetch(feature)
+        if is_missing(self.splitter.column, self.splitter.entries[0]):
+            return no_rule(feature)
+        n_known = count_known(self.splitter.column, self.splitter.entries, self.search.node.n)
+        if column.is_categorical:
+            return self.try_levels(feature, n_known, self.known_sides(n_known), test)
+        return self.try_thresholds(feature, n_known, self.known_sides(n_known), floor)
+
+    cdef Candidate try_bins(self, Py_ssize_t feature, double floor, Test* test) noexcept nogil:
+        """For a counted column. Its two classes are the split's sides, and each row weighs 1."""
+        cdef const SortedColumn* column = &self.search.problem.columns[feature]
+        cdef const double* values = self.counts.columns[column.slot].values
+        cdef const Histogram* bins = &self.counts.bins
+        cdef Candidate best = no_rule(feature)
+        cdef Sides known = self.directed, level
+        cdef Py_ssize_t b, last = 0
+        cdef double n_low = 0, balance = 0
+        self.counts.histogram(column.slot)
+        for b in range(2 if self.counts.missing.weight else 0):
+            known.weights[b] -= self.counts.missing_stats[b]
+        cdef double n_known = known.weights[0] + known.weights[1]
+        cdef int if_equal = heavier(known.weights, 0)
+        for b in range(bins.n):
+            level.weights[0], level.weights[1] = bins.stats[2 * b], bins.stats[2 * b + 1]
+            if level.weights[0] + level.weights[1] == 0:
+                continue
+            if column.is_categorical:
+                level.rows[0], level.rows[1] = <Py_ssize_t>level.weights[0], <Py_ssize_t>level.weights[1]
+                direct_level(&best, &level, if_equal, values[code_of(bins, b)], test)
+            elif unlikely(agreement_of(&known, balance) > floor) and min(n_low, n_known - n_low) >= MIN_ROWS:
+                floor = record_cut(&best, &known, balance, values[code_of(bins, last)], values[code_of(bins, b)])
+            n_low, last = n_low + level.weights[0] + level.weights[1], b
+            balance += level.weights[0] - level.weights[1]
+        return if_both_ways(best) if column.is_categorical else best
 
     cdef inline Sides count(self, const Entry* entries, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
         cdef const Problem* problem = &self.search.problem
@@ -135,13 +226,12 @@ cdef class Surrogates:
     cdef Candidate try_thresholds(
         self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, double floor
     ) noexcept nogil:
-        """With b the left rows' weight below a cut less the right rows', agreement is right + b, or left - b."""
         cdef const Problem* problem = &self.search.problem
         cdef const SortedColumn* column = self.splitter.column
         cdef const Entry* entries = self.splitter.entries
         cdef const int8_t* row_sides = self.row_sides
         cdef uint32_t row_mask = problem.layout.row_mask
-        cdef Candidate best = Candidate(0, feature, 0, False)
+        cdef Candidate best = no_rule(feature)
         cdef Py_ssize_t i, first = 0, last = n_known, n_low = 0, n_high = 0
         if known.rows[0] + known.rows[1] < 2 * MIN_ROWS:
             return best
@@ -170,37 +260,27 @@ cdef class Surrogates:
                 balance += row_sides[entries[k] & row_mask] * count_weight(problem, entries[k])
                 if unlikely(balance > high or balance < low) and k + 1 >= first:
                     if differ(column, entries[k], entries[k + 1]):
-                        best.position, best.flipped = k + 1, known.weights[0] - balance > known.weights[1] + balance
-                        best.agreement = max(known.weights[0] - balance, known.weights[1] + balance)
-                        floor = best.agreement + self.tolerance
+                        floor = self.tolerance + record_cut(
+                            &best, &known, balance, value_of(column, entries[k]), value_of(column, entries[k + 1])
+                        )
                         high, low = floor - known.weights[1], known.weights[0] - floor
             i += 32
         return best
 
     cdef Candidate try_levels(self, Py_ssize_t feature, Py_ssize_t n_known, Sides known, Test* test) noexcept nogil:
-        """Each level goes the way that most of it does. The levels are written to `test`, unless it is NULL."""
         cdef const SortedColumn* column = self.splitter.column
         cdef const Entry* entries = self.splitter.entries
-        cdef Candidate rule = Candidate(0, feature, 0, False)
-        cdef int side, if_equal = heavier(known.weights, 0)
+        cdef Candidate rule = no_rule(feature)
+        cdef int if_equal = heavier(known.weights, 0)
         cdef Py_ssize_t end, begin = 0
-        cdef Py_ssize_t[2] n_sent = [0, 0]
         cdef Sides level
         while begin < n_known:
             end = run_end(column, entries, begin, n_known)
             level = self.count(entries, begin, end)
             if level.rows[0] + level.rows[1]:
-                side = heavier(level.weights, if_equal)
-                rule.agreement += level.weights[side]
-                n_sent[side] += level.rows[0] + level.rows[1]
-                if test != NULL:
-                    test.levels[rule.position] = <int32_t>value_of(column, entries[begin])
-                    branches_of(test)[rule.position] = side
-                rule.position += 1
+                direct_level(&rule, &level, if_equal, 0 if test == NULL else value_of(column, entries[begin]), test)
             begin = end
-        if min(n_sent[0], n_sent[1]) < MIN_ROWS:
-            rule.agreement = 0
-        return rule
+        return if_both_ways(rule)
 
     cdef Py_ssize_t direct(
         self, Node* node, Entry* entries, Py_ssize_t n, double* weights, Entry* spill
