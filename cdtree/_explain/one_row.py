@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from cdtree._base.public import public
+from cdtree._core.base.cancel import Signal
 from cdtree._core.base.table import Table
 from cdtree._core.tables.encode import as_level
 from cdtree._explain.text import MAX_INDENT
 from cdtree._explain.thresholds import format_moment
-from cdtree._explain.wording import Wording, format_answers, format_output, format_share, format_shares, quote
+from cdtree._explain.wording import Wording, count, format_answers, format_output, format_share, format_shares, quote
 from cdtree._tree.tree import BLEND, NO_BRANCH
 
 if TYPE_CHECKING:
@@ -49,13 +50,15 @@ class Explanation:
 
     For a classifier, these are arrays in the order of `classes_`. The baseline is the answer before any test.
     With several outputs, the arrays hold each output's numbers side by side.
+
+    For a boosted model, the sum is the row's `decision_function`: one number, or an array with a score per class.
     """
 
     prediction: Any
     probabilities: NDArray[np.float64] | None
     baseline: Any
     contributions: dict[str, Any]  # for the columns that directed the row, the largest effect first
-    steps: list[Step]  # depth first; none for a forest
+    steps: list[Step]  # depth first; none for a forest or a boosted model
     _text: str
 
     def __repr__(self) -> str:
@@ -70,36 +73,48 @@ def explain(predictor: Predictor, row: Any) -> Explanation:
     traces = [{node: (share, test) for node, share, test in router.trace(table)} for router in predictor.routers]
     with np.errstate(over="ignore", invalid="ignore"):  # means near the largest double
         baseline, effects = _effects(model, traces)
-    steps, path = _follow(Wording(model, MAX_LEVELS), traces[0], values, cells) if len(traces) == 1 else ([], [])
+    steps, path = _follow(Wording(model, MAX_LEVELS), traces[0], values, cells) if model.is_one_tree else ([], [])
 
     prediction = predictor.rows.respond(values, False)
     answers = np.array([prediction], object)
     probabilities = None if model.classes is None else np.hstack([*predictor.rows.respond(values, True)])
     headline = f"Prediction: {format_answers(model, answers)[0]}"
+    if probabilities is not None and model.n_outputs == 1:
+        shares = format_shares(probabilities.tolist(), list(map(quote, model.classes.tolist())))
+        mark = "" if model.is_summed or model.trees[0].observed is None else "adjusted: "
+        headline += f" ({mark}{shares}{'' if model.costs is None else '; chosen by cost'})"
+    totals = np.empty((1, model.n_scores))
+    predictor.ensemble.send(table, totals, None, Signal())
     sums, shown = [], []
-    for output, ((span, classes), answer) in enumerate(zip(model.outputs, answers.flat, strict=True)):
-        if probabilities is None:
-            k, subject, total = span.start, "the prediction", answer
-        else:
-            k = span.start + classes.tolist().index(answer)
-            subject, total = f"the probability of {quote(answer)}", probabilities[k]
-            if model.n_outputs == 1:
-                shares = format_shares(probabilities.tolist(), list(map(quote, classes.tolist())))
-                mark = "" if model.trees[0].observed is None else "adjusted: "
-                headline += f" ({mark}{shares}{'' if model.costs is None else '; chosen by cost'})"
+    for output, answer in enumerate(answers.flat):
+        k, subject = _subject(model, output, answer)
         names = sorted(effects, key=lambda name: -abs(effects[name][k]))
-        terms = np.array([baseline[k], *(effects[name][k] for name in names), total])
+        terms = np.array([baseline[k], *(effects[name][k] for name in names), totals[0, k]])
         numbers = format_output(model, output, terms) if probabilities is None else [f"{x:.3f}" for x in terms]
         subject += f" in output {output}" if model.n_outputs > 1 else ""
-        subject += f", averaged over {len(traces):,} trees" if len(traces) > 1 else ""
+        if not model.is_one_tree:
+            subject += f", {'summed' if model.is_summed else 'averaged'} over {count(len(traces), 'tree', 'trees')}"
         sums += [f"Contributions to {subject}:", *_sum_lines(numbers, names)]
         shown.append(names)
     text = "\n".join([headline, *(["Path:"] if path else []), *path, *sums])
 
-    if probabilities is None and model.n_outputs == 1:
+    if model.n_scores == 1 and (probabilities is None or model.is_summed):
         contributions = {name: float(effects[name][0]) for name in shown[0]}
-        return Explanation(prediction, None, float(baseline[0]), contributions, steps, text)
+        return Explanation(prediction, probabilities, float(baseline[0]), contributions, steps, text)
     return Explanation(prediction, probabilities, baseline, {name: effects[name] for name in shown[0]}, steps, text)
+
+
+def _subject(model: ModelData, output: int, answer: Any) -> tuple[int, str]:
+    """The score whose contributions are printed for this output, and the words for it."""
+    (span, classes), link = model.outputs[output], model.rule.link
+    if classes is None:
+        return span.start, "the logarithm of the prediction" if link == "exp" else "the prediction"
+    if link == "logistic":
+        return 0, f"the log-odds of {quote(classes.tolist()[1])}"
+    words = (
+        f"the score of {quote(answer)} before softmax" if link == "softmax" else f"the probability of {quote(answer)}"
+    )
+    return span.start + classes.tolist().index(answer), words
 
 
 def _effects(model: ModelData, traces: list[Visits]) -> tuple[NDArray[np.float64], dict[str, Any]]:

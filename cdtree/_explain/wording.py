@@ -153,7 +153,10 @@ def format_answers(model: ModelData, answers: NDArray[Any]) -> list[str]:
 def format_output(model: ModelData, output: int, answers: NDArray[Any]) -> list[str]:
     if model.classes is not None:
         return list(map(cache(quote), answers.tolist()))
-    return list(map(f"%.{_digits(model.trees[0].value[:, output])}g".__mod__, answers.tolist()))
+    typical = model.trees[0].value[:, output % model.tree_width]
+    if model.is_summed:
+        typical = typical + model.rule.offset[output]
+    return list(map(f"%.{_digits(typical)}g".__mod__, answers.tolist()))
 
 
 def _digits(means: NDArray[np.float64]) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, VERSION, padding
 from cdtree._tree.check import DamagedError, check_model, require
 from cdtree._tree.data import ModelData
+from cdtree._tree.output_rule import MEAN, OutputRule
 from cdtree._tree.schema import Feature, Kind, Schema
 from cdtree._tree.tree import Tree
 
@@ -96,12 +97,15 @@ def _read_model(version: int, header: Any, arrays: memoryview) -> ModelData:
         classes = list(map(_read_classes, [header["classes"]] if version == 1 else header["classes"]))
         require(len(classes) == n_outputs, "its classes do not match its outputs")
     n_classes = list(map(len, classes))
-    width = sum(n_classes) or n_outputs
+    n_predicted = sum(n_classes) or n_outputs
+    rule, width = _read_sum(header["sum"]) if version >= 3 and "sum" in header else (MEAN, n_predicted)
 
     costs = None
     if _field(header, "costs", list, type(None)) is not None:
         rows = _items(header, "costs", list)
-        is_square = len(rows) == width and all(len(row) == width and set(map(type, row)) == {float} for row in rows)
+        is_square = len(rows) == n_predicted and all(
+            len(row) == len(rows) and set(map(type, row)) == {float} for row in rows
+        )
         require(len(classes) == 1 and is_square, "its costs do not match its classes")
         costs = np.array(rows)
 
@@ -128,9 +132,18 @@ def _read_model(version: int, header: Any, arrays: memoryview) -> ModelData:
         trees.append(Tree(**fields))
     require(trees and offset == len(arrays), "its trees do not fill the file")
     schema = Schema(features, _field(header, "named", bool))
-    model = ModelData(schema, trees, classes or None, costs, _field(header, "estimator", str), class_counts)
+    model = ModelData(schema, trees, classes or None, costs, _field(header, "estimator", str), class_counts, rule)
     check_model(model)
+    require(model.n_outputs == n_outputs, "its output rule does not match its outputs")
     return model
+
+
+def _read_sum(record: Any) -> tuple[OutputRule, int]:
+    """The output rule of a model that adds its trees, and the number of values at a node."""
+    rule = OutputRule("sum", tuple(_items(record, "offset", float)), _field(record, "link", str))
+    width = _field(record, "width", int)
+    require(width >= 1, "its output rule does not match its trees")
+    return rule, width
 
 
 def _read_feature(record: Any) -> Feature:

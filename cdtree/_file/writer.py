@@ -74,7 +74,10 @@ def _pieces(model: ModelData) -> list[Any]:
         version, header["outputs"] = 2, model.n_outputs
     if model.class_counts is not None:
         header["class_counts"] = model.class_counts
-    if model.trees[0].observed is not None or _has_new_categories(model):
+    if model.is_summed:
+        rule = model.rule
+        header["sum"] = {"offset": list(map(float, rule.offset)), "link": rule.link, "width": model.tree_width}
+    if model.is_summed or model.trees[0].observed is not None or _has_new_categories(model):
         version = 3
         header |= {"outputs": model.n_outputs, "classes": classes or None}
         header["observed"] = model.trees[0].observed is not None

@@ -54,6 +54,7 @@ def check_model(model: ModelData) -> None:
     require(model.trees and features, "it has no tree, or no column")
     width, n_scores = model.tree_width, model.n_scores
     require(all(tree.value.shape[1] == width for tree in model.trees), "its trees' values differ in width")
+    require(len({tree.observed is None for tree in model.trees}) == 1, "only some of its trees have observed counts")
     require(rule.combine in get_args(Combine) and rule.link in get_args(Link), "its output rule is unknown")
     if rule.combine == "mean":
         require(rule == MEAN and sum(n_classes) in (0, width), "its values do not match its classes")
@@ -71,6 +72,9 @@ def check_model(model: ModelData) -> None:
         _check_tests(tree, n_levels, is_temporal)
         with np.errstate(all="ignore"):
             _check_numbers(tree, n_classes if rule.combine == "mean" else [], may_blend=costs is None)
+    if model.is_summed:
+        reach = max(map(abs, rule.offset)) + sum(float(np.abs(tree.value).max()) for tree in model.trees)
+        require(np.isfinite(reach), "a score can overflow")
 
 
 def _check_shape(tree: Tree) -> None:

@@ -73,9 +73,14 @@ class ModelData:
         return len(self.class_lists) or self.n_scores
 
     @property
+    def is_summed(self) -> bool:
+        """Whether the trees add up to scores, as in boosting."""
+        return self.rule.combine == "sum"
+
+    @property
     def is_one_tree(self) -> bool:
         """Whether a node's value is the prediction for the rows that end there."""
-        return len(self.trees) == 1 and self.rule.combine == "mean"
+        return len(self.trees) == 1 and not self.is_summed
 
     @property
     def tree(self) -> Tree:

@@ -41,7 +41,7 @@ class OutputRule(NamedTuple):
 
     def start(self, tree_width: int) -> NDArray[np.float64]:
         """The scores before any tree."""
-        return np.array(self.offset) if self.offset else np.zeros(tree_width)
+        return np.array(self.offset, np.float64) if self.offset else np.zeros(tree_width)
 
 
 MEAN = OutputRule()

@@ -69,6 +69,27 @@ def test_a_file_holds_several_trees_and_needs_version_2_only_for_several_outputs
         np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
 
 
+@pytest.mark.parametrize("name", zoo.SUMS)
+def test_a_file_holds_a_sum_of_trees(name, path):
+    model, rows = zoo.summed(name)
+    model.save(path)
+    assert path.read_bytes()[8] == 3
+    for loaded in (cdtree.load(path), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_equal(loaded.trees, model.trees)
+        assert loaded._data.rule == model._data.rule
+        np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
+
+
+@pytest.mark.parametrize(
+    "change", [{"link": "probit"}, {"link": "exp"}, {"offset": ()}, {"offset": (0.0, 0.0)}, {"offset": (np.inf,)}]
+)
+def test_a_files_output_rule_must_suit_its_model(change, path):
+    data = zoo.summed("logistic")[0]._data
+    save(data.replace(rule=data.rule._replace(**change)), path)
+    with pytest.raises(ValueError, match="damaged.*(output rule|offset)"):
+        cdtree.load(path)
+
+
 def test_each_outputs_probabilities_must_sum_to_one(path):
     leaf = zoo.case("leaf")[0].model_
     tree = leaf.trees[0]._replace(value=np.array([[0.5, 0.25, 0.25, 1]]))
@@ -135,6 +156,8 @@ def test_ten_thousand_damaged_files_give_an_error_or_a_valid_model(tmp_path):
         zoo.case(name)[0].save(tmp_path / f"{name}.cdtree")
     for name in ("costs", "leaf-regression"):
         zoo.with_two_outputs(zoo.case(name)[0].model_).save(tmp_path / f"outputs-{name}.cdtree")
+    for name in ("one-tree", "one-leaf", "leaves", "surrogate"):
+        zoo.summed(name)[0].save(tmp_path / f"summed-{name}.cdtree")
     shutil.copytree(HERE / "models", tmp_path, dirs_exist_ok=True)
     command = [sys.executable, "-W", "error", HERE.parent / "support" / "damage.py", tmp_path, "10000"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)

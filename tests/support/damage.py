@@ -58,7 +58,7 @@ def use(model, rng):
         options += [] if feature.is_categorical or feature.is_temporal else [-1.0, 0.5, 20.0]
     rows = [[options[rng.integers(len(options))] for options in choices] for _ in range(4)]
     assert [np.asarray(model.predict_one(row), object).tolist() for row in rows] == model.predict(rows).tolist()
-    is_tree = len(model.trees) == 1
+    is_tree = model._data.is_one_tree
     assert not is_tree or model.to_text()
     if rng.random() < 0.1:  # on every model, these would make the test slow
         assert str(model.explain(rows[0]))

@@ -20,6 +20,7 @@ from cdtree import (
     RandomForestRegressor,
 )
 from cdtree._fit.pruning import subtree
+from cdtree._tree.output_rule import OutputRule
 
 AWKWARD = [
     "it's",
@@ -171,6 +172,40 @@ def forest(name):
     trees[1] = subtree(trees[1], np.zeros(len(trees[1].weight), bool))
     model = Model(models[0].schema, tuple(trees), models[0].classes_, models[0].costs)
     return model, hard_rows(model, rows[:60], rng)
+
+
+# Each has its link, its number of scores, the recipe of its trees, and which of a tree's values it keeps.
+SUMS = {
+    "identity": ("identity", 1, "learn-regression", slice(None)),
+    "exp": ("exp", 1, "learn-regression", slice(None)),
+    "logistic": ("logistic", 1, "learn-regression", slice(None)),
+    "softmax": ("softmax", 3, "learn-regression", slice(None)),
+    "blending": ("softmax", 3, "c45", slice(None)),
+    "blending-logistic": ("logistic", 1, "c45", slice(1)),
+    "blending-by-class": ("softmax", 3, "c45", slice(1)),
+    "surrogate": ("softmax", 3, "costs", slice(None)),
+    "surrogate-by-class": ("softmax", 3, "surrogate-regression", slice(None)),
+    "codes": ("logistic", 1, "ranked", slice(None)),
+    "leaves": ("softmax", 3, "leaf-regression", slice(None)),
+    "one-tree": ("logistic", 1, "median", slice(None)),
+    "one-leaf": ("exp", 1, "leaf-regression", slice(None)),
+}
+
+
+@functools.cache
+def summed(name):
+    """A `Model` that adds up its trees, as a boosted one does, and its hard rows."""
+    link, n_scores, recipe, kept = SUMS[name]
+    model, rows = forest(recipe) if recipe in FORESTS else case(recipe)
+    model = getattr(model, "model_", model)
+    rng = np.random.default_rng(0)
+    trees = [
+        tree._replace(value=tree.value[:, kept] / np.abs(tree.value).max() * rng.normal(), observed=None)
+        for tree in (model.trees * 9)[: 1 if name.startswith("one") else 9]
+    ]
+    classes = {"logistic": np.array(["no", "yes"]), "softmax": np.array([-5, 0, 5])}.get(link)
+    rule = OutputRule("sum", tuple(rng.normal(0, 0.1, n_scores).tolist()), link)
+    return Model(model.schema, trees, classes, rule=rule), rows
 
 
 @functools.cache
