@@ -66,7 +66,8 @@ class Model(RowPredictor, ModelInterface):
 
     def __repr__(self) -> str:
         data = self._data
-        return f"<cdtree.Model from {data.owner}: {len(data.schema.features)} columns, {self.get_n_leaves()} leaves>"
+        size = f"{self.get_n_leaves()} leaves" + (f" in a sum of {len(data.trees)} trees" if data.is_summed else "")
+        return f"<cdtree.Model from {data.owner}: {len(data.schema.features)} columns, {size}>"
 
     @property
     def schema(self) -> Schema:
@@ -108,6 +109,13 @@ class Model(RowPredictor, ModelInterface):
     def predict_proba(self, X: Any) -> Any:
         """Each row's class probabilities, in the order of `classes_`; a list of arrays for several outputs."""
         return self._predictor.respond(X, "predict_proba")
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """A boosted model's scores before its link: one for each row, or a column per class.
+
+        With two classes, one score is the log-odds of the second. A model that averages its trees raises TypeError.
+        """
+        return self._predictor.respond(X, "decision_function")
 
     def decision_path(self, X: Any) -> Any:
         """A CSR matrix of rows by nodes, with 1 at each node that a row visits, in the numbering of `apply`.

@@ -9,13 +9,15 @@ import numpy as np
 from cdtree._base.caching import importing
 from cdtree._core.base.cancel import Signal
 from cdtree._core.base.table import Table
+from cdtree._core.predict.ensemble import Ensemble
+from cdtree._tree.output_rule import MEAN
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from numpy.typing import NDArray
 
-    from cdtree._core.predict.ensemble import Ensemble
+    from cdtree._core.predict.router import Router
     from cdtree._tables.columns import Encoded
     from cdtree._tables.reading import Reader
     from cdtree._tables.sparse_rows import SparseInput
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 # Each tree is fetched from memory once per part, so a part is as large as the last-level cache allows.
 CELLS_PER_PART = 2_000_000
 MIN_THREADED_PATHS = 200_000  # rows times trees
+# Trees whose values are wanted apart go in groups, which share the cost of preparing the rows.
+VALUES_PER_GROUP, MIN_VALUES_PER_ROW = 2**22, 16
 
 
 class Batch:
@@ -56,6 +60,19 @@ class Batch:
         ends = np.empty((self.n_rows, self._n_trees), np.intp)
         self.each(lambda part, rows, signal: self.ensemble.send(part, None, ends[rows], signal), n_jobs)
         return ends
+
+    def values_by_tree(self, width: int, n_jobs: int | None) -> Iterator[NDArray[np.float64]]:
+        """Each tree's `width` values for every row, tree after tree."""
+        per_row = max(VALUES_PER_GROUP // max(self.n_rows, 1), MIN_VALUES_PER_ROW)
+        size = -(-per_row // width)
+        for first in range(0, self._n_trees, size):
+            yield from self._values_apart(self.ensemble.routers[first : first + size], width, n_jobs)
+
+    def _values_apart(self, routers: tuple[Router, ...], width: int, n_jobs: int | None) -> NDArray[np.float64]:
+        values = np.zeros((len(routers), self.n_rows, width))
+        group, flat = Ensemble(routers, MEAN, self.n_rows * width), values.ravel()
+        self.each(lambda part, rows, signal: group.send_apart(part, flat[rows.start * width :], signal), n_jobs)
+        return values
 
     def _part(self, rows: slice) -> Any:
         cells = self._cells

@@ -34,6 +34,10 @@ def _score(rows: pd.DataFrame, predictor: Any, call: str) -> pd.Series | pd.Data
         frames = [pd.DataFrame(shares, rows.index, labels) for shares, labels in zip(found, model.classes, strict=True)]
         # Dask does not support columns of several levels.
         return pd.concat([frame.add_prefix(f"{output}_") for output, frame in enumerate(frames)], axis=1)
+    if call == "decision_function":
+        if found.ndim == 1:
+            return pd.Series(found, rows.index, name="score")
+        return pd.DataFrame(found, rows.index, model.classes)
     if found.ndim == 1:
         if call == "apply":
             return pd.Series(found, rows.index, name="node")

@@ -17,12 +17,14 @@ from cdtree._tables.reading import Reader
 from cdtree._tree.tree import BLEND
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import NDArray
 
     from cdtree._predict.paths import Paths
     from cdtree._tree.data import ModelData
 
-Call = Literal["predict", "predict_proba", "apply"]
+Call = Literal["predict", "predict_proba", "decision_function", "apply"]
 
 
 class Predictor:
@@ -73,10 +75,9 @@ class Predictor:
         return self.respond(X, "predict")
 
     def respond(self, X: Any, call: Call, n_jobs: int | None = 1) -> Any:
-        """What `predict`, `predict_proba` or `apply` gives. A large batch uses up to `n_jobs` threads."""
+        """What the public call of that name gives. A large batch uses up to `n_jobs` threads."""
         model = self.model
-        if call == "predict_proba" and model.classes is None:
-            raise TypeError("A regression model has no class probabilities.")
+        self._check(call)
         if type(X) is not np.ndarray and hasattr(type(X), "map_partitions"):
             with importing:
                 from cdtree._predict.dask import score_partitions
@@ -88,7 +89,19 @@ class Predictor:
         batch = Batch(cells, self.reader, self.ensemble)
         if call == "apply":
             return batch.ends(n_jobs) if len(model.trees) > 1 else batch.ends(n_jobs)[:, 0]
-        return self._present(self.ensemble.apply_link(batch.scores(n_jobs)), call)
+        return self._from_scores(batch.scores(n_jobs), call)
+
+    def stages(self, X: Any, call: Call, n_jobs: int | None = 1) -> Iterator[Any]:
+        """What `respond` would give if a summed model ended after each of its rounds. A round feeds each score once."""
+        model, width = self.model, self.model.tree_width
+        self._check(call)
+        batch = Batch(self.reader.read_batch(X), self.reader, self.ensemble)
+        scores = np.tile(model.rule.start(width), (batch.n_rows, 1))
+        for tree, values in enumerate(batch.values_by_tree(width, n_jobs)):
+            fed = model.rule.scores_fed(tree, width)
+            scores[:, fed] += values
+            if fed.stop == model.n_scores or tree == len(model.trees) - 1:
+                yield self._from_scores(scores.copy(), call)
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
         """A CSR matrix of rows by nodes, and the column at which each tree's nodes start."""
@@ -98,6 +111,19 @@ class Predictor:
         """All rows at once, as pruning needs them. Of a sparse matrix, only the required columns are filled."""
         cells = self.reader.read_batch(X)
         return Table(cells if isinstance(cells, np.ndarray | list) else self.reader.read_columns(cells))
+
+    def _check(self, call: Call) -> None:
+        model = self.model
+        if call == "predict_proba" and model.classes is None:
+            raise TypeError("A regression model has no class probabilities.")
+        if call == "decision_function" and not model.is_summed:
+            instead = "predict" if model.classes is None else "predict_proba"
+            raise TypeError(f"Only a boosted model has scores for decision_function(). Use {instead}().")
+
+    def _from_scores(self, scores: NDArray[np.float64], call: Call) -> Any:
+        if call == "decision_function":
+            return scores[:, 0] if scores.shape[1] == 1 else scores
+        return self._present(self.ensemble.apply_link(scores), call)
 
     def _respond_by_node(self, table: Table, call: Call) -> Any:
         """One tree needs no sums: each node's answer is known, and only blended rows are worked out."""

@@ -18,10 +18,11 @@ cdef class Ensemble:
     cdef const double[::1] offset
     cdef double divisor
     cdef int link
+    cdef Py_ssize_t spacing  # between the totals of successive trees; 0 if they share them
 
     cdef inline Py_ssize_t first_score(self, Py_ssize_t tree) noexcept nogil:
         """The first that a tree feeds."""
-        return 0 if self.width == self.n_scores else tree % self.n_scores
+        return tree * self.spacing if self.width == self.n_scores else tree % self.n_scores
 
     # The scores of `n` rows, before the trees are added and after.
     cdef void start(self, double* scores, Py_ssize_t n) noexcept nogil
@@ -37,5 +38,6 @@ cdef class Ensemble:
     cdef int send_row(
         self, const Column* columns, Py_ssize_t row, double* totals, Py_ssize_t* ends, Buffer buffer
     ) except -1 nogil
+    cdef int send_batch(self, rows, double* totals, Py_ssize_t* ends, Signal signal) except -1
     cdef int send_dense(self, Table table, double* totals, Py_ssize_t* ends, Signal signal) except -1
     cdef int send_sparse(self, SparseRows rows, double* totals, Py_ssize_t* ends, Signal signal) except -1

@@ -87,9 +87,13 @@ cdef inline bint gains_from_keys(Router router, Table table) noexcept nogil:
 
 @cython.final
 cdef class Ensemble:
-    """Routers for the same columns, whose values have one width, and the `OutputRule` that combines them."""
+    """Routers for the same columns, whose values have one width, and the `OutputRule` that combines them.
 
-    def __cinit__(self, tuple routers, rule):
+    One that has a `spacing` keeps the trees' values apart, and serves `send_apart` alone.
+    """
+
+    def __cinit__(self, tuple routers, rule, Py_ssize_t spacing=0):
+        self.spacing = spacing
         self.routers, self.trees, self.n_trees = routers, PySequence_Fast_ITEMS(routers), len(routers)
         self.width = (<Router?>routers[0]).width
         self.offset, self.divisor, self.link = rule.start(self.width), rule.divisor(self.n_trees), LINKS[rule.link]
@@ -105,14 +109,15 @@ cdef class Ensemble:
         cdef double* totals = NULL if scores is None else &scores[0, 0]
         cdef Py_ssize_t* end = NULL if ends is None else &ends[0, 0]
         cdef Py_ssize_t n_scored = 0 if scores is None else rows.n_rows
-        if rows.n_features != (<Router>self.trees[0]).n_features:
-            raise ValueError(f"expected {(<Router>self.trees[0]).n_features} columns, not {rows.n_features}")
         self.start(totals, n_scored)
-        if isinstance(rows, SparseRows):
-            self.send_sparse(rows, totals, end, signal)
-        else:
-            self.send_dense(rows, totals, end, signal)
+        self.send_batch(rows, totals, end, signal)
         self.finish(totals, n_scored)
+
+    def send_apart(self, rows, double[::1] values, Signal signal not None):
+        """Adds each tree's values for the rows to `values`, where tree t's begin at `t * spacing`."""
+        if values.shape[0] < (self.n_trees - 1) * self.spacing + rows.n_rows * self.n_scores:
+            raise ValueError("there is no room for the values")
+        self.send_batch(rows, &values[0], NULL, signal)
 
     def apply_link(self, scores):
         """The probabilities or values for a matrix of scores."""
@@ -229,6 +234,13 @@ cdef class Ensemble:
                 self.record(first + i, columns, row, found + i, 1, totals, ends, buffer)
             first += n
         return 0
+
+    cdef int send_batch(self, rows, double* totals, Py_ssize_t* ends, Signal signal) except -1:
+        if rows.n_features != (<Router>self.trees[0]).n_features:
+            raise ValueError(f"expected {(<Router>self.trees[0]).n_features} columns, not {rows.n_features}")
+        if isinstance(rows, SparseRows):
+            return self.send_sparse(rows, totals, ends, signal)
+        return self.send_dense(rows, totals, ends, signal)
 
     cdef int send_dense(self, Table table, double* totals, Py_ssize_t* ends, Signal signal) except -1:
         cdef Py_ssize_t found[BLOCK + 1]
