@@ -158,7 +158,8 @@ def _training_counts(model: Any) -> Any:
         inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "best_estimator_", None)
         if (model := getattr(model, "model_", inner)) is None:
             return None
-    return model._data.class_counts or sum(tree.value[0] for tree in model.trees)
+    data = model._data
+    return data.class_counts or (None if data.is_summed else sum(tree.value[0] for tree in data.trees))
 
 
 def _usual_positive(labels: list[Any], counts: Any) -> Any:

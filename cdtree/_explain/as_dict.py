@@ -17,38 +17,55 @@ if TYPE_CHECKING:
 
 
 def to_dict(model: ModelData) -> dict[str, Any]:
+    about = {
+        "columns": [
+            {"name": feature.name, "kind": feature.kind}
+            | ({"categories": list(map(_plain, feature.levels))} if feature.is_categorical else {})
+            for feature in model.schema.features
+        ],
+        "classes": model.plain_classes,
+        "costs": None if model.costs is None else model.costs.tolist(),
+    }
+    if not model.is_summed:
+        return about | {"nodes": _nodes(model, _answers(model))}
+    rule, scores = model.rule, list(range(model.n_scores))
+    trees = [
+        {
+            "scores": scores[rule.scores_fed(number, model.tree_width)],
+            "nodes": _nodes(model.replace(trees=[tree]), [{"values": values} for values in tree.value.tolist()]),
+        }
+        for number, tree in enumerate(model.trees)
+    ]
+    return about | {"offset": list(map(float, rule.offset)), "link": rule.link, "trees": trees}
+
+
+def _answers(model: ModelData) -> list[dict[str, Any]]:
+    """What each node of the only tree predicts."""
+    records = [{"prediction": answer} for answer in model.answers.tolist()]
+    for key, values in {"probabilities": model.tree.value, "observed": model.tree.observed}.items():
+        if model.classes is not None and values is not None:
+            blocks = [block.tolist() for block in model.by_output(values)]
+            for record, *outputs in zip(records, *blocks, strict=True):
+                record[key] = outputs if len(outputs) > 1 else outputs[0]
+    return records
+
+
+def _nodes(model: ModelData, answers: list[dict[str, Any]]) -> list[dict[str, Any]]:
     words = Wording(model, None)
     tree = words.tree
     impurity = np.where(np.isfinite(tree.impurity), tree.impurity, np.array(None))  # a variance can overflow
     nodes = [
-        {"id": node, "prediction": answer, "weight": weight, "n_rows": n_rows, "impurity": spread}
+        {"id": node, **answer, "weight": weight, "n_rows": n_rows, "impurity": spread}
         for node, (answer, weight, n_rows, spread) in enumerate(
-            zip(model.answers.tolist(), tree.weight.tolist(), tree.n_rows.tolist(), impurity.tolist(), strict=True)
+            zip(answers, tree.weight.tolist(), tree.n_rows.tolist(), impurity.tolist(), strict=True)
         )
     ]
-    if model.classes is not None:
-        blocks = [block.tolist() for block in model.by_output(tree.value)]
-        for record, *shares in zip(nodes, *blocks, strict=True):
-            record["probabilities"] = shares if len(shares) > 1 else shares[0]
-    if tree.observed is not None:
-        blocks = [block.tolist() for block in model.by_output(tree.observed)]
-        for record, *counts in zip(nodes, *blocks, strict=True):
-            record["observed"] = counts if len(counts) > 1 else counts[0]
     for node in np.flatnonzero(tree.n_children).tolist():
         record, children, fallback = nodes[node], list(words.children(node)), words.fallback[node]
         record["children"] = children
         record["tests"] = [_test(words, t, children) for t in range(words.test_start[node], words.test_start[node + 1])]
         record["if_missing"] = children[fallback] if fallback >= 0 else "blend" if fallback == BLEND else "stop"
-    return {
-        "columns": [
-            {"name": feature.name, "kind": feature.kind}
-            | ({"categories": list(map(_plain, feature.levels))} if feature.is_categorical else {})
-            for feature in words.features
-        ],
-        "classes": model.plain_classes,
-        "costs": None if model.costs is None else model.costs.tolist(),
-        "nodes": nodes,
-    }
+    return nodes
 
 
 def _test(words: Wording, test: int, children: list[int]) -> dict[str, Any]:

@@ -39,6 +39,11 @@ class ModelInterface:
     def _one_tree(self, call: str, *, one_output: bool = False) -> ModelData:
         """The model, if it is within the limits of this call."""
         model = self._data
+        if model.is_summed:
+            raise ValueError(
+                f"{call}() is limited to one tree, and this boosted model is a sum of {len(model.trees)}. Read it with "
+                "explain(row), feature_importances_ or to_dict(), and export it with save() or to_onnx()."
+            )
         if len(model.trees) > 1:
             raise ValueError(
                 f"{call}() is limited to one tree, and this forest has {len(model.trees)}. "
@@ -67,11 +72,15 @@ class ModelInterface:
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the impurity that the splits removed; for a forest, the mean of its trees' shares."""
+        """Each column's share of the impurity that the splits removed.
+
+        For a forest, it is the mean of its trees' shares. For a boosted model, it is the share of all the trees' gain.
+        """
         shares = np.zeros(len(self._data.schema.features))
         for tree in self._data.trees:
             if tree.gain.any():
-                shares += np.bincount(tree.feature, tree.gain, len(shares)) / tree.gain.sum()
+                total = 1 if self._data.is_summed else tree.gain.sum()
+                shares += np.bincount(tree.feature, tree.gain, len(shares)) / total
         return shares / shares.sum() if shares.any() else shares
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -101,7 +110,7 @@ class ModelInterface:
     def explain(self, row: Any) -> Explanation:
         """The tests that one row met, and each column's contribution to its prediction.
 
-        A forest gives the contributions alone, averaged over its trees.
+        A forest gives the contributions alone, averaged over its trees. A boosted model's add up to its scores.
         """
         with importing:
             from cdtree._explain.one_row import explain
@@ -109,11 +118,11 @@ class ModelInterface:
         return explain(self._predictor, row)
 
     def to_dict(self) -> dict[str, Any]:
-        """The whole tree as plain data that `json` can write."""
+        """The whole tree, or all of a boosted model's trees, as plain data that `json` can write."""
         with importing:
             from cdtree._explain.as_dict import to_dict
 
-        return to_dict(self._one_tree("to_dict"))
+        return to_dict(self._data if self._data.is_summed else self._one_tree("to_dict"))
 
     def plot(self, *, max_depth: int | None = None, max_leaves: int | None = 50, ax: Axes | None = None) -> Axes:
         """Draw the tree with matplotlib. A larger tree than the limits allow is shortened, and says so."""

@@ -7,6 +7,7 @@ import pytest
 
 import cdtree
 import zoo
+from cdtree._tree.output_rule import OutputRule
 from exports import CASES, assert_same_answers, categories
 from onnx_runtime import make_feed, open_session
 
@@ -26,6 +27,7 @@ FORESTS = {f"forest-{name}": functools.partial(zoo.forest, name) for name in zoo
 }
 FORESTS["random-forest"] = lambda: zoo.random_forest(True)[:2]
 FORESTS["random-forest-regression"] = lambda: zoo.random_forest(False)[:2]
+FORESTS |= {f"summed-{name}": functools.partial(zoo.summed, name) for name in zoo.SUMS}
 
 
 @pytest.mark.parametrize("name", CASES | FORESTS)
@@ -65,6 +67,20 @@ def test_a_forest_with_categories_and_missing_values_is_one_operator_whatever_it
     model, _ = zoo.forest("learn")
     assert operators(model).count("TreeEnsembleRegressor") == 1
     assert operators(cdtree.Model(model.schema, model.trees * 10, model.classes_)) == operators(model)
+
+
+@pytest.mark.parametrize("link", ["identity", "exp", "logistic", "softmax"])
+@pytest.mark.parametrize("name", ["is-missing", "extremes", "matrix", "matrix-categories", "matrix-blend", "ordered"])
+@pytest.mark.parametrize("scale", [1, 150])
+def test_a_sum_goes_through_its_link_whatever_its_tests_and_the_size_of_its_scores(link, name, scale):
+    fitted, rows = CASES[name]()
+    tree, rng = fitted.model_.trees[0], np.random.default_rng(0)
+    trees = [tree._replace(value=rng.uniform(-scale, scale, (len(tree.value), 1)), observed=None) for _ in range(4)]
+    n_classes = {"logistic": 2, "softmax": 3}.get(link)
+    rule = OutputRule("sum", (0.5, -0.5, 0.0) if link == "softmax" else (0.5,), link)
+    model = cdtree.Model(fitted.model_.schema, trees, n_classes and np.arange(n_classes), rule=rule)
+    session = open_session(model)
+    assert_same_answers(model, rows, *session.run(None, make_feed(session, model, rows)))
 
 
 def test_votes_that_tie_but_for_rounding_go_to_the_first_class():

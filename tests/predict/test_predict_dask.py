@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cdtree import C45Classifier, DecisionTreeClassifier, RandomForestRegressor
+from cdtree import C45Classifier, DecisionTreeClassifier, Model, RandomForestRegressor
+from cdtree._tree.output_rule import OutputRule
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -58,3 +59,12 @@ def test_the_model_is_in_the_graph_once_and_an_absent_column_is_reported_at_once
     assert sum("cdtree-model" in str(key) for key in fitted.predict(lazy).optimize().dask) == 1
     with pytest.raises(ValueError, match="lacks.*'town'"):
         fitted.predict(lazy[["size"]])
+
+
+@pytest.mark.parametrize(("link", "offset"), [("logistic", (0.5,)), ("softmax", (0.5, 0.0))])
+def test_partitions_get_a_summed_models_scores(client, link, offset):
+    X, y, lazy = tables()
+    forest = RandomForestRegressor(4, random_state=0).fit(X, y).model_
+    model = Model(forest.schema, forest.trees, np.array(["no", "yes"]), rule=OutputRule("sum", offset, link))
+    found = client.compute(model.decision_function(lazy)).result()
+    np.testing.assert_array_equal(found.to_numpy(), model.decision_function(client.compute(lazy).result()), strict=True)

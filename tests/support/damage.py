@@ -65,6 +65,7 @@ def use(model, rng):
         if is_tree:
             assert model.to_text(max_leaves=3)
             assert str(model.rules())
+        if is_tree or model._data.is_summed:
             assert json.dumps(model.to_dict(), allow_nan=False)
 
 

@@ -15,6 +15,8 @@ from cdtree._export.onnx.graph import ML, Graph
 from cdtree._tree.tree import BLEND
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from onnx import ModelProto
 
     from cdtree._tree.data import ModelData
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 DOUBLE, INT64, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
 # The first versions in which LabelEncoder takes doubles.
 IR_VERSION, OPSETS = 9, {"": 19, ML: 4}
-# Rows are blended or averaged in batches, which hold about this many numbers if every row reaches every leaf.
+# Rows are blended or added up in batches, which hold about this many numbers if every row reaches every leaf.
 BATCH_NUMBERS, BATCH_ROWS = 2**25, 8192
 
 
@@ -83,9 +85,12 @@ class _Cells(NamedTuple):
 def _values(g: Graph, model: ModelData, cells: _Cells, n_rows: str) -> tuple[str, tuple[np.ndarray, str] | None]:
     """Each row's values; and, if they are just a row of a table, that table and each row's place in it."""
     trees, features = model.trees, model.schema.features
-    n_trees, n_values = len(trees), trees[0].value.shape[1]
+    n_trees, width, n_scores = len(trees), model.tree_width, model.n_scores
     if not any(len(tree.feature) for tree in trees):
-        table, places = np.mean([tree.value for tree in trees], axis=0), g.full(n_rows, 0)
+        sums = np.sum([tree.value for tree in _widened(model)], axis=0)
+        if model.is_summed:
+            return _link(g, model, g.Gather(sums, g.full(n_rows, 0))), None
+        table, places = sums / n_trees, g.full(n_rows, 0)
         return g.Gather(table, places), (table, places)
 
     if ensemble := as_ensemble(trees, features, cells.positions):
@@ -94,25 +99,53 @@ def _values(g: Graph, model: ModelData, cells: _Cells, n_rows: str) -> tuple[str
         def find(start: str, count: str) -> str:
             return g.Slice(leaves, start, g.Add(start, count))
     else:
-        tree = trees[0] if n_trees == 1 else join(trees)
+        blends = any((each.fallback == BLEND).any() for each in trees)
+        parts = _widened(model) if blends else trees
+        tree = parts[0] if n_trees == 1 else join(parts)
         walker = _Walker(g, tree, features, cells)
-        if any((each.fallback == BLEND).any() for each in trees):
-            return _blend(g, walker, n_rows), None
+        if blends:
+            means = _blend(g, walker, n_rows)
+            return _link(g, model, g.Mul(means, float(n_trees))) if model.is_summed else means, None
         table = tree.value
 
         def find(start: str, count: str) -> str:
             return _descend(g, walker, start, count)
 
-    if n_trees == 1:
+    if model.is_one_tree:
         places = g.Reshape(g.integers(find(g.Identity([0]), n_rows)), [-1])
         return g.Gather(table, places), (table, places)
 
     def total(start: str, count: str, size: str) -> str:
-        sums = g.ReduceSum(g.Gather(table, g.Transpose(g.integers(find(start, count)))), [0], keepdims=0)
+        values = g.Gather(table, g.Transpose(g.integers(find(start, count))))  # [tree, row, value]
+        if width == n_scores:
+            sums = g.ReduceSum(values, [0], keepdims=0)
+        else:
+            if n_trees % n_scores:
+                values = g.Pad(values, [0, 0, 0, -n_trees % n_scores, 0, 0])
+            rounds = g.Reshape(values, g.Concat([-(-n_trees // n_scores), n_scores], count, axis=0), allowzero=1)
+            sums = g.Transpose(g.ReduceSum(rounds, [0], keepdims=0))
         return g.Pad(sums, g.Concat([0, 0], g.Sub(size, count), [0], axis=0))
 
-    sums = g.in_batches(total, n_rows, _batch_rows(n_trees, n_values), n_values)
-    return g.Div(sums, float(model.rule.divisor(n_trees))), None
+    sums = g.in_batches(total, n_rows, _batch_rows(n_trees, width), n_scores)
+    return _link(g, model, sums) if model.is_summed else g.Div(sums, float(n_trees)), None
+
+
+def _widened(model: ModelData) -> Sequence[Tree]:
+    """The trees with a value for every score, which is 0 for the scores that a tree does not feed."""
+    if model.tree_width == model.n_scores:
+        return model.trees
+    units = np.eye(model.n_scores)
+    return [tree._replace(value=tree.value * units[model.rule.scores_fed(t, 1)]) for t, tree in enumerate(model.trees)]
+
+
+def _link(g: Graph, model: ModelData, sums: str) -> str:
+    """The probabilities or values of a summed model, from the sums of its trees."""
+    scores, link = g.Add(sums, model.rule.start(model.tree_width)), model.rule.link
+    if link == "logistic":  # the first class has a score of 0
+        return g.Softmax(g.Mul(scores, [0.0, 1.0]), axis=1)
+    if link == "softmax":
+        return g.Softmax(scores, axis=1)
+    return g.Exp(scores) if link == "exp" else scores
 
 
 def _batch_rows(n_ends: int, n_values: int) -> int:
