@@ -13,7 +13,11 @@ CORE = Path("src/cdtree/_core")
 
 # A CFLAGS variable replaces Python's own flags, so optimisation is asked for here.
 # Fused multiply-add rounds differently, and could change which of two splits wins.
-FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off", "-fno-wrapv"]
+FLAGS = (
+    ["/O2", "/fp:precise"]
+    if sys.platform == "win32"
+    else ["-O3", "-g0", "-ffp-contract=off", "-fno-wrapv", "-fno-trapping-math"]
+)
 
 # For `.ci/sanitize`. A double that does not fit its integer is undefined too, but gcc checks that only when asked.
 SANITIZE = bool(os.environ.get("CDTREE_SANITIZE"))

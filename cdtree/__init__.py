@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from cdtree._estimators.decision_tree import DecisionTreeClassifier as DecisionTreeClassifier
     from cdtree._estimators.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
     from cdtree._estimators.fringe_features import FringeFeatures as FringeFeatures
+    from cdtree._estimators.gradient_boosting import GradientBoostingClassifier as GradientBoostingClassifier
+    from cdtree._estimators.gradient_boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from cdtree._estimators.incremental import ID4Classifier as ID4Classifier
     from cdtree._estimators.quinlan import C45Classifier as C45Classifier
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
@@ -43,6 +45,8 @@ _HOMES = {
     "DecisionTreeRegressor": "_estimators.decision_tree",
     "RandomForestClassifier": "_estimators.random_forest",
     "RandomForestRegressor": "_estimators.random_forest",
+    "GradientBoostingClassifier": "_estimators.gradient_boosting",
+    "GradientBoostingRegressor": "_estimators.gradient_boosting",
     "ID3Classifier": "_estimators.quinlan",
     "ID4Classifier": "_estimators.incremental",
     "C45Classifier": "_estimators.quinlan",

@@ -8,8 +8,10 @@ from cdtree._base.caching import importing
 
 
 @contextmanager
-def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) -> Iterator[Callable[[], Any] | None]:
-    """Yields a function that brings the bar up to date."""
+def progress_bar(
+    show: bool, total: int | None, unit: str, count: Callable[[], int]
+) -> Iterator[Callable[[], Any] | None]:
+    """Yields a function that brings the bar up to date. A `total` of None is unknown."""
     if not show:
         yield None
         return
@@ -17,5 +19,5 @@ def progress_bar(show: bool, total: int, unit: str, count: Callable[[], int]) ->
         from tqdm.auto import tqdm
 
     with tqdm(total=total, desc="Growing", unit=unit) as bar:
-        yield lambda: bar.update(min(count(), total) - bar.n)
-        bar.update(total - bar.n)
+        yield lambda: bar.update(min(count(), total or count()) - bar.n)
+        bar.update((total or count()) - bar.n)

@@ -71,6 +71,11 @@ class Threads:
             self.signal.cancel()
             self._pool.shutdown(cancel_futures=True)
 
+    def start(self, task: Callable[[], Any]) -> None:
+        """Run a task beside the caller, which must see to it that the task ends. `count` is more than 1."""
+        assert self._pool
+        self._pool.submit(task)
+
     def inside_task(self) -> Threads:
         """Runs tasks on the thread that asks, and is cancelled along with this."""
         return Threads(1, 0, self.signal)

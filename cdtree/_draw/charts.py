@@ -39,3 +39,15 @@ def plot_pruning(path: dict[str, NDArray[Any]], n_leaves: int, ax: Axes | None) 
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(framealpha=1)
     return ax
+
+
+def plot_validation(losses: NDArray[Any], name: str, ax: Axes | None) -> Axes:
+    ax = new_axes(ax, 6, 4)
+    best = int(losses.argmin())
+    ax.plot(losses, color=class_colours(2)[0], label="held-out rows")
+    ax.axvline(best, color="0.3", linestyle=":", label=f"least after {best:,} rounds: {losses[best]:.4g}")
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.set(xlabel="Rounds", ylabel=name)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(framealpha=1)
+    return ax

@@ -43,6 +43,7 @@ class Estimator(ModelInterface, Stored):
     _missing_policies: tuple[str, ...]
     _keeps_declared_levels = False
     _takes_any_shape = False  # a sparse X, and a y of several outputs
+    _takes_sparse = False  # a sparse X, at least
     categorical_features: Any
     missing: str
     n_jobs: int | None
@@ -62,7 +63,7 @@ class Estimator(ModelInterface, Stored):
             class_factors=self._class_factors,
             declared_levels=self._keeps_declared_levels,
             ordered=not self._keeps_declared_levels,
-            takes_sparse=self._takes_any_shape,
+            takes_sparse=self._takes_any_shape or self._takes_sparse,
             takes_outputs=self._takes_any_shape,
         )
 
@@ -75,7 +76,8 @@ class Estimator(ModelInterface, Stored):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = tags.target_tags.multi_output = self._takes_any_shape
+        tags.input_tags.sparse = self._takes_any_shape or self._takes_sparse
+        tags.target_tags.multi_output = self._takes_any_shape
         if tags.classifier_tags:
             tags.classifier_tags.multi_label = self._takes_any_shape
         return tags

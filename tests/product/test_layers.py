@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 CORE = ROOT / "src" / "cdtree" / "_core"
-LAYERS = ["base", "tables", "predict", "criteria", "search", "sorted", "counted", "grow", "prune", "id4"]
+LAYERS = ["base", "tables", "predict", "criteria", "search", "sorted", "counted", "grow", "boost", "prune", "id4"]
 
 
 def cimports():

@@ -16,6 +16,7 @@ cdef struct Criterion:
     bint entropy  # otherwise Gini, or the `loss`
     int loss
     bint is_plain_regression  # one output, squared error
+    double l2  # added to a set's weight in the score of plain regression, which shrinks its value towards 0
     const double* means  # what regression's sums are taken about: the node's means, or values near them
     const double* xlogx  # k ln k for every k that can occur, if the stats are whole counts; otherwise NULL
 
@@ -24,5 +25,5 @@ cdef inline Criterion new_criterion(int n_classes, int n_outputs, bint entropy, 
     """With several outputs of classes, the caller sets `n_first_classes`."""
     return Criterion(
         n_outputs, n_classes, n_classes, n_classes or 1 + 2 * n_outputs, entropy, loss,
-        n_classes == 0 and n_outputs == 1 and loss == SQUARED, NULL, NULL,
+        n_classes == 0 and n_outputs == 1 and loss == SQUARED, 0, NULL, NULL,
     )

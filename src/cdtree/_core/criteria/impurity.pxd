@@ -30,7 +30,7 @@ cdef inline double score(const Criterion* criterion, const double* stats) noexce
     if not weight > 0:
         return 0
     if criterion.is_plain_regression:
-        return stats[1] * stats[1] / weight
+        return stats[1] * stats[1] / (weight + criterion.l2)
     if criterion.n_classes == 0:
         return score_targets(criterion, stats)
     if criterion.entropy:

@@ -86,8 +86,9 @@ cdef inline bint offer_bin(
     Search* search, const Parent* parent, const BinScan* scan, Py_ssize_t b, double weight, double gain, Cut* cut
 ) noexcept nogil:
     """`search.left` has the stats on the left, which weigh `weight`."""
+    cdef double l2 = search.criterion.l2, left = search.left[1], right = parent.total[1] - left
     if scan.direction and not keeps_order(
-        search, search.left[1] / weight, (parent.total[1] - search.left[1]) / (parent.weight - weight), scan.direction
+        search, left / (weight + l2), right / (parent.weight - weight + l2), scan.direction
     ):
         return False
     if not offer(cut, gain):
@@ -112,7 +113,7 @@ cdef inline void scan_two_stats(Search* search, const Parent* parent, const BinS
             if b < scan.first or not stats[2 * b] + second_weighs * stats[2 * b + 1] > 0:
                 continue
             search.left[0], search.left[1] = first, second
-            if criterion.entropy:
+            if criterion.entropy or criterion.l2:
                 gain = split_score(criterion, search.left, parent.total, search.right) - parent.score
             else:
                 gain = parent.scale * deviation * deviation / (left * (weight - left)) if weight > left else 0

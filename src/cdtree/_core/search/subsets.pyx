@@ -226,7 +226,7 @@ cdef class Subsets:
             if search.settings.random_cuts:
                 self.ranking[i].key = draw_share(mix(search.seed, feature), i)
             else:
-                self.ranking[i].key = stats[stat] / weight_of(search.criterion, stats)
+                self.ranking[i].key = stats[stat] / (weight_of(search.criterion, stats) + search.criterion.l2)
         self.sort(search)
 
     cdef Py_ssize_t best_prefix(self, Search* search, const double* total, Py_ssize_t feature, Cut* cut) noexcept nogil:

@@ -1,0 +1,1 @@
+"""Gradient boosting: trees grown from histograms of rounded gradients."""

@@ -1,0 +1,13 @@
+from typing import final
+
+from cdtree._core.boost.rows import RowSource, Shard
+
+@final
+class Follower:
+    def __init__(self, shard: Shard) -> None: ...
+    def serve(self) -> None: ...
+    def stop(self) -> None: ...
+
+@final
+class Team(RowSource):
+    def __init__(self, own: Shard, followers: tuple[Follower, ...]) -> None: ...

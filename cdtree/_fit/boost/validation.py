@@ -1,0 +1,118 @@
+"""The rows that say when to stop: a share of the training rows, or the user's own."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from cdtree._tables.containers import is_sparse
+from cdtree._tables.inference import read_sparse_training
+from cdtree._tables.reading import Reader
+from cdtree._tables.targets import label_positions, read_numbers, read_weights
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from cdtree._fit.boost.losses import Loss
+    from cdtree._fit.boost.settings import BoostSettings
+    from cdtree._fit.training import Training
+
+LEAST_ROWS = 100  # of a table from which some are held out
+ROUNDS_WITHOUT_TRIAL = 100
+FEW_ROWS = 1500
+MOST_PARTS = 5
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # times 2**64
+
+
+class Validation(NamedTuple):
+    encoded: Any
+    target: NDArray[Any]
+    weights: NDArray[np.float64] | None
+
+
+def parts_of(places: NDArray[Any], settings: BoostSettings) -> NDArray[np.uint8]:
+    """Deals rows into parts of `validation_fraction` each, by their places in their classes.
+
+    Multiples of the golden ratio spread evenly and have no period, and a partition of the table can work out its own.
+    A class's first row is in no part that is held out.
+    """
+    spread = (places.astype(np.uint64) + np.uint64(settings.seed)) * GOLDEN_RATIO
+    parts = np.minimum(spread * (2.0**-64 / settings.validation_fraction), MOST_PARTS).astype(np.uint8)
+    parts[places == 0] = MOST_PARTS
+    return parts
+
+
+def count_trials(n_rows: int, settings: BoostSettings) -> int:
+    """How many parts are held out in turn. One part of a small table says too little."""
+    return 1 if n_rows >= FEW_ROWS else min(int(1 / settings.validation_fraction), MOST_PARTS)
+
+
+def places_in_class(labels: NDArray[Any]) -> NDArray[np.intp]:
+    """How many earlier rows have each row's label."""
+    counts = np.bincount(labels)
+    places = np.empty(len(labels), np.intp)
+    order = np.argsort(labels.astype(np.min_scalar_type(len(counts))), kind="stable")
+    places[order] = np.arange(len(labels)) - np.repeat(counts.cumsum() - counts, counts)
+    return places
+
+
+def choose_held_out(training: Training, settings: BoostSettings) -> list[NDArray[np.bool_]]:
+    """The rows of each trial: a stratified share of the rows, or of the groups."""
+    if training.n_rows < LEAST_ROWS:
+        return []
+    if training.groups is None:
+        places = places_in_class(training.target) if training.n_classes else np.arange(training.n_rows)
+        parts = parts_of(places, settings)
+    else:
+        labels = np.zeros(training.groups.max() + 1, np.int32)
+        if len(labels) < 2:
+            raise ValueError("groups has a single label, so no rows can be held out.")
+        if training.n_classes:
+            np.maximum.at(labels, training.groups, training.target)
+        parts = parts_of(places_in_class(labels), settings)
+        parts[-1] *= parts.min() == 0
+        parts = parts[training.groups]
+    trials = (parts == part for part in range(count_trials(training.n_rows, settings)))
+    return [is_held_out for is_held_out in trials if is_held_out.any()]
+
+
+def read_validation(training: Training, loss: Loss, X: Any, y: Any, sample_weight: Any) -> Validation | None:
+    """The targets are scaled for the kernels, and the weights include the class weights."""
+    if X is None and y is None and sample_weight is None:
+        return None
+    if X is None or y is None:
+        raise ValueError("X_val and y_val must be given together.")
+    try:
+        encoded = _read_cells(training, X)
+        target = label_positions(training.classes, y) if loss.has_classes else read_numbers(y)
+        weights = read_weights(sample_weight, len(target))
+    except ValueError as error:
+        raise ValueError(f"In X_val, y_val or sample_weight_val: {error}") from error
+    n_rows = len(encoded[0]) if isinstance(encoded, list) else encoded.shape[0]
+    if n_rows != len(target) or not n_rows:
+        raise ValueError(f"X_val has {n_rows} rows and y_val has {len(target)}. They must have the same, and some.")
+    if not loss.has_classes:
+        loss.check(target, "y_val")
+    elif target.min() < 0:
+        raise ValueError(f"y_val has a class that y lacks, first in row {target.argmin()}.")
+    elif training.own_weights is not None:
+        totals = [
+            np.bincount(training.target, w, len(loss.start) + 1) for w in (training.weights, training.own_weights)
+        ]
+        weights = (totals[0] / np.where(totals[1] > 0, totals[1], 1))[target] * (1 if weights is None else weights)
+        if not weights.any():
+            raise ValueError("class_weight leaves no row of X_val with any weight.")
+    return Validation(encoded, loss.scaled(target), None if weights is None else weights / weights.mean())
+
+
+def _read_cells(training: Training, X: Any) -> Any:
+    """Sparse if the training table is, and otherwise dense."""
+    reader = Reader(training.schema, "gradient boosting")
+    cells = reader.read_batch(X)
+    if not training.is_sparse:
+        return cells if isinstance(cells, np.ndarray | list) else reader.read_columns(cells)
+    if is_sparse(X):
+        return read_sparse_training(X, None, None)[1].astype(training.encoded.dtype)
+    return csc_array(cells if isinstance(cells, np.ndarray) else np.column_stack(cells))

@@ -1,0 +1,287 @@
+"""Holds some of the training rows, and answers the grower's commands about them."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from cdtree._core.base.cpu cimport load_kernels
+from cdtree._core.base.draws cimport draw_share
+from cdtree._core.base.hints cimport prefetch, unlikely
+from cdtree._core.base.memory cimport Arena, address
+from cdtree._core.boost.buckets cimport bucket_of
+from cdtree._core.boost.layout cimport BinLayout, BinnedColumn
+from cdtree._core.boost.types cimport (
+    ADD, BLOCK_ROWS, GRADIENT_SHIFT, HESSIAN_SHIFT, LARGE, LOGISTIC_LOSS, LOSS_BITS, MOST_UNITS, N_BUCKETS, RESIDUALS,
+    SOFTMAX_LOSS, SPLIT, START, BoostKernels, Command, Gradients,
+)
+
+from fractions import Fraction
+
+import numpy as np
+
+cdef enum:
+    MAX_PANEL = 32  # columns whose bins lie together in each row
+    GROUP = 8  # columns counted in one pass
+    AHEAD = 24  # rows whose bins are prefetched
+
+cdef const BoostKernels* kernels = <const BoostKernels*>load_kernels("cdtree._core.boost.kernels")
+
+
+cdef class RowSource:
+    """Rows, wherever they are."""
+
+    cdef int run(self, const Command* command, double* sums) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+
+cdef inline void add_group(
+    Shard shard, Py_ssize_t n, const uint8_t* codes, Py_ssize_t first, Py_ssize_t n_columns
+) noexcept nogil:
+    """Inlined with a constant `n_columns`, and unrolled."""
+    cdef int64_t* bins[GROUP]
+    cdef const uint32_t* rows = shard.block_rows
+    cdef const int64_t* addends = shard.block_addends
+    cdef const uint8_t* row
+    cdef int64_t addend
+    cdef Py_ssize_t i, g, width = shard.panel_width
+    for g in range(n_columns):
+        bins[g] = shard.bins + shard.layout.columns[first + g].first_bin
+    for i in range(n):
+        prefetch(codes + rows[i + AHEAD] * width)
+        row, addend = codes + rows[i] * width, addends[i]
+        for g in range(n_columns):
+            bins[g][row[g]] += addend
+
+
+cdef void add_dense(Shard shard, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t size, left, j = 0, width = shard.panel_width, n_columns = shard.layout.n_columns
+    cdef const uint8_t* codes
+    while j < n_columns:
+        left = min(width - j % width, n_columns - j)
+        size = left if left <= GROUP else (left + 1) // 2 if left < 2 * GROUP else GROUP
+        codes = shard.by_row + j // width * width * shard.n + j % width
+        if size == 8:
+            add_group(shard, n, codes, j, 8)
+        elif size == 7:
+            add_group(shard, n, codes, j, 7)
+        elif size == 6:
+            add_group(shard, n, codes, j, 6)
+        elif size == 5:
+            add_group(shard, n, codes, j, 5)
+        elif size == 4:
+            add_group(shard, n, codes, j, 4)
+        else:
+            add_group(shard, n, codes, j, size)
+        j += size
+
+
+cdef void add_sparse(Shard shard, Py_ssize_t n, int64_t total) noexcept nogil:
+    cdef const int32_t* row_bins = shard.row_bins
+    cdef const BinnedColumn* column
+    cdef int64_t* bins = shard.bins
+    cdef int64_t addend
+    cdef Py_ssize_t i, k
+    for i in range(n):
+        prefetch(row_bins + shard.row_starts[shard.block_rows[i + 4]])
+        addend = shard.block_addends[i]
+        for k in range(shard.row_starts[shard.block_rows[i]], shard.row_starts[shard.block_rows[i] + 1]):
+            bins[row_bins[k]] += addend
+    for i in range(shard.layout.n_columns):
+        column, addend = &shard.layout.columns[i], total
+        for k in range(column.first_bin, column.first_bin + column.n_values + 1):
+            addend -= bins[k]
+        bins[column.first_bin + column.usual_bin] += addend
+
+
+@cython.final
+cdef class Shard(RowSource):
+    def __init__(self, BinLayout layout, rows, settings):
+        """`rows` is a `cdtree._fit.boost.binning.BinnedRows`, and `settings` a `BoostSettings`."""
+        cdef Py_ssize_t n = len(rows.target), n_panels = (layout.n_columns + MAX_PANEL - 1) // MAX_PANEL or 1
+        cdef bint has_labels = settings.objective in (LOGISTIC_LOSS, SOFTMAX_LOSS)
+        self.layout, self.n, self.n_scores, self.subsample = layout, n, settings.n_scores, settings.subsample
+        self.panel_width = (layout.n_columns + n_panels - 1) // n_panels or 1
+        is_dense = isinstance(rows.bins, np.ndarray)
+        own = {
+            "scores": np.repeat(np.array(settings.start)[:, None], n, axis=1),
+            "normalisers": np.empty(n * (settings.objective == SOFTMAX_LOSS)),
+            "packed": np.empty(n * rows.is_training, np.int64),
+            "rows": np.empty(2 * n, np.uint32),
+            "by_row": np.empty(n * (n_panels * self.panel_width * rows.is_training if is_dense else 1), np.uint8),
+        }
+        self.arrays, self.arena = (rows, own), Arena()
+        self.scores, self.normalisers = (
+            <double*>address(own["scores"], "f8"), <double*>address(own["normalisers"], "f8")
+        )
+        self.gradients = Gradients(
+            settings.objective, settings.parameter, n * rows.is_training, rows.first_row % 2**32, self.scores,
+            <const double*>address(None if has_labels else rows.target, "f8"),
+            <const int32_t*>address(rows.target if has_labels else None, "i4"), self.normalisers,
+            <const double*>address(rows.weights, "f8"), <int64_t*>address(own["packed"], "i8"),
+        )
+        self.rows = <uint32_t*>address(own["rows"], "u4")
+        self.spill = self.rows + n
+        self.by_row = self.one_column = <uint8_t*>address(own["by_row"], "u1")
+        self.leaves = <LeafRows*>self.arena.take(settings.max_leaves * sizeof(LeafRows))
+        self.bins = <int64_t*>self.arena.take_zeros(layout.n_bins * sizeof(int64_t))
+        self.block_rows = <uint32_t*>self.arena.take_zeros((BLOCK_ROWS + AHEAD) * sizeof(uint32_t))
+        self.block_addends = <int64_t*>self.arena.take(BLOCK_ROWS * sizeof(int64_t))
+        if is_dense:
+            take_dense(self, rows.bins)
+        else:
+            self.row_starts = <const int64_t*>address(rows.bins.row_starts, "i8")
+            self.row_bins = <const int32_t*>address(rows.bins.row_bins, "i4")
+            self.column_starts = <const int64_t*>address(rows.bins.column_starts, "i8")
+            self.column_rows = <const int32_t*>address(rows.bins.column_rows, "i4")
+            self.column_bins = <const int32_t*>address(rows.bins.column_bins, "i4")
+
+    def total_loss(self):
+        """The weighted sum of the rows' losses, as an exact fraction. Terms of the target alone are left out."""
+        cdef Gradients rows = self.gradients
+        cdef int64_t[2] halves = [0, 0]
+        rows.n = self.n
+        with nogil:
+            if rows.objective == SOFTMAX_LOSS:
+                kernels.normalise(self.scores, self.n, self.n, <int>self.n_scores, self.normalisers)
+            kernels.sum_losses(&rows, self.n, halves)
+        return Fraction(int(halves[0]) * 2**32 + int(halves[1]), 1 << LOSS_BITS)
+
+    cdef int run(self, const Command* command, double* sums) except -1 nogil:
+        cdef Py_ssize_t leaf, i
+        cdef double* scores = self.scores + command.score * self.n
+        cdef double value
+        if command.step == START:
+            self.begin_tree(command, sums)
+        elif command.step == SPLIT:
+            self.split(command)
+        elif command.step == ADD:
+            for leaf in range(command.n_leaves):
+                value = command.values[leaf]
+                for i in range(self.leaves[leaf].start, self.leaves[leaf].stop):
+                    scores[self.rows[i]] += value
+        if sums == NULL:
+            return 0
+        if command.step == RESIDUALS:
+            self.count_residuals(command, sums)
+        elif n_sums(self.layout, command):
+            self.count(self.leaves[command.counted_leaf], sums)
+        return 0
+
+    cdef void begin_tree(self, const Command* command, double* sums) noexcept nogil:
+        cdef Gradients gradients = self.gradients
+        cdef uint32_t* rows = self.rows
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            rows[i] = <uint32_t>i
+        self.leaves[0] = LeafRows(0, self.n)
+        if sums == NULL:
+            return
+        if gradients.objective == SOFTMAX_LOSS and command.score == 0:
+            kernels.normalise(self.scores, self.n, self.n, <int>self.n_scores, self.normalisers)
+        gradients.scores += command.score * self.n
+        kernels.pack_gradients(&gradients, command, sums + 3 * self.layout.n_bins)
+        for i in range(self.n if self.subsample < 1 else 0):
+            gradients.packed[i] &= (
+                -<int64_t>(draw_share(command.seed, gradients.first_row + <uint32_t>i) < self.subsample)
+            )
+
+    cdef void split(self, const Command* command) noexcept nogil:
+        cdef const BinnedColumn* column = &self.layout.columns[command.column]
+        cdef const uint8_t* codes = self.one_column
+        cdef const uint8_t* goes_right = command.goes_right
+        cdef LeafRows span = self.leaves[command.leaf]
+        cdef uint32_t* rows = self.rows + span.start
+        cdef uint32_t* spill = self.spill
+        cdef uint32_t row
+        cdef Py_ssize_t i, n_right = 0, n = span.stop - span.start
+        if self.row_starts == NULL:
+            codes = self.by_column + command.column * self.column_stride
+        else:
+            memset(self.one_column, column.usual_bin, self.n)
+            for i in range(self.column_starts[command.column], self.column_starts[command.column + 1]):
+                self.one_column[self.column_rows[i]] = <uint8_t>(self.column_bins[i] - column.first_bin)
+        for i in range(n):
+            row = rows[i]
+            rows[i - n_right] = spill[n_right] = row
+            n_right += goes_right[codes[row]]
+        memcpy(rows + n - n_right, spill, n_right * sizeof(uint32_t))
+        self.leaves[command.leaf].stop = span.stop - n_right
+        self.leaves[command.new_leaf] = LeafRows(span.stop - n_right, span.stop)
+
+    cdef void count(self, LeafRows span, double* sums) noexcept nogil:
+        """A row with too many units for one addend is added in pieces."""
+        cdef const int64_t* packed = self.gradients.packed
+        cdef const uint32_t* rows = self.rows
+        cdef uint32_t* block_rows = self.block_rows
+        cdef int64_t* addends = self.block_addends
+        cdef int64_t addend, gradient, hessian, n_pieces, piece
+        cdef Py_ssize_t i, n = 0
+        cdef bint is_first = True
+        for i in range(span.start, span.stop):
+            if unlikely(n == BLOCK_ROWS):
+                self.add_block(n, sums, is_first)
+                n, is_first = 0, False
+            block_rows[n], addend = rows[i], packed[rows[i]]
+            addends[n] = addend
+            n += 1
+            if unlikely(addend & LARGE):
+                gradient, hessian, n = addend >> 32, (addend & 0xFFFFFFFFLL) >> 2, n - 1
+                n_pieces = max(gradient, -gradient, hessian) // MOST_UNITS + 1
+                for piece in range(n_pieces, 0, -1):
+                    if n == BLOCK_ROWS:
+                        self.add_block(n, sums, is_first)
+                        n, is_first = 0, False
+                    block_rows[n] = rows[i]
+                    addends[n] = (
+                        gradient // piece * (1LL << GRADIENT_SHIFT) + (hessian // piece << HESSIAN_SHIFT) + (piece == 1)
+                    )
+                    gradient, hessian, n = gradient - gradient // piece, hessian - hessian // piece, n + 1
+        self.add_block(n, sums, is_first)
+
+    cdef void add_block(self, Py_ssize_t n, double* sums, bint is_first) noexcept nogil:
+        cdef Py_ssize_t i, n_bins = self.layout.n_bins, first = self.layout.n_copied
+        cdef int64_t total = 0
+        for i in range(n):
+            total += self.block_addends[i]
+        if self.row_starts == NULL:
+            add_dense(self, n)
+        else:
+            add_sparse(self, n, total)
+        for i in range(1, self.layout.n_columns):  # so that one running sum starts again at each column
+            self.bins[self.layout.columns[i].first_bin] = <int64_t>(
+                <uint64_t>self.bins[self.layout.columns[i].first_bin] - <uint64_t>total
+            )
+        kernels.unpack(self.bins + first, n_bins - first, sums + first, n_bins, is_first)
+        kernels.unpack(&total, 1, sums + 3 * n_bins, 1, is_first)
+
+    cdef void count_residuals(self, const Command* command, double* buckets) noexcept nogil:
+        """Weights are rounded to whole numbers, so that their sums are exact."""
+        cdef const Gradients* given = &self.gradients
+        cdef Py_ssize_t leaf, i
+        cdef uint32_t row
+        memset(buckets, 0, command.n_leaves * N_BUCKETS * sizeof(double))
+        for leaf in range(command.n_leaves):
+            for i in range(self.leaves[leaf].start, self.leaves[leaf].stop):
+                row = self.rows[i]
+                buckets[leaf * N_BUCKETS + bucket_of(given.targets[row] - self.scores[row])] += (
+                    1 if given.weights == NULL else <int64_t>(given.weights[row] * 65536) + 1
+                )
+
+
+cdef int take_dense(Shard shard, const uint8_t[:, :] bins) except -1:
+    """`bins` is [column, row], and each column is contiguous."""
+    cdef Py_ssize_t j, row, block, width = shard.panel_width, n = shard.gradients.n
+    cdef uint8_t* target
+    cdef const uint8_t* source
+    if bins.shape[0] and bins.shape[1]:
+        shard.by_column, shard.column_stride = &bins[0, 0], bins.strides[0]
+    with nogil:
+        for block in range((n + 511) // 512):
+            for j in range(bins.shape[0]):
+                source, target = (
+                    shard.by_column + j * shard.column_stride, shard.by_row + j // width * width * n + j % width
+                )
+                for row in range(512 * block, min(512 * block + 512, n)):
+                    target[row * width] = source[row]
+    return 0
