@@ -10,6 +10,7 @@ from cdtree import _migrations as _migrations  # an old pickle imports cdtree be
 from cdtree._base.caching import importing
 
 if TYPE_CHECKING:
+    from cdtree._estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
     from cdtree._estimators.adapters.tree_view import TreeView as TreeView
     from cdtree._estimators.cart import CARTClassifier as CARTClassifier
     from cdtree._estimators.cart import CARTRegressor as CARTRegressor
@@ -47,6 +48,7 @@ _HOMES = {
     "RandomForestRegressor": "_estimators.random_forest",
     "GradientBoostingClassifier": "_estimators.gradient_boosting",
     "GradientBoostingRegressor": "_estimators.gradient_boosting",
+    "AdaBoostClassifier": "_estimators.adaboost",
     "ID3Classifier": "_estimators.quinlan",
     "ID4Classifier": "_estimators.incremental",
     "C45Classifier": "_estimators.quinlan",

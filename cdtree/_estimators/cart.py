@@ -17,7 +17,7 @@ from cdtree._fit.cart_folds import CartGrower
 from cdtree._fit.held_out import deal_folds, grow_and_reduce_error
 from cdtree._fit.pruning import IMPURITY, TOLERANCE, Risk, Sequence
 from cdtree._fit.settings import Settings
-from cdtree._fit.sort import sort_columns
+from cdtree._fit.sorters import AFRESH, Sorter
 from cdtree._fit.training import rescale
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class CART(HoldsRowsOut):
     def _make_risk(self, training: Training) -> Risk:
         return IMPURITY
 
-    def _grow(self, training: Training, threads: Threads) -> Fitted:
+    def _grow(self, training: Training, threads: Threads, sorter: Sorter = AFRESH) -> Fitted:
         pruning = parameters.choice("pruning", self.pruning, None, "cv", "reduced_error")
         se_rule = parameters.number("se_rule", self.se_rule, 0)
         cp = parameters.number("cp", self.cp, 0)
@@ -79,7 +79,7 @@ class CART(HoldsRowsOut):
         risk = self._make_risk(training)
         grower = CartGrower(training, settings, risk.among(training.present), cp)
         folds = self._folds(training) if pruning == "cv" else []
-        columns = sort_columns(training, threads, settings)
+        columns = sorter.sort(training, threads, settings)
         path: dict[str, NDArray[Any]] = {}
 
         def cut(sequence: Sequence, share: float = 1) -> Tree:

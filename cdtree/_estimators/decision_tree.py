@@ -14,10 +14,8 @@ from cdtree._estimators.drop_in import DropInClassifier, DropInRegressor
 from cdtree._fit.class_weights import weigh_classes
 from cdtree._fit.monotonic import order_booleans
 from cdtree._fit.pruning import IMPURITY, Sequence
-from cdtree._fit.recoding import recode
-from cdtree._fit.repeats import look_for_repeats
 from cdtree._fit.seeds import random_source
-from cdtree._fit.sort import sort_columns
+from cdtree._fit.sorters import AFRESH, Sorter
 from cdtree._fit.tree_options import TreeOptions, grow_pruned
 
 if TYPE_CHECKING:
@@ -44,15 +42,14 @@ class DecisionTree(SingleTree):
     def _prepare(self, training: Training) -> Training:
         return order_booleans(self.monotonic_cst, training)
 
-    def _grow(self, training: Training, threads: Threads) -> Fitted:
+    def _grow(self, training: Training, threads: Threads, sorter: Sorter = AFRESH) -> Fitted:
         options = TreeOptions.of(self)
         settings, alpha = options.settings(training), options.alpha
         if settings.random_cuts or settings.max_features < len(training.schema.features):
             settings = settings._replace(seed=int.from_bytes(random_source(self.random_state).bytes(8)))
-        recoded = recode(training, self.max_bins)
-        repeats = look_for_repeats(recoded.training, settings)
-        training = repeats.merge(recoded.training) if repeats else recoded.training
-        columns = sort_columns(training, threads, settings)
+        recoded = sorter.recode(training, self.max_bins)
+        training = sorter.merge_repeats(recoded.training, settings)
+        columns = sorter.sort(training, threads, settings)
         tree = recoded.restore(grow_pruned(training, columns, settings, alpha, threads, bool(self.verbose)))
         return Fitted(tree, attributes={"max_features_": settings.max_features})
 

@@ -18,7 +18,7 @@ from cdtree._fit.held_out import grow_and_reduce_error
 from cdtree._fit.identifiers import warn_of_pruned_identifier
 from cdtree._fit.pruning import Risk
 from cdtree._fit.settings import Settings
-from cdtree._fit.sort import sort_columns
+from cdtree._fit.sorters import AFRESH, Sorter
 
 if TYPE_CHECKING:
     from cdtree._base.threads import Threads
@@ -50,7 +50,7 @@ class QuinlanClassifier(HoldsRowsOut, TreeClassifier):
     def _prepare(self, training: Training) -> Training:
         return training.with_case_counts()
 
-    def _grow(self, training: Training, threads: Threads) -> Fitted:
+    def _grow(self, training: Training, threads: Threads, sorter: Sorter = AFRESH) -> Fitted:
         pruning = parameters.choice("pruning", self.pruning, None, "pessimistic", "reduced_error")
         confidence = parameters.number("confidence", self.confidence, 0, 0.5, above=True)
         raising = parameters.choice("subtree_raising", self.subtree_raising, True, False)
@@ -70,7 +70,7 @@ class QuinlanClassifier(HoldsRowsOut, TreeClassifier):
                 warn_of_pruned_identifier(training, *root_test)
             return self._finish(flatten(linked, training, settings), training)
 
-        columns = sort_columns(training, threads, settings)
+        columns = sorter.sort(training, threads, settings)
         if pruning == "reduced_error":
             return Fitted(grow_and_reduce_error(self, training, columns, grow, Risk("error")))
         return Fitted(grow(columns))

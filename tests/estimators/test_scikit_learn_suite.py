@@ -1,4 +1,4 @@
-"""scikit-learn's own tests of its trees, loaded from where it is installed and run on cdtree's classes."""
+"""scikit-learn's own tests of its trees and AdaBoost, loaded from where it is installed and run on cdtree's classes."""
 
 import importlib.util
 import inspect
@@ -88,11 +88,28 @@ FORESTS = {
 }
 
 
-def load(name):
-    path = Path(sklearn.tree.__file__).parent / "tests" / f"{name}.py"
+ENSEMBLES = FORESTS | {"AdaBoostClassifier": cdtree.AdaBoostClassifier}
+
+# scikit-learn's other tests of boosting are of its regressor or of other kinds of estimator, mix text and numbers in y,
+# match the words of an error, or expect the weights to overflow.
+ADABOOST = [
+    "test_adaboost_consistent_predict",
+    "test_adaboost_decision_function",
+    "test_adaboost_numerically_stable_feature_importance_with_small_weights",
+    "test_gridsearch",
+    "test_importances",
+    "test_iris",
+    "test_oneclass_adaboost_proba",
+    "test_pickle",
+    "test_staged_predict",
+]
+
+
+def load(name, package=sklearn.tree):
+    path = Path(package.__file__).parent / "tests" / f"{name}.py"
     spec = importlib.util.spec_from_file_location(name, path)
     module = importlib.util.module_from_spec(spec)
-    with mock.patch.multiple(sklearn.tree, **TREES), mock.patch.multiple(sklearn.ensemble, **FORESTS):
+    with mock.patch.multiple(sklearn.tree, **TREES), mock.patch.multiple(sklearn.ensemble, **ENSEMBLES):
         module.zip = lambda *columns: list(zip(*columns, strict=True))  # pytest no longer takes cases from an iterator
         spec.loader.exec_module(module)
     return {name: value for name, value in vars(module).items() if name.startswith("test_")}
@@ -100,6 +117,8 @@ def load(name):
 
 FUNCTIONS = load("test_tree") | load("test_monotonic_tree")
 globals().update({name: function for name, function in FUNCTIONS.items() if name not in INTERNAL})
+BOOSTING = load("test_weight_boosting", sklearn.ensemble)
+globals().update({f"{name}_boosted": BOOSTING[name] for name in ADABOOST})
 
 
 @pytest.fixture
