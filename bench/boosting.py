@@ -29,7 +29,7 @@ SAME_WORK = {"n_estimators": 100, "learning_rate": 0.1}
 
 def cdtree_booster(train: Rows, **changes: Any) -> Any:
     kind = cdtree.GradientBoostingRegressor if train.is_regression else cdtree.GradientBoostingClassifier
-    plain = {"max_depth": None, "min_samples_leaf": 20, "max_features": None, "l2_regularization": 0, "n_jobs": 1}
+    plain = {"max_depth": None, "min_samples_leaf": 20, "max_features": None, "n_jobs": 1}
     return kind(**SAME_WORK | plain | changes)
 
 

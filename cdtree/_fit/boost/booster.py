@@ -72,7 +72,8 @@ class Booster:
             ]
 
     def fit(self, validation: Validation | None) -> Boosted:
-        settings, losses = self.settings, []
+        settings = self.settings
+        losses: list[float] = []
         if settings.n_rounds is None and validation is None:
             n_rounds = ROUNDS_WITHOUT_TRIAL
             if trials := choose_held_out(self.training, settings):

@@ -43,7 +43,7 @@ def describe_categories(
     n_runs = -(-n_levels // MAX_BINS)
     if ranking is None:
         order, described = np.argsort(-by_level, kind="stable"), []
-        n_runs = min(max(-(-np.count_nonzero(by_level >= ROWS_FOR_SUBSETS) // MAX_BINS), 1), MOST_RUNS)
+        n_runs = min(max(-(-int(np.count_nonzero(by_level >= ROWS_FOR_SUBSETS)) // MAX_BINS), 1), MOST_RUNS)
     else:
         order, described = ranking.order, [_by_rank(j, feature, counts, ranking)]
         if by_level.sum() < ROWS_FOR_SUBSETS * n_levels or n_runs > MOST_RUNS:

@@ -100,7 +100,7 @@ def regression_loss(name: Any, quantile: Any, tweedie_power: Any) -> Loss:
     return Loss(name, Objective.TWEEDIE, power)
 
 
-def class_loss(totals: Floats) -> Loss:
+def class_loss(totals: NDArray[Any]) -> Loss:
     """From each class's weight. One class is a softmax of one score, which never moves."""
     logs = [math.log(max(share, 1e-100)) for share in (totals / totals.sum()).tolist()]
     if len(logs) == 2:

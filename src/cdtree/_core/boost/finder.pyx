@@ -6,7 +6,7 @@ that may win, and in those only the cuts that may.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from cdtree._core.base.cancel cimport Signal

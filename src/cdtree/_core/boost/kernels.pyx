@@ -4,6 +4,7 @@ The plain ones are written so that a compiler can vectorise them. They use no fu
 digits depend on the platform.
 """
 
+from libc.math cimport copysignf
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -38,8 +39,13 @@ cdef inline double clip(double x, double low, double high) noexcept nogil:
     return x if x < high else high
 
 
+cdef inline float clip_single(float x, float low, float high) noexcept nogil:
+    x = x if x > low else low
+    return x if x < high else high
+
+
 cdef inline double rough_exp(double x) noexcept nogil:
-    """To six digits, which is more than a gradient keeps."""
+    """To six digits."""
     x = clip(x, -200, 200) * 1.4426950408889634
     cdef double shifted = x + ROUNDER, r = (x - (shifted - ROUNDER)) * 0.6931471805599453
     cdef double series = 1 + r * (1 + r * (1.0 / 2 + r * (1.0 / 6 + r * (1.0 / 24 + r * (1.0 / 120)))))
@@ -55,67 +61,85 @@ cdef inline double rough_log(double x) noexcept nogil:
     return power * 0.6931471805599453 + 2 * s * (1 + square * (1.0 / 3 + square * (1.0 / 5 + square * (1.0 / 7))))
 
 
+cdef inline float quick_exp(float x) noexcept nogil:
+    """To five digits, which is more than a gradient keeps."""
+    x = clip_single(x, -40, 40) * <float>1.442695
+    cdef float shifted = x + <float>12582912, r = x - (shifted - <float>12582912)
+    cdef float series = <float>0.2402472 + r * (<float>0.0559220 + r * <float>0.0095701)
+    cdef uint32_t bits, exponent
+    series = <float>1 + r * (<float>0.6931218 + r * series)
+    memcpy(&bits, &series, 4)
+    memcpy(&exponent, &shifted, 4)
+    bits += exponent << 23
+    memcpy(&series, &bits, 4)
+    return series
+
+
 cdef inline void differentiate(
-    const Gradients* rows, Py_ssize_t start, Py_ssize_t n, int32_t score, double* slopes, double* curves
+    const Gradients* rows, Py_ssize_t start, Py_ssize_t n, int32_t score, float* slopes, float* curves
 ) noexcept nogil:
     """The loss's negated gradient and its hessian."""
     cdef const double* scores = rows.scores + start
-    cdef double first, second, parameter = rows.parameter
+    cdef float first, second, one = 1, zero = 0, parameter = <float>rows.parameter
     cdef Py_ssize_t i
     if rows.objective == SQUARED_ERROR:
         for i in range(n):
-            slopes[i], curves[i] = rows.targets[start + i] - scores[i], 1
+            slopes[i], curves[i] = <float>(rows.targets[start + i] - scores[i]), one
     elif rows.objective == QUANTILE:
         for i in range(n):
-            first = rows.targets[start + i] - scores[i]
-            slopes[i], curves[i] = (parameter if first > 0 else 0.0) + (parameter - 1 if first < 0 else 0.0), 1
+            first = <float>(rows.targets[start + i] - scores[i])
+            slopes[i] = (parameter if first > zero else zero) + (parameter - one if first < zero else zero)
+            curves[i] = one
     elif rows.objective == TWEEDIE:
         for i in range(n):
-            first = rows.targets[start + i] * rough_exp((1 - parameter) * scores[i])
-            second = rough_exp((2 - parameter) * scores[i])
-            slopes[i], curves[i] = first - second, (parameter - 1) * first + (2 - parameter) * second
+            first = <float>rows.targets[start + i] * quick_exp((one - parameter) * <float>scores[i])
+            second = quick_exp((one + one - parameter) * <float>scores[i])
+            slopes[i], curves[i] = first - second, (parameter - one) * first + (one + one - parameter) * second
     elif rows.objective == LOGISTIC_LOSS:
         for i in range(n):
-            first = 1 / (1 + rough_exp(-scores[i]))
-            slopes[i], curves[i] = rows.labels[start + i] - first, first * (1 - first)
+            second = <float>(2 * rows.labels[start + i] - 1)
+            first = one / (one + quick_exp(second * <float>scores[i]))  # the other class's probability
+            slopes[i], curves[i] = second * first, first * (one - first)
     else:
         for i in range(n):
-            first = rough_exp(scores[i] - rows.normalisers[start + i])
-            slopes[i], curves[i] = <int32_t>(rows.labels[start + i] == score) - first, parameter * first * (1 - first)
+            first = quick_exp(<float>(scores[i] - rows.normalisers[start + i]))
+            slopes[i] = (one if rows.labels[start + i] == score else zero) - first
+            curves[i] = parameter * first * (one - first)
 
 
 cdef void pack_gradients(const Gradients* rows, const Command* command, double* totals) noexcept nogil:
     """Rows with weights are rounded up or down at random, so that many light ones still count."""
-    cdef double slopes[PART]
-    cdef double curves[PART]
-    cdef double per_gradient = 1 / command.gradient_unit, per_hessian = 1 / command.hessian_unit
-    cdef double slope, size, noise
-    cdef int64_t gradient, hessian, is_large, sizes = 0, squares = 0
+    cdef float slopes[PART]
+    cdef float curves[PART]
+    cdef float per_gradient = <float>(1 / command.gradient_unit), per_hessian = <float>(1 / command.hessian_unit)
+    cdef float gradient_unit = <float>command.gradient_unit, hessian_unit = <float>command.hessian_unit
+    cdef float slope, noise, half = 0.5
+    cdef int32_t gradient, hessian, size
+    cdef uint32_t first, low, high, is_large, part_sizes, part_squares
+    cdef int64_t sizes = 0, squares = 0
     cdef int64_t* packed
-    cdef uint32_t first
     cdef Py_ssize_t i, n, start = 0
     while start < rows.n:
-        n, packed = min(rows.n - start, <Py_ssize_t>PART), rows.packed + start
+        n, packed, part_sizes, part_squares = min(rows.n - start, <Py_ssize_t>PART), rows.packed + start, 0, 0
         differentiate(rows, start, n, command.score, slopes, curves)
         first = rows.first_row + <uint32_t>start + command.seed
         for i in range(n if rows.weights != NULL else 0):
-            noise = <int32_t>((first + <uint32_t>i) * 0x9E3779B9U) * (1.0 / 4294967296.0)
-            slopes[i] = slopes[i] * rows.weights[start + i] + noise * command.gradient_unit
-            curves[i] = curves[i] * rows.weights[start + i] + noise * command.hessian_unit
+            noise = <float><int32_t>((first + <uint32_t>i) * 0x9E3779B9U) * <float>(1.0 / 4294967296.0)
+            slopes[i] = slopes[i] * <float>rows.weights[start + i] + noise * gradient_unit
+            curves[i] = curves[i] * <float>rows.weights[start + i] + noise * hessian_unit
         for i in range(n):
-            slope = clip(slopes[i] * per_gradient, -2e9, 2e9)
-            size = slope if slope > -slope else -slope
-            gradient = to_bits(slope + ROUNDER) - ROUNDER_BITS
-            hessian = to_bits(clip(curves[i] * per_hessian, 1, 1e9) + ROUNDER) - ROUNDER_BITS
-            is_large = -<int64_t>((size > MOST_UNITS) | (hessian > MOST_UNITS))
-            packed[i] = <int64_t>(
-                ((<uint64_t>gradient << 32) + (<uint64_t>hessian << 2) + LARGE) & is_large
-                | ((<uint64_t>gradient << GRADIENT_SHIFT) + (<uint64_t>hessian << HESSIAN_SHIFT) + 1) & ~is_large
-            )
-            sizes += to_bits(size + ROUNDER) - ROUNDER_BITS
-            size = clip(size, 0, 32768)
-            squares += to_bits(size * size * (1.0 / 1024) + ROUNDER) - ROUNDER_BITS
-        start += n
+            slope = clip_single(slopes[i] * per_gradient, -2e9, 2e9)
+            gradient = <int32_t>(slope + copysignf(half, slope))
+            hessian = <int32_t>(clip_single(curves[i] * per_hessian, 1, 1e9) + half)
+            size = max(gradient, -gradient)
+            is_large = -<uint32_t>(max(size, hessian) > MOST_UNITS)
+            low = ((<uint32_t>hessian << 2) + LARGE) & is_large | ((<uint32_t>hessian << HESSIAN_SHIFT) + 1) & ~is_large
+            high = <uint32_t>gradient & is_large | (<uint32_t>gradient << (GRADIENT_SHIFT - 32)) & ~is_large
+            packed[i] = <int64_t>(<uint64_t>high << 32 | low)
+            part_sizes += <uint32_t>min(size, <int32_t>0xFFFFFF)
+            size = min(size, <int32_t>32768)
+            part_squares += <uint32_t>(size * size + 512) >> 10
+        start, sizes, squares = start + n, sizes + part_sizes, squares + part_squares
     totals[<int>SIZES], totals[<int>SQUARES] = sizes, squares
 
 
@@ -186,27 +210,26 @@ cdef inline double field_of(uint64_t packed, int shift, int width) noexcept nogi
     return from_bits(ROUNDER_BITS | <int64_t>(packed >> shift & ((1ULL << width) - 1))) - ROUNDER
 
 
-cdef void unpack(int64_t* bins, Py_ssize_t n, double* sums, Py_ssize_t stride, bint is_first) noexcept nogil:
-    """Add the running sums of some packed bins to a histogram, and clear the bins."""
-    cdef uint64_t running[PART]
-    cdef uint64_t total = 1ULL << 63  # makes the gradient's field positive
-    cdef double hessian, keeps = not is_first, bias = 1LL << (63 - GRADIENT_SHIFT)
-    cdef Py_ssize_t i, m
-    while n > 0:
-        m = min(n, <Py_ssize_t>PART)
-        for i in range(m):
-            total += <uint64_t>bins[i]
-            running[i] = total
-        for i in range(m):
-            bins[i] = 0
-        for i in range(m):
-            sums[i] = field_of(running[i], GRADIENT_SHIFT, 64 - GRADIENT_SHIFT) - bias + (sums[i] if keeps else 0.0)
-        for i in range(m):
-            hessian = field_of(running[i], HESSIAN_SHIFT, GRADIENT_SHIFT - HESSIAN_SHIFT)
-            sums[stride + i] = hessian + (sums[stride + i] if keeps else 0.0)
-        for i in range(m):
-            sums[2 * stride + i] = field_of(running[i], 0, HESSIAN_SHIFT) + (sums[2 * stride + i] if keeps else 0.0)
-        bins, sums, n = bins + m, sums + m, n - m
+cdef inline void unpack_part(
+    const uint64_t* running, Py_ssize_t n, double* sums, Py_ssize_t stride, bint adds
+) noexcept nogil:
+    cdef double gradient, hessian, n_rows, bias = 1LL << (63 - GRADIENT_SHIFT)
+    cdef Py_ssize_t i
+    for i in range(n):
+        gradient = field_of(running[i] ^ 1ULL << 63, GRADIENT_SHIFT, 64 - GRADIENT_SHIFT) - bias
+        hessian = field_of(running[i], HESSIAN_SHIFT, GRADIENT_SHIFT - HESSIAN_SHIFT)
+        n_rows = field_of(running[i], 0, HESSIAN_SHIFT)
+        if adds:
+            gradient, hessian, n_rows = gradient + sums[i], hessian + sums[stride + i], n_rows + sums[2 * stride + i]
+        sums[i], sums[stride + i], sums[2 * stride + i] = gradient, hessian, n_rows
+
+
+cdef void unpack(const uint64_t* running, Py_ssize_t n, double* sums, Py_ssize_t stride, bint is_first) noexcept nogil:
+    """Add packed sums to a histogram."""
+    if is_first:
+        unpack_part(running, n, sums, stride, False)
+    else:
+        unpack_part(running, n, sums, stride, True)
 
 
 cdef void subtract_sums(double* sums, const double* part, Py_ssize_t n) noexcept nogil:

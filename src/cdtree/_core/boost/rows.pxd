@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from cdtree._core.base.memory cimport Arena
 from cdtree._core.boost.layout cimport BinLayout
@@ -13,6 +13,13 @@ cdef class RowSource:
 
 cdef struct LeafRows:
     Py_ssize_t start, stop
+
+
+cdef struct Block:
+    # Rows whose packed sums cannot overflow. It is safe to read a little past the last row's number.
+    const uint32_t* rows
+    const int64_t* addends
+    Py_ssize_t n
 
 
 @cython.final
@@ -42,6 +49,7 @@ cdef class Shard(RowSource):
     cdef uint32_t* spill
     cdef LeafRows* leaves
     cdef int64_t* bins  # packed; all zeros between uses
+    cdef uint64_t* running  # their running sums, laid out as in a histogram
     cdef uint32_t* block_rows
     cdef int64_t* block_addends
     cdef object arrays
@@ -50,7 +58,8 @@ cdef class Shard(RowSource):
     cdef void begin_tree(self, const Command* command, double* sums) noexcept nogil
     cdef void split(self, const Command* command) noexcept nogil
     cdef void count(self, LeafRows span, double* sums) noexcept nogil
-    cdef void add_block(self, Py_ssize_t n, double* sums, bint is_first) noexcept nogil
+    cdef void add_in_pieces(self, const uint32_t* rows, Py_ssize_t n_rows, double* sums, bint is_first) noexcept nogil
+    cdef void add_block(self, Block block, uint64_t total, double* sums, bint is_first) noexcept nogil
     cdef void count_residuals(self, const Command* command, double* buckets) noexcept nogil
 
 

@@ -20,9 +20,11 @@ from fractions import Fraction
 import numpy as np
 
 cdef enum:
-    MAX_PANEL = 32  # columns whose bins lie together in each row
-    GROUP = 8  # columns counted in one pass
+    MAX_PANEL = 24  # columns whose bins lie together in each row, and are counted in one pass
     AHEAD = 24  # rows whose bins are prefetched
+
+cdef struct PanelBins:
+    int64_t bins[264]  # a little over 256, so that the columns do not compete for the same sets of the cache
 
 cdef const BoostKernels* kernels = <const BoostKernels*>load_kernels("cdtree._core.boost.kernels")
 
@@ -35,63 +37,99 @@ cdef class RowSource:
             raise NotImplementedError
 
 
-cdef inline void add_group(
-    Shard shard, Py_ssize_t n, const uint8_t* codes, Py_ssize_t first, Py_ssize_t n_columns
+cdef inline void add_word(
+    PanelBins* panel, const uint8_t* codes, Py_ssize_t first, Py_ssize_t n_columns, int64_t addend
 ) noexcept nogil:
-    """Inlined with a constant `n_columns`, and unrolled."""
-    cdef int64_t* bins[GROUP]
-    cdef const uint32_t* rows = shard.block_rows
-    cdef const int64_t* addends = shard.block_addends
+    """One load and a few shifts are quicker than a load for each byte."""
+    cdef uint64_t word
+    cdef Py_ssize_t j
+    memcpy(&word, codes + first, 8)
+    for j in range(n_columns):
+        panel[first + j].bins[word & 255] += addend
+        word >>= 8
+
+
+cdef inline void add_panel(
+    PanelBins* panel, const uint8_t* codes, Py_ssize_t width, Block block, Py_ssize_t n_words, Py_ssize_t n_odd
+) noexcept nogil:
+    """The panel has `n_odd` columns, a constant once this is inlined, and then some words of eight."""
     cdef const uint8_t* row
     cdef int64_t addend
-    cdef Py_ssize_t i, g, width = shard.panel_width
-    for g in range(n_columns):
-        bins[g] = shard.bins + shard.layout.columns[first + g].first_bin
-    for i in range(n):
-        prefetch(codes + rows[i + AHEAD] * width)
-        row, addend = codes + rows[i] * width, addends[i]
-        for g in range(n_columns):
-            bins[g][row[g]] += addend
+    cdef Py_ssize_t i
+    for i in range(block.n):
+        prefetch(codes + block.rows[i + AHEAD] * width)
+        row, addend = codes + block.rows[i] * width, block.addends[i]
+        add_word(panel, row, 0, n_odd, addend)
+        if n_words > 0:
+            add_word(panel, row, n_odd, 8, addend)
+            if n_words > 1:
+                add_word(panel, row, n_odd + 8, 8, addend)
 
 
-cdef void add_dense(Shard shard, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t size, left, j = 0, width = shard.panel_width, n_columns = shard.layout.n_columns
+cdef inline void run_sums(int64_t* bins, Py_ssize_t n, uint64_t* running) noexcept nogil:
+    """Clears the bins."""
+    cdef uint64_t total = 0
+    cdef Py_ssize_t b, k
+    for b in range(n >> 2):
+        for k in range(4 * b, 4 * b + 4):
+            total += <uint64_t>bins[k]
+            running[k] = total
+        memset(bins + 4 * b, 0, 4 * sizeof(int64_t))
+    for k in range(n & ~3, n):
+        total += <uint64_t>bins[k]
+        running[k], bins[k] = total, 0
+
+
+cdef void add_dense(Shard shard, Block block) noexcept nogil:
+    cdef Py_ssize_t j, n, first = 0, width = shard.panel_width
+    cdef PanelBins* panel = <PanelBins*>shard.bins
     cdef const uint8_t* codes
-    while j < n_columns:
-        left = min(width - j % width, n_columns - j)
-        size = left if left <= GROUP else (left + 1) // 2 if left < 2 * GROUP else GROUP
-        codes = shard.by_row + j // width * width * shard.n + j % width
-        if size == 8:
-            add_group(shard, n, codes, j, 8)
-        elif size == 7:
-            add_group(shard, n, codes, j, 7)
-        elif size == 6:
-            add_group(shard, n, codes, j, 6)
-        elif size == 5:
-            add_group(shard, n, codes, j, 5)
-        elif size == 4:
-            add_group(shard, n, codes, j, 4)
+    cdef const BinnedColumn* column
+    while first < shard.layout.n_columns:
+        n, codes = min(width, shard.layout.n_columns - first), shard.by_row + first * shard.n
+        if n & 7 == 0:
+            add_panel(panel, codes, width, block, (n >> 3) - 1, 8)
+        elif n & 7 == 1:
+            add_panel(panel, codes, width, block, n >> 3, 1)
+        elif n & 7 == 2:
+            add_panel(panel, codes, width, block, n >> 3, 2)
+        elif n & 7 == 3:
+            add_panel(panel, codes, width, block, n >> 3, 3)
+        elif n & 7 == 4:
+            add_panel(panel, codes, width, block, n >> 3, 4)
+        elif n & 7 == 5:
+            add_panel(panel, codes, width, block, n >> 3, 5)
+        elif n & 7 == 6:
+            add_panel(panel, codes, width, block, n >> 3, 6)
         else:
-            add_group(shard, n, codes, j, size)
-        j += size
+            add_panel(panel, codes, width, block, n >> 3, 7)
+        for j in range(n):
+            column = &shard.layout.columns[first + j]
+            run_sums(panel[j].bins, column.n_values + 1, shard.running + column.first_bin)
+        first += width
 
 
-cdef void add_sparse(Shard shard, Py_ssize_t n, int64_t total) noexcept nogil:
+cdef void add_sparse(Shard shard, Block block, uint64_t total) noexcept nogil:
+    """A column's zeros have whatever its stored values leave of the total."""
     cdef const int32_t* row_bins = shard.row_bins
     cdef const BinnedColumn* column
     cdef int64_t* bins = shard.bins
+    cdef uint64_t* running
+    cdef uint64_t zeros
     cdef int64_t addend
     cdef Py_ssize_t i, k
-    for i in range(n):
-        prefetch(row_bins + shard.row_starts[shard.block_rows[i + 4]])
-        addend = shard.block_addends[i]
-        for k in range(shard.row_starts[shard.block_rows[i]], shard.row_starts[shard.block_rows[i] + 1]):
+    for i in range(block.n):
+        prefetch(row_bins + shard.row_starts[block.rows[i + 4]])
+        addend = block.addends[i]
+        for k in range(shard.row_starts[block.rows[i]], shard.row_starts[block.rows[i] + 1]):
             bins[row_bins[k]] += addend
     for i in range(shard.layout.n_columns):
-        column, addend = &shard.layout.columns[i], total
-        for k in range(column.first_bin, column.first_bin + column.n_values + 1):
-            addend -= bins[k]
-        bins[column.first_bin + column.usual_bin] += addend
+        column = &shard.layout.columns[i]
+        running = shard.running + column.first_bin
+        run_sums(bins + column.first_bin, column.n_values + 1, running)
+        zeros = total - running[column.n_values]
+        for k in range(column.usual_bin, column.n_values + 1):
+            running[k] += zeros
 
 
 @cython.final
@@ -107,8 +145,8 @@ cdef class Shard(RowSource):
             "scores": np.repeat(np.array(settings.start)[:, None], n, axis=1),
             "normalisers": np.empty(n * (settings.objective == SOFTMAX_LOSS)),
             "packed": np.empty(n * rows.is_training, np.int64),
-            "rows": np.empty(2 * n, np.uint32),
-            "by_row": np.empty(n * (n_panels * self.panel_width * rows.is_training if is_dense else 1), np.uint8),
+            "rows": np.zeros(2 * n + AHEAD, np.uint32),
+            "by_row": np.empty(n * (n_panels * self.panel_width * rows.is_training if is_dense else 1) + 8, np.uint8),
         }
         self.arrays, self.arena = (rows, own), Arena()
         self.scores, self.normalisers = (
@@ -124,7 +162,8 @@ cdef class Shard(RowSource):
         self.spill = self.rows + n
         self.by_row = self.one_column = <uint8_t*>address(own["by_row"], "u1")
         self.leaves = <LeafRows*>self.arena.take(settings.max_leaves * sizeof(LeafRows))
-        self.bins = <int64_t*>self.arena.take_zeros(layout.n_bins * sizeof(int64_t))
+        self.bins = <int64_t*>self.arena.take_zeros(MAX_PANEL * sizeof(PanelBins) if is_dense else 8 * layout.n_bins)
+        self.running = <uint64_t*>self.arena.take_zeros(layout.n_bins * sizeof(uint64_t))
         self.block_rows = <uint32_t*>self.arena.take_zeros((BLOCK_ROWS + AHEAD) * sizeof(uint32_t))
         self.block_addends = <int64_t*>self.arena.take(BLOCK_ROWS * sizeof(int64_t))
         if is_dense:
@@ -194,14 +233,23 @@ cdef class Shard(RowSource):
         cdef uint32_t* rows = self.rows + span.start
         cdef uint32_t* spill = self.spill
         cdef uint32_t row
-        cdef Py_ssize_t i, n_right = 0, n = span.stop - span.start
+        cdef uint32_t four[4]
+        cdef Py_ssize_t sides[4]
+        cdef Py_ssize_t i, k, n_right = 0, n = span.stop - span.start
         if self.row_starts == NULL:
             codes = self.by_column + command.column * self.column_stride
         else:
             memset(self.one_column, column.usual_bin, self.n)
             for i in range(self.column_starts[command.column], self.column_starts[command.column + 1]):
                 self.one_column[self.column_rows[i]] = <uint8_t>(self.column_bins[i] - column.first_bin)
-        for i in range(n):
+        for i in range(n >> 2):  # with the loads ahead of the stores, which might alias them
+            for k in range(4):
+                four[k] = rows[4 * i + k]
+                sides[k] = goes_right[codes[four[k]]]
+            for k in range(4):
+                rows[4 * i + k - n_right] = spill[n_right] = four[k]
+                n_right += sides[k]
+        for i in range(n & ~3, n):
             row = rows[i]
             rows[i - n_right] = spill[n_right] = row
             n_right += goes_right[codes[row]]
@@ -210,49 +258,63 @@ cdef class Shard(RowSource):
         self.leaves[command.new_leaf] = LeafRows(span.stop - n_right, span.stop)
 
     cdef void count(self, LeafRows span, double* sums) noexcept nogil:
-        """A row with too many units for one addend is added in pieces."""
         cdef const int64_t* packed = self.gradients.packed
-        cdef const uint32_t* rows = self.rows
-        cdef uint32_t* block_rows = self.block_rows
         cdef int64_t* addends = self.block_addends
-        cdef int64_t addend, gradient, hessian, n_pieces, piece
-        cdef Py_ssize_t i, n = 0
+        cdef Block block
+        cdef int64_t addend, flags
+        cdef uint64_t total
+        cdef Py_ssize_t i, start = span.start
         cdef bint is_first = True
-        for i in range(span.start, span.stop):
-            if unlikely(n == BLOCK_ROWS):
-                self.add_block(n, sums, is_first)
-                n, is_first = 0, False
-            block_rows[n], addend = rows[i], packed[rows[i]]
-            addends[n] = addend
-            n += 1
-            if unlikely(addend & LARGE):
-                gradient, hessian, n = addend >> 32, (addend & 0xFFFFFFFFLL) >> 2, n - 1
-                n_pieces = max(gradient, -gradient, hessian) // MOST_UNITS + 1
-                for piece in range(n_pieces, 0, -1):
-                    if n == BLOCK_ROWS:
-                        self.add_block(n, sums, is_first)
-                        n, is_first = 0, False
-                    block_rows[n] = rows[i]
-                    addends[n] = (
-                        gradient // piece * (1LL << GRADIENT_SHIFT) + (hessian // piece << HESSIAN_SHIFT) + (piece == 1)
-                    )
-                    gradient, hessian, n = gradient - gradient // piece, hessian - hessian // piece, n + 1
-        self.add_block(n, sums, is_first)
-
-    cdef void add_block(self, Py_ssize_t n, double* sums, bint is_first) noexcept nogil:
-        cdef Py_ssize_t i, n_bins = self.layout.n_bins, first = self.layout.n_copied
-        cdef int64_t total = 0
-        for i in range(n):
-            total += self.block_addends[i]
-        if self.row_starts == NULL:
-            add_dense(self, n)
-        else:
-            add_sparse(self, n, total)
-        for i in range(1, self.layout.n_columns):  # so that one running sum starts again at each column
-            self.bins[self.layout.columns[i].first_bin] = <int64_t>(
-                <uint64_t>self.bins[self.layout.columns[i].first_bin] - <uint64_t>total
+        while is_first or start < span.stop:
+            block, flags, total = (
+                Block(self.rows + start, addends, min(span.stop - start, <Py_ssize_t>BLOCK_ROWS)), 0, 0
             )
-        kernels.unpack(self.bins + first, n_bins - first, sums + first, n_bins, is_first)
+            if span.stop - span.start == self.n:  # all rows, in order
+                block.addends = packed + start
+                for i in range(block.n):
+                    flags, total = flags | block.addends[i], total + <uint64_t>block.addends[i]
+            else:
+                for i in range(block.n):
+                    addend = packed[block.rows[i]]
+                    addends[i], flags, total = addend, flags | addend, total + <uint64_t>addend
+            if flags & LARGE:
+                self.add_in_pieces(block.rows, block.n, sums, is_first)
+            else:
+                self.add_block(block, total, sums, is_first)
+            start, is_first = start + block.n, False
+
+    cdef void add_in_pieces(self, const uint32_t* rows, Py_ssize_t n_rows, double* sums, bint is_first) noexcept nogil:
+        """A row with too many units for one addend is given several."""
+        cdef Block block = Block(self.block_rows, self.block_addends, 0)
+        cdef int64_t addend, gradient = 0, hessian = 0, n_pieces
+        cdef uint64_t total = 0
+        cdef Py_ssize_t i
+        cdef bint is_large
+        for i in range(n_rows):
+            addend, n_pieces = self.gradients.packed[rows[i]], 1
+            is_large = addend & LARGE
+            if unlikely(is_large):
+                gradient, hessian = addend >> 32, (addend & 0xFFFFFFFFLL) >> 2
+                n_pieces = max(gradient, -gradient, hessian) // MOST_UNITS + 1
+            while n_pieces:
+                if unlikely(is_large):
+                    addend = gradient // n_pieces * (1LL << GRADIENT_SHIFT) + (hessian // n_pieces << HESSIAN_SHIFT)
+                    addend += n_pieces == 1
+                    gradient, hessian = gradient - gradient // n_pieces, hessian - hessian // n_pieces
+                if unlikely(block.n == BLOCK_ROWS):
+                    self.add_block(block, total, sums, is_first)
+                    block.n, total, is_first = 0, 0, False
+                self.block_rows[block.n], self.block_addends[block.n] = rows[i], addend
+                block.n, total, n_pieces = block.n + 1, total + <uint64_t>addend, n_pieces - 1
+        self.add_block(block, total, sums, is_first)
+
+    cdef void add_block(self, Block block, uint64_t total, double* sums, bint is_first) noexcept nogil:
+        cdef Py_ssize_t n_bins = self.layout.n_bins, first = self.layout.n_copied
+        if self.row_starts == NULL:
+            add_dense(self, block)
+        else:
+            add_sparse(self, block, total)
+        kernels.unpack(self.running + first, n_bins - first, sums + first, n_bins, is_first)
         kernels.unpack(&total, 1, sums + 3 * n_bins, 1, is_first)
 
     cdef void count_residuals(self, const Command* command, double* buckets) noexcept nogil:

@@ -8,7 +8,7 @@ a bin for each range of values and then one for missing values, and its sums run
 followed by the *totals*.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cpdef enum Objective:
     SQUARED_ERROR, QUANTILE, TWEEDIE, LOGISTIC_LOSS, SOFTMAX_LOSS
@@ -72,7 +72,7 @@ cdef struct BoostKernels:
     void (*pack_gradients)(const Gradients* rows, const Command* command, double* totals) noexcept nogil
     void (*sum_losses)(const Gradients* rows, Py_ssize_t stride, int64_t* halves) noexcept nogil
     void (*normalise)(const double* scores, Py_ssize_t n, Py_ssize_t stride, int n_scores, double* out) noexcept nogil
-    void (*unpack)(int64_t* bins, Py_ssize_t n, double* sums, Py_ssize_t stride, bint is_first) noexcept nogil
+    void (*unpack)(const uint64_t* running, Py_ssize_t n, double* sums, Py_ssize_t stride, bint is_first) noexcept nogil
     void (*subtract)(double* sums, const double* part, Py_ssize_t n) noexcept nogil
     void (*score_cuts)(
         const double* sums, Py_ssize_t stride, Py_ssize_t n_chunks, const Limits* limits, double* scores,
