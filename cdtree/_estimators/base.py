@@ -125,7 +125,8 @@ class Estimator(ModelInterface, Stored):
         return self._model.decision_path(X)
 
     def to_shap(self, *, assume_complete: bool = False) -> dict[str, Any]:
-        """The model for `shap.TreeExplainer`, which then explains `predict_proba`, or a regressor's `predict`.
+        """The model for `shap.TreeExplainer`, which then explains `predict_proba`, a regressor's `predict`, or a
+        boosted model's scores.
 
         SHAP cannot follow surrogates or blend branches. A tree that does is refused, unless `assume_complete` promises
         that the rows to explain have no missing values and no unseen categories.

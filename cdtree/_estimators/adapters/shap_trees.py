@@ -37,14 +37,20 @@ def to_shap(model: ModelData, assume_complete: bool) -> dict[str, Any]:
     numbers = [level_numbers(feature) for feature in features]
     room = MAX_ADDED_NODES
     trees = []
-    for tree in model.trees:
+    for t, tree in enumerate(model.trees):
         room += len(tree.weight)
         nodes, arrays = _unfold(_as_cuts(tree, features, numbers, assume_complete), room)
         room -= len(nodes)
         # SHAP works out the inner nodes' values from the leaves'.
-        values = tree.value[np.where(arrays["children_left"] == LEAF, nodes, 0)]
+        values = np.zeros((len(nodes), model.n_scores))
+        values[:, model.rule.scores_fed(t, model.tree_width)] = tree.value[
+            np.where(arrays["children_left"] == LEAF, nodes, 0)
+        ]
         arrays["node_sample_weight"] *= tree.weight[0]
         trees.append(arrays | {"values": values / model.rule.divisor(len(model.trees))})
+    if model.rule.combine == "sum":
+        trees[0]["values"] += model.rule.offset
+        return {"trees": trees, "input_dtype": np.float64, "tree_output": "raw_value"}
     if model.classes is None:
         return {"trees": trees, "input_dtype": np.float64, "tree_output": "raw_value", "objective": "squared_error"}
     return {"trees": trees, "input_dtype": np.float64, "tree_output": "probability"}
