@@ -69,8 +69,8 @@ class GradientBoosting(Summed, Estimator):
         with Threads(n_jobs, training.n_cells) as threads:
             directions = np.zeros(n_columns, np.int8) if directions is None else directions
             booster = Booster(training, loss, settings, directions, threads, bool(self.verbose))
-            schema, trees, losses = booster.fit(validation)
-        model = self._new_model(read._replace(schema=schema), tuple(trees), rule=loss.rule())
+            schema, trees, rule, losses = booster.fit(validation)
+        model = self._new_model(read._replace(schema=schema), tuple(trees), rule=rule)
         self._keep({"model_": model, "n_estimators_": len(trees) // settings.n_scores, "validation_loss_": losses})
         return self
 
@@ -103,7 +103,8 @@ class GradientBoostingClassifier(SummedClassifier, GradientBoosting, Classifier)
     min_samples_leaf : "auto", int or float
         The fewest rows in a leaf, or their share. "auto" is an eighth of the square root of the rows, from 2 to 20.
     l2_regularization : "auto" or float
-        Shrinks each leaf's value, most in small leaves. "auto" is 1, or 3 under 5,000 rows, or 5 for regression.
+        Shrinks each leaf's value, most in small leaves. "auto" is 5 for squared and absolute errors and
+        quantiles. Otherwise it is 1, or 3 under 5,000 rows.
     max_features : "auto", float, int, "sqrt", "log2" or None
         The share of the columns that each node searches, or their number on average. "auto" is all of them,
         or 0.4 under 5,000 rows.

@@ -9,7 +9,7 @@ import numpy as np
 
 from cdtree._core.boost.grower import Grower
 from cdtree._core.boost.layout import BinLayout
-from cdtree._core.boost.rows import Shard
+from cdtree._core.boost.rows import Shard, residual_quantile
 from cdtree._fit.boost.binning import (
     BinnedRows,
     Binning,
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from cdtree._fit.boost.losses import Loss
     from cdtree._fit.boost.settings import BoostSettings
     from cdtree._fit.training import Training
+    from cdtree._tree.output_rule import OutputRule
     from cdtree._tree.schema import Schema
     from cdtree._tree.tree import Tree
 
@@ -44,6 +45,7 @@ MORE_ROUNDS = 1.1  # that all rows bear, than those that were not held out
 class Boosted(NamedTuple):
     schema: Schema
     trees: list[Tree]
+    rule: OutputRule
     losses: NDArray[np.float64]  # of the held-out rows, before any round and after each; empty if there were none
 
 
@@ -72,7 +74,7 @@ class Booster:
             ]
 
     def fit(self, validation: Validation | None) -> Boosted:
-        settings = self.settings
+        settings, shift = self.settings, 0.0
         losses: list[float] = []
         if settings.n_rounds is None and validation is None:
             n_rounds = ROUNDS_WITHOUT_TRIAL
@@ -80,6 +82,9 @@ class Booster:
                 with ExitStack() as stack:
                     runs = [stack.enter_context(self._trial(is_held_out)) for is_held_out in trials]
                     _, losses, n_best = grow_rounds(runs, settings, keeps_trees=False, verbose=self.verbose)
+                    if self.loss.name == "quantile":  # trees fit their own rows' quantile more tightly than new rows'
+                        buckets = sum(run.held_out.residual_buckets() for run in runs)
+                        shift = residual_quantile(buckets, self.loss.parameter)
                 n_rounds = round(MORE_ROUNDS * n_best)
                 del runs  # and their memory
             settings = settings._replace(n_rounds=n_rounds)
@@ -90,7 +95,9 @@ class Booster:
             held_out = BinnedRows(bins, validation.target, validation.weights)
         with self._run(described, rows, held_out) as run:
             rounds = grow_rounds([run], settings, keeps_trees=True, verbose=self.verbose)
-        return Boosted(schema, rounds.trees, self.loss.in_user_units(np.array(losses or rounds.losses)))
+        return Boosted(
+            schema, rounds.trees, self.loss.rule(shift), self.loss.in_user_units(np.array(losses or rounds.losses))
+        )
 
     def _trial(self, is_held_out: NDArray[np.bool_]) -> AbstractContextManager[Run]:
         _, described, rows = self._bin(is_held_out)
@@ -104,7 +111,7 @@ class Booster:
             run = Run(Grower(layout, source, shard, settings, len(rows.target)))
             if held_out is not None and shard is not None:
                 weight = len(held_out.target) if held_out.weights is None else float(held_out.weights.sum())
-                run = Run(run.grower, shard.total_loss, self.loss.total_constant(*held_out[1:3]), weight)
+                run = Run(run.grower, shard, self.loss.total_constant(*held_out[1:3]), weight)
             yield run
 
     def _bin(self, is_held_out: NDArray[np.bool_] | None) -> tuple[Schema, list[Binning], BinnedRows]:

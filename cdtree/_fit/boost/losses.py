@@ -52,9 +52,10 @@ class Loss(NamedTuple):
         """Of the model's scores, in which the kernels count."""
         return self.unit if self.link == "identity" else 1.0
 
-    def rule(self) -> OutputRule:
-        shift = on_grid(math.log(self.unit)) if self.link == "exp" else self.centre
-        return OutputRule("sum", tuple(start * self.score_unit + shift for start in self.start), self.link)
+    def rule(self, shift: float) -> OutputRule:
+        """`shift` is added to the scores, as the kernels count them."""
+        centre = on_grid(math.log(self.unit)) if self.link == "exp" else self.centre
+        return OutputRule("sum", tuple((start + shift) * self.score_unit + centre for start in self.start), self.link)
 
     def scaled(self, target: NDArray[Any]) -> NDArray[Any]:
         return target if self.has_classes else (target - self.centre) / self.unit

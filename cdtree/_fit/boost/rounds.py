@@ -12,7 +12,7 @@ from cdtree._core.boost.team import Follower, Team
 from cdtree._tree.tree import Tree
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
+    from collections.abc import Iterator, Sequence
 
     from cdtree._base.threads import Threads
     from cdtree._core.boost.grower import Grower
@@ -30,8 +30,8 @@ class Run(NamedTuple):
     """One model in the making, and its held-out rows, if it has any."""
 
     grower: Grower
-    total_loss: Callable[[], Any] = int
-    constant: float = 0.0  # the rest of that loss, which the trees cannot change
+    held_out: Any = None  # a `Shard`
+    constant: float = 0.0  # the part of their total loss that the trees cannot change
     weight: float = 0.0
 
 
@@ -70,7 +70,7 @@ def grow_rounds(runs: Sequence[Run], settings: BoostSettings, *, keeps_trees: bo
     weight = sum(run.weight for run in runs)
 
     def mean_loss() -> list[float]:
-        return [sum(float(run.total_loss()) + run.constant for run in runs) / weight] if weight else []
+        return [sum(float(run.held_out.total_loss()) + run.constant for run in runs) / weight] if weight else []
 
     trees, losses, n_best, n_grown = [], mean_loss(), 0, 0
     with progress_bar(verbose, settings.n_rounds, "round", lambda: n_grown) as show:

@@ -81,6 +81,7 @@ cdef inline void differentiate(
     """The loss's negated gradient and its hessian."""
     cdef const double* scores = rows.scores + start
     cdef float first, second, one = 1, zero = 0, parameter = <float>rows.parameter
+    cdef float damping = 2 if parameter == one else 1  # Poisson's step overshoots when the mean is far below the counts
     cdef Py_ssize_t i
     if rows.objective == SQUARED_ERROR:
         for i in range(n):
@@ -94,7 +95,8 @@ cdef inline void differentiate(
         for i in range(n):
             first = <float>rows.targets[start + i] * quick_exp((one - parameter) * <float>scores[i])
             second = quick_exp((one + one - parameter) * <float>scores[i])
-            slopes[i], curves[i] = first - second, (parameter - one) * first + (one + one - parameter) * second
+            slopes[i] = first - second
+            curves[i] = damping * ((parameter - one) * first + (one + one - parameter) * second)
     elif rows.objective == LOGISTIC_LOSS:
         for i in range(n):
             second = <float>(2 * rows.labels[start + i] - 1)

@@ -8,7 +8,7 @@ from cdtree._core.base.cpu cimport load_kernels
 from cdtree._core.base.draws cimport draw_share
 from cdtree._core.base.hints cimport prefetch, unlikely
 from cdtree._core.base.memory cimport Arena, address
-from cdtree._core.boost.buckets cimport bucket_of
+from cdtree._core.boost.buckets cimport bucket_of, quantile_of
 from cdtree._core.boost.layout cimport BinLayout, BinnedColumn
 from cdtree._core.boost.types cimport (
     ADD, BLOCK_ROWS, GRADIENT_SHIFT, HESSIAN_SHIFT, LARGE, LOGISTIC_LOSS, LOSS_BITS, MOST_UNITS, N_BUCKETS, RESIDUALS,
@@ -175,6 +175,15 @@ cdef class Shard(RowSource):
             self.column_rows = <const int32_t*>address(rows.bins.column_rows, "i4")
             self.column_bins = <const int32_t*>address(rows.bins.column_bins, "i4")
 
+    def residual_buckets(self):
+        """The weight of the rows in each bucket of residuals."""
+        cdef double[::1] buckets = np.zeros(N_BUCKETS)
+        cdef Py_ssize_t row
+        with nogil:
+            for row in range(self.n):
+                add_residual(self, row, &buckets[0])
+        return buckets.base
+
     def total_loss(self):
         """The weighted sum of the rows' losses, as an exact fraction. Terms of the target alone are left out."""
         cdef Gradients rows = self.gradients
@@ -318,17 +327,23 @@ cdef class Shard(RowSource):
         kernels.unpack(&total, 1, sums + 3 * n_bins, 1, is_first)
 
     cdef void count_residuals(self, const Command* command, double* buckets) noexcept nogil:
-        """Weights are rounded to whole numbers, so that their sums are exact."""
-        cdef const Gradients* given = &self.gradients
         cdef Py_ssize_t leaf, i
-        cdef uint32_t row
         memset(buckets, 0, command.n_leaves * N_BUCKETS * sizeof(double))
         for leaf in range(command.n_leaves):
             for i in range(self.leaves[leaf].start, self.leaves[leaf].stop):
-                row = self.rows[i]
-                buckets[leaf * N_BUCKETS + bucket_of(given.targets[row] - self.scores[row])] += (
-                    1 if given.weights == NULL else <int64_t>(given.weights[row] * 65536) + 1
-                )
+                add_residual(self, self.rows[i], buckets + leaf * N_BUCKETS)
+
+
+cdef inline void add_residual(Shard shard, Py_ssize_t row, double* buckets) noexcept nogil:
+    """Weights are rounded to whole numbers, so that their sums are exact."""
+    cdef const double* weights = shard.gradients.weights
+    cdef Py_ssize_t bucket = bucket_of(shard.gradients.targets[row] - shard.scores[row])
+    buckets[bucket] += 1 if weights == NULL else <int64_t>(weights[row] * 65536) + 1
+
+
+def residual_quantile(const double[::1] buckets, double share):
+    """From the sum of some shards' `residual_buckets`."""
+    return quantile_of(&buckets[0], share)
 
 
 cdef int take_dense(Shard shard, const uint8_t[:, :] bins) except -1:
