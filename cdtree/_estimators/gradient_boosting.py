@@ -103,8 +103,7 @@ class GradientBoostingClassifier(SummedClassifier, GradientBoosting, Classifier)
     min_samples_leaf : "auto", int or float
         The fewest rows in a leaf, or their share. "auto" is an eighth of the square root of the rows, from 2 to 20.
     l2_regularization : "auto" or float
-        Shrinks each leaf's value, most in small leaves. "auto" is 5 for squared and absolute errors and
-        quantiles. Otherwise it is 1, or 3 under 5,000 rows.
+        Shrinks each leaf's value, most in small leaves. "auto" is 1, or 3 under 5,000 rows, or 5 for regression.
     max_features : "auto", float, int, "sqrt", "log2" or None
         The share of the columns that each node searches, or their number on average. "auto" is all of them,
         or 0.4 under 5,000 rows.

@@ -83,7 +83,7 @@ class Booster:
                     runs = [stack.enter_context(self._trial(is_held_out)) for is_held_out in trials]
                     _, losses, n_best = grow_rounds(runs, settings, keeps_trees=False, verbose=self.verbose)
                     if self.loss.name == "quantile":  # trees fit their own rows' quantile more tightly than new rows'
-                        buckets = sum(run.held_out.residual_buckets() for run in runs)
+                        buckets = np.sum([run.held_out.residual_buckets() for run in runs], axis=0)
                         shift = residual_quantile(buckets, self.loss.parameter)
                 n_rounds = round(MORE_ROUNDS * n_best)
                 del runs  # and their memory

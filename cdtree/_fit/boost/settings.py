@@ -65,7 +65,7 @@ def read_settings(given: Any, loss: Loss, n_rows: int, n_columns: int) -> BoostS
     if not _is_auto(given.n_estimators):
         n_rounds = _count("n_estimators", given.n_estimators, 1, MAX_TREES // n_scores, "'auto'")
     is_small = n_rows < SMALL_TABLE
-    rate, l2 = (0.05 if n_scores == 1 else 0.1), (5.0 if loss.link == "identity" else 3.0 if is_small else 1.0)
+    rate, l2 = (0.05 if n_scores == 1 else 0.1), (5.0 if not loss.has_classes else 3.0 if is_small else 1.0)
     max_features = (0.4 if is_small else 1.0) if _is_auto(given.max_features) else given.max_features
     if not _is_auto(given.learning_rate):
         rate = parameters.number("learning_rate", given.learning_rate, 0, 1, above=True)
