@@ -103,7 +103,7 @@ ROWS: dict[str, tuple[Callable[[], workloads.Table], float]] = {
 def main() -> None:
     arguments = parse_arguments(__doc__, ROWS, list(PEERS), budget=1)
     warnings.simplefilter("ignore")
-    print_machine(["lightgbm", "xgboost", "catboost", "scikit-learn"])
+    print_machine(["lightgbm", "xgboost-cpu", "catboost", "scikit-learn"])
     print_header("Table", "cdtree", "Fastest peer", "Ratio", "Target", "Loss over LightGBM's")
     ratios = []
     for name in arguments.rows:

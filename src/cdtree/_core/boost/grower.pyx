@@ -108,7 +108,7 @@ cdef class Grower:
             self.n_spares -= 1
             return self.spares[self.n_spares]
         self.n_unmade -= 1
-        return <double*>self.arena.take_zeros(self.layout.size * sizeof(double))
+        return <double*>(<size_t>self.arena.take_zeros(self.layout.size * sizeof(double) + 63) + 63 & ~<size_t>63)
 
     cdef inline void release(self, Leaf* leaf) noexcept nogil:
         if leaf.histogram != NULL:

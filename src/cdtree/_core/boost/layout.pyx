@@ -34,6 +34,7 @@ cdef class BinLayout:
                 at += self.columns[j].n_values + 1
         if at >= 2**31:
             raise ValueError(f"X's columns have {at:,} bins in all, which is too many. Lower max_bins.")
+        at = (at + 7) // 8 * 8 | 8  # whole cache lines, and an odd number, so that the arrays do not share cache sets
         self.n_bins, self.size = at, 3 * at + N_TOTALS
         self.column_of = <int32_t*>self.arena.take(self.n_scanned * sizeof(int32_t))
         for b in range(self.n_scanned):
