@@ -43,7 +43,7 @@ def test_it_is_fitted_only_after_fit(estimator):
 def test_a_search_over_a_pipeline_finds_the_depth_that_a_table_needs(estimator):
     X, X_test, y, y_test = task(estimator)
     pipeline = make_pipeline(FunctionTransformer(), clone(estimator))
-    depth = f"{pipeline.steps[-1][0]}__max_depth"
+    (depth,) = (name for name in pipeline.get_params() if name.endswith("__max_depth"))
     search = GridSearchCV(pipeline, {depth: [1, 4]}, cv=3, error_score="raise").fit(X, y)
     assert search.best_params_ == {depth: 4}
     assert search.score(X_test, y_test) > 0.9

@@ -22,12 +22,15 @@ from threadpoolctl import threadpool_limits
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("support", "reference")]
 
 import fuzz_binary
+import fuzz_boosting
 import fuzz_classic
 
 # Each check, with its share of the seeds. The slowest references get the fewest.
 CHECKS = {
-    fuzz_binary.decision_tree: 0.56,
+    fuzz_binary.decision_tree: 0.42,
     fuzz_binary.forest: 0.14,
+    fuzz_boosting.gradient_boosting: 0.12,
+    fuzz_boosting.adaboost: 0.02,
     fuzz_classic.c45: 0.09,
     fuzz_classic.id3: 0.07,
     fuzz_classic.cart: 0.10,
@@ -37,6 +40,7 @@ CHECKS = {
 SHORTCUTS = [
     {
         "cdtree._base.threads.MIN_THREADED_CELLS": 1,
+        "cdtree._fit.boost.rounds.ROWS_PER_THREAD": 4,
         "cdtree._fit.grow.MIN_SHARED_CELLS": 0,
         "cdtree._predict.batches.MIN_THREADED_PATHS": 0,
     },

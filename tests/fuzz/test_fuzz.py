@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fuzz
+from cdtree._estimators import gradient_boosting
 from cdtree._fit.tree_options import TreeOptions
 
 
@@ -37,3 +38,14 @@ def test_a_tree_grown_by_the_wrong_rule_is_caught(fault, monkeypatch):
     with pytest.raises(AssertionError, match="node"):
         for seed in range(2000):
             fuzz.fuzz_binary.decision_tree(np.random.default_rng(seed))
+
+
+@pytest.mark.parametrize(
+    "fault", [{"min_leaf": 3}, {"l2": 0.5}, {"rate": 0.45}, {"max_features": 0.5}, {"max_leaves": 4}, {"max_bins": 8}], ids=str
+)
+def test_a_booster_grown_by_the_wrong_rule_is_caught(fault, monkeypatch):
+    read = gradient_boosting.read_settings
+    monkeypatch.setattr(gradient_boosting, "read_settings", lambda *arguments: read(*arguments)._replace(**fault))
+    with pytest.raises(AssertionError, match="node"):
+        for seed in range(200):
+            fuzz.fuzz_boosting.gradient_boosting(np.random.default_rng(seed))

@@ -1,11 +1,14 @@
 """One estimator of each kind."""
 
 from cdtree import (
+    AdaBoostClassifier,
     C45Classifier,
     CARTClassifier,
     CARTRegressor,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
     ID3Classifier,
     ID4Classifier,
     RandomForestClassifier,
@@ -14,4 +17,9 @@ from cdtree import (
 
 ALL = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor]
 FORESTS = [RandomForestClassifier(5, random_state=0), RandomForestRegressor(5, random_state=0)]
-ESTIMATORS = [make() for make in ALL] + FORESTS + [ID4Classifier()]
+BOOSTERS = [
+    GradientBoostingClassifier(),
+    GradientBoostingRegressor(),
+    AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=5),
+]
+ESTIMATORS = [make() for make in ALL] + FORESTS + BOOSTERS + [ID4Classifier()]
