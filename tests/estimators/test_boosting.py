@@ -147,8 +147,9 @@ def test_a_processor_without_avx2_gives_equal_bits():
 def test_a_model_survives_files_and_pickles_and_answers_for_one_row(loss, tmp_path):
     booster, X, y = task(loss, n_iter_no_change=3, learning_rate=0.3)
     booster.fit(X, y).save(tmp_path / "model")
-    for copy in cdtree.load(tmp_path / "model"), pickle.loads(pickle.dumps(booster)):
-        assert_array_equal(outputs(copy, X), outputs(booster, X))
+    assert_array_equal(cdtree.load(tmp_path / "model").decision_function(X), booster.model_.decision_function(X))
+    copy = pickle.loads(pickle.dumps(booster))
+    assert_array_equal(outputs(copy, X), outputs(booster, X))
     assert_array_equal(copy.validation_loss_, booster.validation_loss_)
     rows = X[:30].to_dict("records")
     assert [booster.predict_one(row) for row in rows] == pytest.approx(booster.predict(X[:30]), rel=1e-14)
@@ -162,7 +163,8 @@ def test_onnx_predicts_the_same(loss):
 
     booster, X, y = task(loss, n_estimators=8)
     session = open_session(booster.fit(X, y))
-    found = session.run(None, make_feed(session, booster, X))[-1]
+    rows = X.astype(object).where(X.notna(), None).to_dict("records")
+    found = session.run(None, make_feed(session, booster, rows))[-1]
     assert_allclose(np.squeeze(found), outputs(booster, X), 1e-5)
 
 
@@ -229,7 +231,9 @@ BAD_VALUES = {
 }
 
 
-@pytest.mark.parametrize(("name", "value"), [(name, value) for name in BAD_VALUES for value in BAD_VALUES[name]], ids=str)
+@pytest.mark.parametrize(
+    ("name", "value"), [(name, value) for name in BAD_VALUES for value in BAD_VALUES[name]], ids=str
+)
 def test_a_bad_parameter_is_named(name, value):
     booster, X, y = task("tweedie" if name == "tweedie_power" else "quantile", 50)
     with pytest.raises((ValueError, TypeError), match=name):

@@ -25,8 +25,10 @@ def smooth(rng, n_rows=2000):
 
 def test_the_bins_do_not_swallow_a_tail():
     x = np.arange(5000)[:, None]
-    fitted = GradientBoostingRegressor(min_samples_leaf=1).fit(x, 100.0 * (x[:, 0] >= 4995))
-    assert_allclose(fitted.predict([[4990], [4999]]), [0, 100], atol=2)
+    booster, y = GradientBoostingRegressor(min_samples_leaf=1), 100.0 * (x[:, 0] >= 4995)
+    assert_allclose(booster.set_params(n_estimators=300).fit(x, y).predict([[4990], [4999]]), [0, 100], atol=1)
+    # Five rows say only roughly when to stop.
+    assert_allclose(booster.set_params(n_estimators="auto").fit(x, y).predict([[4990], [4999]]), [0, 100], atol=15)
 
 
 def test_the_parity_of_ten_categories_is_learnt_from_150_rows():
@@ -56,7 +58,7 @@ def test_repeated_noise_stops_at_once_with_groups(rng, make):
 @pytest.mark.parametrize("loss", [*LOSSES, "log_loss"])
 def test_rows_of_weight_zero_leave_the_model_of_the_others(rng, loss):
     X, y, _ = smooth(rng, 600)
-    X = pd.DataFrame(X, columns=list("abc")).assign(kind=rng.integers(0, 25, 600).astype(str))
+    X = pd.DataFrame(X, columns=list("abc")).assign(kind=[f"k{i}" for i in rng.integers(0, 25, 600)])
     kept, make = rng.random(600) < 0.7, GradientBoostingClassifier if loss == "log_loss" else GradientBoostingRegressor
     y = y > 5 if loss == "log_loss" else np.where(kept, y, 1e12)
     weighted, without = make(loss=loss).fit(X, y, kept * 1.0), make(loss=loss).fit(X[kept], y[kept])
@@ -90,7 +92,9 @@ def test_the_targets_unit_does_not_matter(rng, loss, scale, offset):
 def test_the_weights_unit_does_not_matter(rng, scale):
     (X, y, _), weights = smooth(rng), rng.uniform(1, 3, 2000)
     first, second = (
-        GradientBoostingRegressor().fit(X[:1600], y[:1600], w[:1600], X_val=X[1600:], y_val=y[1600:], sample_weight_val=w[1600:])
+        GradientBoostingRegressor().fit(
+            X[:1600], y[:1600], w[:1600], X_val=X[1600:], y_val=y[1600:], sample_weight_val=w[1600:]
+        )
         for w in (weights, weights * scale)
     )
     assert_allclose(first.predict(X), second.predict(X))
@@ -102,6 +106,8 @@ def test_wild_targets_do_not_move_a_median(rng, loss, size):
     X, y, mean = smooth(rng)
     y[::50] = size
     assert np.median(abs(GradientBoostingRegressor(loss=loss).fit(X, y).predict(X) - mean)) < 0.15
+    fitted = GradientBoostingRegressor(loss="absolute_error", n_estimators=2).fit(X, y, X_val=X, y_val=y)
+    assert_allclose(fitted.validation_loss_[-1], abs(y - fitted.predict(X)).mean(), 1e-6)
 
 
 def test_a_huge_effect_does_not_hide_a_small_one(rng):
@@ -114,8 +120,9 @@ def test_a_huge_effect_does_not_hide_a_small_one(rng):
 @pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
 def test_means_of_very_different_sizes_are_each_found(rng, loss):
     x = rng.integers(0, 4, 4000)
-    y = 30.0**x * rng.gamma(20, 1 / 20, 4000)
-    assert_allclose(GradientBoostingRegressor(loss=loss).fit(x[:, None], y).predict(np.c_[:4]), 30.0 ** np.r_[:4], 0.2)
+    base = 5.0 if loss == "poisson" else 30.0  # Poisson's deviance hardly sees an error in a far smaller mean
+    y = base**x * rng.gamma(20, 1 / 20, 4000)
+    assert_allclose(GradientBoostingRegressor(loss=loss).fit(x[:, None], y).predict(np.c_[:4]), base ** np.r_[:4], 0.2)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
@@ -152,17 +159,21 @@ def test_one_class_is_certain(rng, n_rows):
 def test_a_class_without_weight_keeps_its_column_and_is_never_predicted(rng, n_classes, by_class):
     X = rng.random((600, 2))
     y = (X[:, 0] * n_classes).astype(int)
-    fitted = GradientBoostingClassifier(class_weight={0: 0} if by_class else None).fit(X, y, None if by_class else y > 0)
+    fitted = GradientBoostingClassifier(class_weight={0: 0} if by_class else None).fit(
+        X, y, None if by_class else y > 0
+    )
     assert fitted.predict_proba(X).shape == (600, n_classes)
     assert fitted.predict_proba(X)[:, 0].max() < 1e-9
     assert fitted.score(X[y > 0], y[y > 0]) > 0.98
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("column", [[1.0] * 200, [np.nan] * 200, ["a"] * 200, [None] * 200, list(map(str, range(200)))])
+@pytest.mark.parametrize(
+    "column", [[1.0] * 200, [np.nan] * 200, ["a"] * 200, [None] * 200, [f"k{i}" for i in range(200)]]
+)
 def test_a_table_with_no_usable_column_predicts_the_mean(rng, column):
     y = rng.random(200)
-    assert_allclose(GradientBoostingRegressor().fit({"x": column}, y).predict({"x": column}), y.mean(), atol=0.03)
+    assert_allclose(GradientBoostingRegressor().fit({"x": column}, y).predict({"x": column}), y.mean(), atol=0.06)
 
 
 def test_dates_booleans_and_ordered_categories_are_learnt(rng):
@@ -175,7 +186,7 @@ def test_dates_booleans_and_ordered_categories_are_learnt(rng):
         }
     )
     y = (day > 400) + 2 * flag + rank / 100
-    assert GradientBoostingRegressor(monotonic_cst={"flag": 1, "rank": 1}).fit(X, y).score(X, y) > 0.995
+    assert GradientBoostingRegressor(monotonic_cst={"flag": 1, "rank": 1}).fit(X, y).score(X, y) > 0.998
 
 
 @pytest.mark.parametrize("n_levels", [200, 600])

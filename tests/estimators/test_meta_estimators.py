@@ -16,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from cdtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
-from every_estimator import ESTIMATORS
+from every_estimator import BOOSTERS, ESTIMATORS
 
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
 
@@ -44,6 +44,9 @@ def test_a_search_over_a_pipeline_finds_the_depth_that_a_table_needs(estimator):
     X, X_test, y, y_test = task(estimator)
     pipeline = make_pipeline(FunctionTransformer(), clone(estimator))
     (depth,) = (name for name in pipeline.get_params() if name.endswith("__max_depth"))
+    if estimator in BOOSTERS:  # many stumps would add up to the answer
+        pipeline[-1].set_params(n_estimators=1, learning_rate=1)
+        pipeline[-1].set_params(**{"max_features": None} if hasattr(estimator, "max_features") else {})
     search = GridSearchCV(pipeline, {depth: [1, 4]}, cv=3, error_score="raise").fit(X, y)
     assert search.best_params_ == {depth: 4}
     assert search.score(X_test, y_test) > 0.9

@@ -62,7 +62,7 @@ def gradient_boosting(rng):
     ).fit(table.dress(table.X), name_classes(rng, y) if n_classes else y, weights)
 
     model, kept = fitted.model_, weights > 0
-    features, start = model.schema.features, np.array(model.output_rule.offset, float)
+    features, start = model.schema.features, np.array(fitted._data.rule.offset, float)
     X, y, weights = table.encode(table.X, features)[kept], y[kept], weights[kept] / weights[kept].mean()
     # Subsets are searched in the order of their steps, which finds the best only where nothing else limits them.
     has_subsets = limits["min_leaf"] == 1 and l2 == 0
@@ -96,7 +96,11 @@ def gradient_boosting(rng):
 def adaboost(rng):
     n_rows = pick(rng, 20, 60)
     table = Table.draw(rng, n_rows, pick(rng, 1, 3, 5), plain=True, may_be_sparse=True)
-    X, y, weights = table.dress(table.X), name_classes(rng, table.labels(rng, pick(rng, 2, 3))), rng.uniform(1, 3, n_rows)
+    X, y, weights = (
+        table.dress(table.X),
+        name_classes(rng, table.labels(rng, pick(rng, 2, 3))),
+        rng.uniform(1, 3, n_rows),
+    )
     tree = DecisionTreeClassifier(
         max_depth=pick(rng, 1, 2), min_samples_leaf=pick(rng, 1, 4), categorical_features=table.categorical or None
     )

@@ -41,7 +41,9 @@ def test_a_tree_grown_by_the_wrong_rule_is_caught(fault, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "fault", [{"min_leaf": 3}, {"l2": 0.5}, {"rate": 0.45}, {"max_features": 0.5}, {"max_leaves": 4}, {"max_bins": 8}], ids=str
+    "fault",
+    [{"min_leaf": 3}, {"l2": 0.5}, {"rate": 0.45}, {"max_features": 0.5}, {"max_leaves": 4}, {"max_bins": 8}],
+    ids=str,
 )
 def test_a_booster_grown_by_the_wrong_rule_is_caught(fault, monkeypatch):
     read = gradient_boosting.read_settings

@@ -20,7 +20,8 @@ def derivatives(loss, parameter, y, scores, k):
         return parameter * (y > score) + (parameter - 1) * (y < score), np.ones(len(y))
     if loss == "tweedie":
         first, second = y * np.exp((1 - parameter) * score), np.exp((2 - parameter) * score)
-        return first - second, (parameter - 1) * first + (2 - parameter) * second
+        damping = 2 if parameter == 1 else 1  # Poisson's steps are halved
+        return first - second, damping * ((parameter - 1) * first + (2 - parameter) * second)
     if scores.shape[1] == 1:
         return y * expit(-score) - (1 - y) * expit(score), expit(score) * expit(-score)
     p = softmax(scores, axis=1)[:, k]
@@ -112,7 +113,7 @@ def audit(trees, start, X, y, weights, loss, parameter, rivals, directions, *, r
         residuals, noise = y - before[:, k], 1e-13 * (abs(y).max() + spread)
         doubt = {
             "squared_error": noise,
-            "quantile": abs(residuals) <= noise,  # the sign may be either
+            "quantile": abs(residuals) <= noise + spread / 2**15,  # so near, a row may count as fitted
             "tweedie": 2e-4 * (abs(gradients) + hessians) / weights,
         }.get(loss, 5e-5) * weights
         errors = rounding * (abs(gradients) + doubt).mean() + doubt
@@ -130,7 +131,9 @@ def audit(trees, start, X, y, weights, loss, parameter, rivals, directions, *, r
                 step = quantiles(residuals[rows], weights[rows], parameter)
                 step += np.array([-1, 1]) * (abs(step) / 16 + 2e-6 * spread + noise)
             low, high = np.clip(rate * step, -longest, longest)
-            assert low - 1e-12 * spread <= value <= high + 1e-12 * spread, f"node {leaf}: {value} is not {low} to {high}"
+            assert low - 1e-12 * spread <= value <= high + 1e-12 * spread, (
+                f"node {leaf}: {value} is not {low} to {high}"
+            )
 
 
 def scores_of(trees, start, X):

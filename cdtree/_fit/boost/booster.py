@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from cdtree._tree.tree import Tree
 
 MORE_ROUNDS = 1.1  # that all rows bear, than those that were not held out
+# If one part finds nothing to learn, all the signal may be in a few rows that it lacks, so every part is tried.
+MOST_RETRIED_ROWS = 50_000
 
 
 class Boosted(NamedTuple):
@@ -79,14 +81,10 @@ class Booster:
         if settings.n_rounds is None and validation is None:
             n_rounds = ROUNDS_WITHOUT_TRIAL
             if trials := choose_held_out(self.training, settings):
-                with ExitStack() as stack:
-                    runs = [stack.enter_context(self._trial(is_held_out)) for is_held_out in trials]
-                    _, losses, n_best = grow_rounds(runs, settings, keeps_trees=False, verbose=self.verbose)
-                    if self.loss.name == "quantile":  # trees fit their own rows' quantile more tightly than new rows'
-                        buckets = np.sum([run.held_out.residual_buckets() for run in runs], axis=0)
-                        shift = residual_quantile(buckets, self.loss.parameter)
+                losses, n_best, shift = self._try(trials)
+                if n_best == 1 and len(trials) == 1 and self.training.n_rows < MOST_RETRIED_ROWS:
+                    losses, n_best, shift = self._try(choose_held_out(self.training, settings, every_part=True))
                 n_rounds = round(MORE_ROUNDS * n_best)
-                del runs  # and their memory
             settings = settings._replace(n_rounds=n_rounds)
         schema, described, rows = self._bin(None)
         held_out = None
@@ -98,6 +96,17 @@ class Booster:
         return Boosted(
             schema, rounds.trees, self.loss.rule(shift), self.loss.in_user_units(np.array(losses or rounds.losses))
         )
+
+    def _try(self, trials: list[NDArray[np.bool_]]) -> tuple[list[float], int, float]:
+        """The held-out loss by round, the best number of rounds, and a shift for the scores."""
+        shift = 0.0
+        with ExitStack() as stack:
+            runs = [stack.enter_context(self._trial(is_held_out)) for is_held_out in trials]
+            _, losses, n_best = grow_rounds(runs, self.settings, keeps_trees=False, verbose=self.verbose)
+            if self.loss.name == "quantile":  # trees fit their own rows' quantile more tightly than new rows'
+                buckets = np.sum([run.held_out.residual_buckets() for run in runs], axis=0)
+                shift = residual_quantile(buckets, self.loss.parameter)
+        return losses, n_best, shift
 
     def _trial(self, is_held_out: NDArray[np.bool_]) -> AbstractContextManager[Run]:
         _, described, rows = self._bin(is_held_out)

@@ -40,11 +40,12 @@ def describe_categories(
     """The column with its categories in a new order, and the ways to search it. `counts` is [level, fold]."""
     n_levels, by_level = len(feature.levels), counts.sum(axis=1)
     ranking = None if sums is None else rank_levels(sums, variance)
-    n_runs = -(-n_levels // MAX_BINS)
-    if ranking is None:
-        order, described = np.argsort(-by_level, kind="stable"), []
-        n_runs = min(max(-(-int(np.count_nonzero(by_level >= ROWS_FOR_SUBSETS)) // MAX_BINS), 1), MOST_RUNS)
-    else:
+    order, described = np.argsort(-by_level, kind="stable"), []
+    n_runs = min(max(-(-int(np.count_nonzero(by_level >= ROWS_FOR_SUBSETS)) // MAX_BINS), 1), MOST_RUNS)
+    if ranking is None and sums is not None and 2 * by_level[order[: n_runs * MAX_BINS]].sum() < by_level.sum():
+        ranking = _rank_by_class_number(sums)
+    if ranking is not None:
+        n_runs = -(-n_levels // MAX_BINS)
         order, described = ranking.order, [_by_rank(j, feature, counts, ranking)]
         if by_level.sum() < ROWS_FOR_SUBSETS * n_levels or n_runs > MOST_RUNS:
             n_runs = 0
@@ -54,6 +55,17 @@ def describe_categories(
         bins = np.where((first <= codes) & (codes < first + n_values), codes - first, n_values).astype(np.uint8)
         described.append(Binning(j, n_values, None, first_level=first, lookup=np.repeat(bins[:, None], N_FOLDS + 1, 1)))
     return feature._replace(levels=tuple(map(feature.levels.__getitem__, order.tolist()))), described
+
+
+def _rank_by_class_number(sums: LevelSums) -> Ranking | None:
+    """No one order holds all that the categories say of many classes. But where subsets would leave out most rows, any
+    order that holds some of it is better."""
+    totals = sums.targets.sum(axis=(0, 1))
+    if len(totals) < 3 or not totals.any():
+        return None
+    numbers = np.arange(len(totals)) - np.average(np.arange(len(totals)), weights=totals)
+    variance = float(np.average(numbers**2, weights=totals))
+    return rank_levels(sums._replace(targets=(sums.targets * numbers).sum(axis=2, keepdims=True)), variance)
 
 
 def _by_rank(j: int, feature: Feature, counts: NDArray[np.intp], ranking: Ranking) -> Binning:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     Floats = NDArray[np.float64]
 
 REGRESSION_LOSSES = ("squared_error", "absolute_error", "quantile", "poisson", "gamma", "tweedie")
+MOST_LOSS = 2e15 / 2**26  # that the kernels count for one row
 GRID = 2.0**-24  # Starting scores are multiples of it, so that they do not depend on the order of a sum.
 
 
@@ -67,8 +68,13 @@ class Loss(NamedTuple):
 
     def total_constant(self, scaled: NDArray[Any], weights: Floats | None) -> float:
         """The part of the rows' total loss that depends on their targets alone."""
-        if self.objective != Objective.TWEEDIE:
+        if self.has_classes:
             return 0.0
+        if self.objective != Objective.TWEEDIE:
+            with np.errstate(over="ignore"):
+                slopes = scaled if self.objective == Objective.SQUARED_ERROR else self.parameter - (scaled < 0)
+                losses = slopes * (scaled if weights is None else scaled * weights)
+                return float(np.maximum(losses - MOST_LOSS, 0).sum())
         power = self.parameter
         if power in (1, 2):
             halves = xlogy(scaled, scaled) - scaled if power == 1 else -np.log(scaled) - 1

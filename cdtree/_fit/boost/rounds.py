@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST_ROUNDS = 3000  # that stopping on held-out rows waits for
 LEAST_GAIN = 1e-4  # of the loss, per unit of the learning rate. A round that gains less does not count as better
+LARGE_LOSS = 10.0  # in the kernels' units. Any more is that of a few wild targets, and asks for no larger gain
 ROWS_PER_THREAD = 15_000  # with fewer, adding up the threads' histograms costs more than they save
 
 
@@ -68,9 +69,14 @@ def on_threads(layout: BinLayout, rows: BinnedRows, settings: BoostSettings, thr
 def grow_rounds(runs: Sequence[Run], settings: BoostSettings, *, keeps_trees: bool, verbose: bool) -> Rounds:
     """`settings.n_rounds` rounds or, if that is None, until the runs' held-out loss has not fallen for a while."""
     weight = sum(run.weight for run in runs)
+    constant = sum(run.constant for run in runs) / (weight or 1)
 
     def mean_loss() -> list[float]:
-        return [sum(float(run.held_out.total_loss()) + run.constant for run in runs) / weight] if weight else []
+        return [sum(float(run.held_out.total_loss()) for run in runs) / weight] if weight else []
+
+    def has_gained() -> bool:
+        size = min(abs(losses[n_best] + constant), LARGE_LOSS)
+        return losses[-1] < losses[n_best] - LEAST_GAIN * settings.rate * size
 
     trees, losses, n_best, n_grown = [], mean_loss(), 0, 0
     with progress_bar(verbose, settings.n_rounds, "round", lambda: n_grown) as show:
@@ -81,9 +87,9 @@ def grow_rounds(runs: Sequence[Run], settings: BoostSettings, *, keeps_trees: bo
                 if keeps_trees:
                     trees.append(Tree(**tree.to_arrays(None)))
             losses += mean_loss()
-            if settings.n_rounds or losses[-1] < losses[n_best] - LEAST_GAIN * settings.rate * abs(losses[n_best]):
+            if settings.n_rounds or has_gained():
                 n_best = n_grown
             if show:
                 show()
     n_best = max(n_best, 1)
-    return Rounds(trees[: n_best * settings.n_scores], losses, n_best)
+    return Rounds(trees[: n_best * settings.n_scores], [loss + constant for loss in losses], n_best)

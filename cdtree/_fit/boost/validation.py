@@ -58,7 +58,9 @@ def places_in_class(labels: NDArray[Any]) -> NDArray[np.intp]:
     return places
 
 
-def choose_held_out(training: Training, settings: BoostSettings) -> list[NDArray[np.bool_]]:
+def choose_held_out(
+    training: Training, settings: BoostSettings, *, every_part: bool = False
+) -> list[NDArray[np.bool_]]:
     """The rows of each trial: a stratified share of the rows, or of the groups."""
     if training.n_rows < LEAST_ROWS:
         return []
@@ -74,7 +76,7 @@ def choose_held_out(training: Training, settings: BoostSettings) -> list[NDArray
         parts = parts_of(places_in_class(labels), settings)
         parts[-1] *= parts.min() == 0
         parts = parts[training.groups]
-    trials = (parts == part for part in range(count_trials(training.n_rows, settings)))
+    trials = (parts == part for part in range(count_trials(0 if every_part else training.n_rows, settings)))
     return [is_held_out for is_held_out in trials if is_held_out.any()]
 
 

@@ -6,6 +6,7 @@ that may win, and in those only the cuts that may.
 """
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
@@ -88,11 +89,45 @@ cdef void try_thresholds(Finder finder, Leaf* leaf, const double* histogram, Py_
         &finder.search, &parent, &finder.merged, Extra(finder.search.missing[0], <Py_ssize_t>missing.n_rows),
         column.direction, &cut,
     )
-    if not cut.found:
-        return
+    if cut.found:
+        take_threshold(leaf, column, j, histogram, n_bins, &cut)
 
-    # The threshold goes half way along any empty bins.
-    cdef Py_ssize_t first = cut.below, last = cut.below
+
+cdef inline double bounded_score(Finder finder, const Leaf* leaf, Sums sums, double* step) noexcept nogil:
+    """The score of some of a leaf's rows, whose step must stay within its bounds."""
+    cdef double gradient = sums.gradient * finder.gradient_unit
+    cdef double weight = sums.hessian * finder.hessian_unit + finder.criterion.l2
+    step[0] = min(max(gradient / weight, leaf.lowest), leaf.highest)
+    return step[0] * (2 * gradient - weight * step[0])
+
+
+cdef void try_bounded(Finder finder, Leaf* leaf, const double* histogram, Py_ssize_t j) noexcept nogil:
+    """Below a split on a monotonic column, a cut gains only what its steps do once they are clipped."""
+    cdef const BinnedColumn* column = &finder.layout.columns[j]
+    cdef Py_ssize_t b, missing_left, n_bins = finder.layout.n_bins
+    cdef double gain, low, high, parent = bounded_score(finder, leaf, leaf.sums, &low)
+    cdef Cut cut = new_cut(leaf.gain, False)
+    histogram += column.first_bin
+    cdef Sums left, right, missing = less(leaf.sums, sums_at(histogram, n_bins, column.n_values - 1))
+    for missing_left in range(1 + (missing.n_rows > 0)):
+        for b in range(column.n_values):
+            left = plus(sums_at(histogram, n_bins, b), missing) if missing_left else sums_at(histogram, n_bins, b)
+            right = less(leaf.sums, left)
+            if min(left.n_rows, right.n_rows) < finder.settings.min_leaf:
+                continue
+            gain = bounded_score(finder, leaf, left, &low) + bounded_score(finder, leaf, right, &high) - parent
+            if gain > cut.gain and low != high and (high - low) * column.direction >= 0:
+                cut.found, cut.gain, cut.below, cut.missing_left = True, gain, b, missing_left
+    if cut.found:
+        take_threshold(leaf, column, j, histogram, n_bins, &cut)
+
+
+cdef inline void take_threshold(
+    Leaf* leaf, const BinnedColumn* column, Py_ssize_t j, const double* histogram, Py_ssize_t n_bins, const Cut* cut
+) noexcept nogil:
+    """`histogram` starts at the column. The threshold goes half way along any empty bins."""
+    cdef Py_ssize_t first = cut.below, last = cut.below, n = column.n_values
+    cdef Sums missing = less(leaf.sums, sums_at(histogram, n_bins, n - 1))
     cdef const double* n_rows = histogram + 2 * n_bins
     while first and n_rows[first - 1] == n_rows[first]:
         first -= 1
@@ -192,8 +227,14 @@ cdef class Finder:
         cdef double parent = score(&self.criterion, self.search.total), no_gain = TIE_TOLERANCE * parent
         leaf.gain = no_gain
 
-        kernels.score_cuts(histogram, self.layout.n_bins, n_chunks, &limits, self.scores, self.highest)
-        while True:
+        cdef bint is_bounded = leaf.lowest > -INFINITY or leaf.highest < INFINITY
+        if is_bounded:
+            for j in range(self.layout.n_numeric):
+                if is_drawn(self, leaf, j):
+                    try_bounded(self, leaf, histogram, j)
+        else:
+            kernels.score_cuts(histogram, self.layout.n_bins, n_chunks, &limits, self.scores, self.highest)
+        while not is_bounded:
             best, least, b = 0, (leaf.gain + parent) / unit * (1 + TIE_TOLERANCE), 0
             for chunk in range(n_chunks):
                 best = max(best, self.highest[chunk])

@@ -81,6 +81,9 @@ cdef inline void differentiate(
     """The loss's negated gradient and its hessian."""
     cdef const double* scores = rows.scores + start
     cdef float first, second, one = 1, zero = 0, parameter = <float>rows.parameter
+    # Scores approach tied targets without ever passing them. Unless those rows then count as fitted, they have the same
+    # gradient as rows that lie far beyond, and no split parts the two.
+    cdef float tie = 1.0 / 65536
     cdef float damping = 2 if parameter == one else 1  # Poisson's step overshoots when the mean is far below the counts
     cdef Py_ssize_t i
     if rows.objective == SQUARED_ERROR:
@@ -89,7 +92,7 @@ cdef inline void differentiate(
     elif rows.objective == QUANTILE:
         for i in range(n):
             first = <float>(rows.targets[start + i] - scores[i])
-            slopes[i] = (parameter if first > zero else zero) + (parameter - one if first < zero else zero)
+            slopes[i] = (parameter if first > tie else zero) + (parameter - one if first < -tie else zero)
             curves[i] = one
     elif rows.objective == TWEEDIE:
         for i in range(n):
@@ -172,20 +175,26 @@ cdef inline void find_losses(
             losses[i] = rows.normalisers[start + i] - scores[rows.labels[start + i] * stride + i]
 
 
-cdef void sum_losses(const Gradients* rows, Py_ssize_t stride, int64_t* halves) noexcept nogil:
-    """Each row's loss is rounded to a whole number of 2**-LOSS_BITS. The exact sum is halves[0] * 2**32 + halves[1]."""
+cdef void sum_losses(const Gradients* rows, Py_ssize_t stride, int64_t* digits) noexcept nogil:
+    """Adds to three digits in base 2**32, of which the middle one counts 2**-LOSS_BITS. Each row's loss is rounded to
+    the last digit, so the sum is exact."""
     cdef double losses[PART]
-    cdef int64_t total
+    cdef double loss, shifted
+    cdef int64_t total, rest
     cdef Py_ssize_t i, n, start = 0
     while start < rows.n:
-        n, total = min(rows.n - start, <Py_ssize_t>PART), 0
+        n, total, rest = min(rows.n - start, <Py_ssize_t>PART), 0, 0
         find_losses(rows, stride, start, n, losses)
         for i in range(n if rows.weights != NULL else 0):
             losses[i] *= rows.weights[start + i]
         for i in range(n):
-            total += to_bits(clip(losses[i] * (1 << LOSS_BITS), -2e15, 2e15) + ROUNDER) - ROUNDER_BITS
-        halves[0] += total >> 32
-        halves[1] += total & 0xFFFFFFFFLL
+            loss = clip(losses[i] * (1 << LOSS_BITS), -2e15, 2e15)
+            shifted = loss + ROUNDER
+            total += to_bits(shifted) - ROUNDER_BITS
+            rest += to_bits((loss - (shifted - ROUNDER)) * 4294967296.0 + ROUNDER) - ROUNDER_BITS
+        digits[0] += total >> 32
+        digits[1] += (total & 0xFFFFFFFFLL) + (rest >> 32)
+        digits[2] += rest & 0xFFFFFFFFLL
         start += n
 
 

@@ -187,13 +187,14 @@ cdef class Shard(RowSource):
     def total_loss(self):
         """The weighted sum of the rows' losses, as an exact fraction. Terms of the target alone are left out."""
         cdef Gradients rows = self.gradients
-        cdef int64_t[2] halves = [0, 0]
+        cdef int64_t[3] digits = [0, 0, 0]
         rows.n = self.n
         with nogil:
             if rows.objective == SOFTMAX_LOSS:
                 kernels.normalise(self.scores, self.n, self.n, <int>self.n_scores, self.normalisers)
-            kernels.sum_losses(&rows, self.n, halves)
-        return Fraction(int(halves[0]) * 2**32 + int(halves[1]), 1 << LOSS_BITS)
+            kernels.sum_losses(&rows, self.n, digits)
+        cdef object high = digits[0], middle = digits[1], low = digits[2]
+        return Fraction((high << 64) + (middle << 32) + low, 4294967296) / (1 << LOSS_BITS)
 
     cdef int run(self, const Command* command, double* sums) except -1 nogil:
         cdef Py_ssize_t leaf, i
