@@ -97,7 +97,7 @@ class GradientBoostingClassifier(SummedClassifier, GradientBoosting, Classifier)
     n_estimators : "auto" or int
         The number of rounds. "auto" stops on held-out rows, and then grows a tenth more rounds on all rows.
     learning_rate : "auto" or float
-        The share of each tree's step that is taken. "auto" is 0.05, or 0.1 for more than two classes.
+        The share of each tree's step that is taken. "auto" is 0.05, or 0.1 for over two classes and for Poisson's loss.
     max_leaf_nodes, max_depth : int or None
         Limits on each tree. The leaf that gains most is split first. A tree has at most 8,192 leaves.
     min_samples_leaf : "auto", int or float

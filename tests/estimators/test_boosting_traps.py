@@ -27,8 +27,7 @@ def test_the_bins_do_not_swallow_a_tail():
     x = np.arange(5000)[:, None]
     booster, y = GradientBoostingRegressor(min_samples_leaf=1), 100.0 * (x[:, 0] >= 4995)
     assert_allclose(booster.set_params(n_estimators=300).fit(x, y).predict([[4990], [4999]]), [0, 100], atol=1)
-    # Five rows say only roughly when to stop.
-    assert_allclose(booster.set_params(n_estimators="auto").fit(x, y).predict([[4990], [4999]]), [0, 100], atol=15)
+    assert_allclose(booster.set_params(n_estimators="auto").fit(x, y).predict([[4990], [4999]]), [0, 100], atol=1)
 
 
 def test_the_parity_of_ten_categories_is_learnt_from_150_rows():
@@ -120,7 +119,7 @@ def test_a_huge_effect_does_not_hide_a_small_one(rng):
 @pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
 def test_means_of_very_different_sizes_are_each_found(rng, loss):
     x = rng.integers(0, 4, 4000)
-    base = 5.0 if loss == "poisson" else 30.0  # Poisson's deviance hardly sees an error in a far smaller mean
+    base = 30.0
     y = base**x * rng.gamma(20, 1 / 20, 4000)
     assert_allclose(GradientBoostingRegressor(loss=loss).fit(x[:, None], y).predict(np.c_[:4]), base ** np.r_[:4], 0.2)
 

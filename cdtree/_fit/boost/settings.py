@@ -67,6 +67,8 @@ def read_settings(given: Any, loss: Loss, n_rows: int, n_columns: int) -> BoostS
     is_small = n_rows < SMALL_TABLE
     rate, l2 = (0.05 if n_scores == 1 else 0.1), (5.0 if not loss.has_classes else 3.0 if is_small else 1.0)
     max_features = (0.4 if is_small else 1.0) if _is_auto(given.max_features) else given.max_features
+    if loss.name == "poisson":  # Its steps are halved. Its L2 is in counts, or it would freeze the lowest means.
+        rate, l2 = 2 * rate, l2 / max(loss.unit, 1)
     if not _is_auto(given.learning_rate):
         rate = parameters.number("learning_rate", given.learning_rate, 0, 1, above=True)
     if not _is_auto(given.l2_regularization):

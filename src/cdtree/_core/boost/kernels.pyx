@@ -113,12 +113,12 @@ cdef inline void differentiate(
 
 
 cdef void pack_gradients(const Gradients* rows, const Command* command, double* totals) noexcept nogil:
-    """Rows with weights are rounded up or down at random, so that many light ones still count."""
+    """Rows that differ in weight or scale are rounded up or down at random, so that many light ones still count."""
     cdef float slopes[PART]
     cdef float curves[PART]
     cdef float per_gradient = <float>(1 / command.gradient_unit), per_hessian = <float>(1 / command.hessian_unit)
     cdef float gradient_unit = <float>command.gradient_unit, hessian_unit = <float>command.hessian_unit
-    cdef float slope, noise, half = 0.5
+    cdef float slope, noise, half = 0.5, least_hessian = rows.least_hessian
     cdef int32_t gradient, hessian, size
     cdef uint32_t first, low, high, is_large, part_sizes, part_squares
     cdef int64_t sizes = 0, squares = 0
@@ -129,13 +129,16 @@ cdef void pack_gradients(const Gradients* rows, const Command* command, double* 
         differentiate(rows, start, n, command.score, slopes, curves)
         first = rows.first_row + <uint32_t>start + command.seed
         for i in range(n if rows.weights != NULL else 0):
+            slopes[i] *= <float>rows.weights[start + i]
+            curves[i] *= <float>rows.weights[start + i]
+        for i in range(n if rows.weights != NULL or not least_hessian else 0):
             noise = <float><int32_t>((first + <uint32_t>i) * 0x9E3779B9U) * <float>(1.0 / 4294967296.0)
-            slopes[i] = slopes[i] * <float>rows.weights[start + i] + noise * gradient_unit
-            curves[i] = curves[i] * <float>rows.weights[start + i] + noise * hessian_unit
+            slopes[i] += noise * gradient_unit
+            curves[i] += noise * hessian_unit
         for i in range(n):
             slope = clip_single(slopes[i] * per_gradient, -2e9, 2e9)
             gradient = <int32_t>(slope + copysignf(half, slope))
-            hessian = <int32_t>(clip_single(curves[i] * per_hessian, 1, 1e9) + half)
+            hessian = <int32_t>(clip_single(curves[i] * per_hessian, least_hessian, 1e9) + half)
             size = max(gradient, -gradient)
             is_large = -<uint32_t>(max(size, hessian) > MOST_UNITS)
             low = ((<uint32_t>hessian << 2) + LARGE) & is_large | ((<uint32_t>hessian << HESSIAN_SHIFT) + 1) & ~is_large

@@ -12,7 +12,7 @@ from cdtree._core.boost.buckets cimport bucket_of, quantile_of
 from cdtree._core.boost.layout cimport BinLayout, BinnedColumn
 from cdtree._core.boost.types cimport (
     ADD, BLOCK_ROWS, GRADIENT_SHIFT, HESSIAN_SHIFT, LARGE, LOGISTIC_LOSS, LOSS_BITS, MOST_UNITS, N_BUCKETS, RESIDUALS,
-    SOFTMAX_LOSS, SPLIT, START, BoostKernels, Command, Gradients,
+    SOFTMAX_LOSS, SPLIT, START, TWEEDIE, BoostKernels, Command, Gradients,
 )
 
 from fractions import Fraction
@@ -157,6 +157,7 @@ cdef class Shard(RowSource):
             <const double*>address(None if has_labels else rows.target, "f8"),
             <const int32_t*>address(rows.target if has_labels else None, "i4"), self.normalisers,
             <const double*>address(rows.weights, "f8"), <int64_t*>address(own["packed"], "i8"),
+            not (settings.objective == TWEEDIE and settings.l2 > 0),  # means, and so hessians, may differ vastly
         )
         self.rows = <uint32_t*>address(own["rows"], "u4")
         self.spill = self.rows + n

@@ -61,6 +61,7 @@ cdef struct Gradients:
     const double* normalisers  # for the softmax: the logarithm of each row's sum of exp(score)
     const double* weights  # NULL if all are 1
     int64_t* packed
+    float least_hessian  # in units
 
 
 cdef struct Limits:

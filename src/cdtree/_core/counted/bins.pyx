@@ -53,6 +53,8 @@ cdef double share_out(double* masses, Py_ssize_t n, Py_ssize_t n_rows, Py_ssize_
         harmonic += 1.0 / (1 + min(i, n - 1 - i))
     for i in range(n):
         masses[i] = masses[i] * ((1 - TAILS) / n_rows) + TAILS / harmonic / (1 + min(i, n - 1 - i))
+    for i in range(min(n_bins // 32, 8)):  # the outermost values each get a bin
+        masses[i] = masses[n - 1 - i] = 1
     for _round in range(6):
         light, n_heavy = 0, 0
         for i in range(n):
