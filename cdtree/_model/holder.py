@@ -1,0 +1,44 @@
+"""What the groups of calls on a model have in common."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cdtree._predict.predictor import Predictor
+    from cdtree._tree.data import ModelData
+
+
+class HoldsModel:
+    if TYPE_CHECKING:
+
+        @property
+        def _predictor(self) -> Predictor: ...
+
+    @property
+    def _data(self) -> ModelData:
+        return self._predictor.model
+
+    def _one_tree(self, call: str, *, one_output: bool = False) -> ModelData:
+        """The model, if it is within the limits of this call."""
+        model = self._data
+        if model.is_summed:
+            raise ValueError(
+                f"{call}() is limited to one tree, and this boosted model is a sum of {len(model.trees)}. Read it with "
+                "explain(row), feature_importances_ or to_dict(), and export it with save() or to_onnx()."
+            )
+        if len(model.trees) > 1:
+            raise ValueError(
+                f"{call}() is limited to one tree, and this forest has {len(model.trees)}. "
+                f"Call it on one of the fitted forest's trees: estimators_[i].{call}()."
+            )
+        return self._one_output(call) if one_output else model
+
+    def _one_output(self, call: str) -> ModelData:
+        model = self._data
+        if model.n_outputs > 1:
+            raise ValueError(
+                f"{call}() is limited to one output, and this model has {model.n_outputs}. "
+                "Use to_onnx(), or fit a tree for each output."
+            )
+        return model
