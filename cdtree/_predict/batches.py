@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cdtree._core.predict.router import Router
+    from cdtree._core.predict.shallow import ByteLines
     from cdtree._tables.columns import Encoded
     from cdtree._tables.reading import Reader
     from cdtree._tables.sparse_rows import SparseInput
@@ -49,10 +50,13 @@ class Batch:
                 width = cells.matrix.nnz // max(self.n_rows, 1) + 1
         self._part_size = max(CELLS_PER_PART // width, 256 if isinstance(cells, np.ndarray | list) else 1)
 
-    def scores(self, n_jobs: int | None) -> NDArray[np.float64]:
+    def scores(self, n_jobs: int | None, lines: ByteLines | None = None) -> NDArray[np.float64]:
         """Each row's scores, before the link."""
         scores = np.empty((self.n_rows, self.ensemble.n_scores))
-        self.each(lambda part, rows, signal: self.ensemble.send(part, scores[rows], None, signal), n_jobs)
+        if lines:
+            self.each(lambda part, rows, signal: lines.send(part, scores[rows], signal), n_jobs, as_matrix=False)
+        else:
+            self.each(lambda part, rows, signal: self.ensemble.send(part, scores[rows], None, signal), n_jobs)
         return scores
 
     def ends(self, n_jobs: int | None) -> NDArray[np.intp]:
@@ -74,23 +78,24 @@ class Batch:
         self.each(lambda part, rows, signal: group.send_apart(part, flat[rows.start * width :], signal), n_jobs)
         return values
 
-    def _part(self, rows: slice) -> Any:
+    def _part(self, rows: slice, as_matrix: bool) -> Any:
         cells = self._cells
         if isinstance(cells, np.ndarray):
             return Table(cells[rows])
         if isinstance(cells, list):
-            return Table(np.stack([column[rows] for column in cells], axis=1))
+            columns = [column[rows] for column in cells]
+            return Table(np.stack(columns, axis=1) if as_matrix else columns)
         if self.is_sparse:
             return cells.rows(rows, self._reader.is_required)
         dense = self._reader.read(cells.matrix[rows].toarray())
         return Table(np.stack(dense, axis=1) if isinstance(dense, list) else dense)
 
-    def each(self, task: Callable[[Any, slice, Signal], None], n_jobs: int | None = 1) -> None:
+    def each(self, task: Callable[[Any, slice, Signal], None], n_jobs: int | None = 1, as_matrix: bool = True) -> None:
         """Call `task` with each part and the rows that it holds; in order, if `n_jobs` is 1."""
         signal = Signal()
 
         def run(rows: slice) -> None:
-            task(self._part(rows), rows, signal)
+            task(self._part(rows, as_matrix), rows, signal)
 
         if n_jobs == 1 or self.n_rows * self._n_trees < MIN_THREADED_PATHS:
             for rows in self._cut(1):

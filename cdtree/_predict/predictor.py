@@ -12,7 +12,7 @@ from cdtree._core.predict.ensemble import Ensemble
 from cdtree._core.predict.one_row import RowRouter
 from cdtree._core.predict.router import Router
 from cdtree._core.tables.encode import is_plain_matrix
-from cdtree._predict.batches import Batch
+from cdtree._predict.batches import MIN_THREADED_PATHS, Batch
 from cdtree._tables.reading import Reader
 from cdtree._tree.tree import BLEND
 
@@ -21,10 +21,16 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
+    from cdtree._core.predict.shallow import ByteLines
     from cdtree._predict.paths import Paths
+    from cdtree._predict.shallow import Tests
     from cdtree._tree.data import ModelData
 
 Call = Literal["predict", "predict_proba", "decision_function", "apply"]
+
+FEWEST_SHALLOW_TREES = 8
+MOST_SHALLOW_NODES = 255  # A line's number is a byte, and larger trees are quicker to walk.
+FEWEST_ROWS_FOR_LINES = 40
 
 
 class Predictor:
@@ -47,7 +53,31 @@ class Predictor:
 
     @cached
     def rows(self) -> RowRouter:
-        return RowRouter(self.reader, self.ensemble, self.model.class_lists, self.model.costs)
+        masks = None
+        if self._shallow_tests:
+            with importing:
+                from cdtree._predict.shallow import leaf_masks
+
+            masks = leaf_masks(self._shallow_tests, self.ensemble)
+        return RowRouter(self.reader, self.ensemble, self.model.class_lists, self.model.costs, masks)
+
+    @cached
+    def _shallow_tests(self) -> Tests | None:
+        if len(self.routers) < FEWEST_SHALLOW_TREES or max(r.n_nodes for r in self.routers) > MOST_SHALLOW_NODES:
+            return None
+        with importing:
+            from cdtree._predict.shallow import list_tests
+
+        return list_tests(self.model)
+
+    @cached
+    def _byte_lines(self) -> ByteLines | None:
+        if not self._shallow_tests:
+            return None
+        with importing:
+            from cdtree._predict.shallow import byte_lines
+
+        return byte_lines(self._shallow_tests, self.ensemble)
 
     @cached
     def _direct_width(self) -> int:
@@ -85,11 +115,14 @@ class Predictor:
             return score_partitions(self, X, call)
         cells = self.reader.read_batch(X)
         if model.is_one_tree and isinstance(cells, np.ndarray | list):
-            return self._respond_by_node(Table(cells), call)
+            table = Table(cells)
+            if n_jobs == 1 or table.n_rows < MIN_THREADED_PATHS:
+                return self._respond_by_node(table, call)
         batch = Batch(cells, self.reader, self.ensemble)
         if call == "apply":
             return batch.ends(n_jobs) if len(model.trees) > 1 else batch.ends(n_jobs)[:, 0]
-        return self._from_scores(batch.scores(n_jobs), call)
+        lines = self._byte_lines if batch.n_rows >= FEWEST_ROWS_FOR_LINES and not batch.is_sparse else None
+        return self._from_scores(batch.scores(n_jobs, lines), call)
 
     def stages(self, X: Any, call: Call, n_jobs: int | None = 1) -> Iterator[Any]:
         """What `respond` would give if a summed model ended after each of its rounds. A round feeds each score once."""

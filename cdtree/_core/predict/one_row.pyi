@@ -6,7 +6,9 @@ from cdtree._core.predict.ensemble import Ensemble
 
 @final
 class RowRouter:
-    def __init__(self, reader: Any, ensemble: Ensemble, class_lists: list[Any], costs: Any) -> None: ...
+    def __init__(
+        self, reader: Any, ensemble: Ensemble, class_lists: list[Any], costs: Any, leaf_masks: Any
+    ) -> None: ...
     def respond(self, row: Any, wants_shares: bool) -> Any: ...
 
 @disjoint_base

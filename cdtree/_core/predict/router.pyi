@@ -8,6 +8,7 @@ from cdtree._core.base.table import Table
 
 @final
 class Router:
+    n_nodes: int
     def __new__(cls, tree: Any, features: Sequence[Any]) -> Self: ...
     @property
     def only_compares(self) -> bool: ...

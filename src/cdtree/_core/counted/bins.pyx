@@ -5,6 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t, uint16_t
 
 from cdtree._core.base.radix cimport bit_length
+from cdtree._core.base.ranks cimport TOGETHER, count_below
 from cdtree._core.base.settings cimport TIDY_MIDPOINT
 from cdtree._core.base.table cimport Column, Table, cell
 from cdtree._core.search.midpoints cimport Scale, scale_of, threshold_between
@@ -14,9 +15,6 @@ import numpy as np
 ctypedef fused Bin:
     uint8_t
     uint16_t
-
-cdef enum:
-    TOGETHER = 8  # cells whose searches overlap
 
 # The share of the bins that grow ever finer towards each end, so that a rare extreme is not lumped with common values.
 cdef double TAILS = 0.12
@@ -68,7 +66,7 @@ cdef double share_out(double* masses, Py_ssize_t n, Py_ssize_t n_rows, Py_ssize_
 
 def find_bins(Table table, Py_ssize_t column, const double[::1] edges, Py_ssize_t start, Bin[:] bins):
     """Write the bins of some rows, from `start` on. A missing value's is one past the last."""
-    cdef Py_ssize_t i, k, group, half, n_edges = edges.shape[0], n = bins.shape[0]
+    cdef Py_ssize_t i, k, group, n_edges = edges.shape[0], n = bins.shape[0]
     cdef double[::1] padded = np.full(1 << bit_length(n_edges), INFINITY)
     cdef Column cells = table.columns[column]
     cdef double values[TOGETHER]
@@ -78,11 +76,7 @@ def find_bins(Table table, Py_ssize_t column, const double[::1] edges, Py_ssize_
         for group in range((n + TOGETHER - 1) // TOGETHER):
             i = group * TOGETHER
             for k in range(TOGETHER):
-                values[k], found[k] = cell(&cells, start + min(i + k, n - 1)), 0
-            half = padded.shape[0] >> 1
-            while half:
-                for k in range(TOGETHER):
-                    found[k] += half & -<Py_ssize_t>(padded[found[k] + half - 1] < values[k])
-                half >>= 1
+                values[k] = cell(&cells, start + min(i + k, n - 1))
+            count_below(&padded[0], padded.shape[0], values, TOGETHER, found)
             for k in range(TOGETHER):
                 bins[min(i + k, n - 1)] = <Bin>(found[k] + (n_edges + 1) * (values[k] != values[k]))

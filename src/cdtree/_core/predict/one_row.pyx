@@ -22,6 +22,7 @@ from cdtree._core.base.table cimport Column, cell
 from cdtree._core.predict.decide cimport best_label
 from cdtree._core.predict.ensemble cimport Ensemble
 from cdtree._core.predict.router cimport PackedNode, Router, shortcut
+from cdtree._core.predict.shallow cimport LeafMasks
 from cdtree._core.tables.encode cimport Encoder
 from cdtree._core.tables.text cimport stored_hash
 
@@ -55,6 +56,7 @@ cdef class RowRouter:
     cdef const Py_ssize_t[::1] hashes  # of the names
     cdef const int32_t[::1] required
     cdef Ensemble ensemble
+    cdef LeafMasks leaf_masks  # None if the trees are walked
     cdef Router first
     cdef Py_ssize_t n_features
     cdef bint is_numeric  # every required feature
@@ -68,7 +70,8 @@ cdef class RowRouter:
     # By node of a lone tree: the levels that lead to its second child, if it divides up to 64 between two. Else 0.
     cdef uint64_t[::1] masks
 
-    def __init__(self, reader, Ensemble ensemble, list class_lists, costs):
+    def __init__(self, reader, Ensemble ensemble, list class_lists, costs, LeafMasks leaf_masks):
+        self.leaf_masks = leaf_masks
         self.ensemble, self.first, self.n_features = ensemble, ensemble.routers[0], len(reader.names)
         self.encoders = tuple(map(reader.encoders.get, range(self.n_features)))
         self.names, self.required = tuple(map(sys.intern, reader.names)), np.array(reader.required, np.int32)
@@ -125,14 +128,20 @@ cdef class RowRouter:
 
     cdef inline int read(self, object row, double* cells) except -1:
         """Encode the required values. The reader arranges any row that is not in one of the commonest forms."""
+        cdef Column values
+        cdef Py_ssize_t i, j
         if type(row) is dict:
             if (self.needs_most and self.read_in_order(row, cells)) or self.look_up(row, cells):
                 return 0
+        elif self.is_numeric and is_vector(row, self.n_features) and holds_plain_floats(<cnp.ndarray>row):
+            values = as_column(<cnp.ndarray>row)
+            for j in range(self.n_features):
+                cells[j] = cell(&values, j)
+            return 0
         elif is_vector(row, self.n_features) and is_listed_faithfully(<cnp.ndarray>row):
             row = cnp.PyArray_ToList(<cnp.ndarray>row)
         if not is_plain_sequence(row, self.n_features):
             row = self.arrange(row)
-        cdef Py_ssize_t i, j
         for i in range(self.required.shape[0]):
             if PySequence_Fast_GET_SIZE(row) != self.n_features:  # encoding may run any Python code
                 raise RuntimeError("The row changed size while it was read.")
@@ -220,8 +229,7 @@ cdef class RowRouter:
         cdef PyObject** items
         cdef Py_ssize_t j
         if is_vector(row, self.n_features) and holds_plain_floats(<cnp.ndarray>row):
-            values.data, values.stride = cnp.PyArray_BYTES(<cnp.ndarray>row), cnp.PyArray_STRIDE(<cnp.ndarray>row, 0)
-            values.is_float32 = cnp.PyArray_TYPE(<cnp.ndarray>row) == cnp.NPY_FLOAT32
+            values = as_column(<cnp.ndarray>row)
             return self.walk[Array](&values)
         if not is_plain_sequence(row, self.n_features):
             return -1
@@ -251,17 +259,23 @@ cdef class RowRouter:
             value += k
         return answers
 
-    cdef object answer_in_full(self, const double* cells, bint wants_shares):
-        cdef cnp.npy_intp width = self.ensemble.n_predicted
+    cdef int walk_every_tree(self, const double* cells, double* total) except -1:
         cdef Buffer scratch = Buffer(), visits = Buffer()
         cdef Column* columns = <Column*>scratch.reserve(self.n_features * sizeof(Column))
         cdef Py_ssize_t j
         for j in range(self.n_features):
             columns[j].data, columns[j].stride, columns[j].is_float32 = <const char*>&cells[j], 0, False
-        values = cnp.PyArray_ZEROS(1, &width, cnp.NPY_FLOAT64, 0)
+        return self.ensemble.send_row(columns, 0, total, NULL, visits)
+
+    cdef object answer_in_full(self, const double* cells, bint wants_shares):
+        cdef cnp.npy_intp width = self.ensemble.n_predicted
+        values = cnp.PyArray_EMPTY(1, &width, cnp.NPY_FLOAT64, 0)
         cdef double* total = <double*>cnp.PyArray_DATA(values)
         self.ensemble.start(total, 1)
-        self.ensemble.send_row(columns, 0, total, NULL, visits)
+        if self.leaf_masks is None:
+            self.walk_every_tree(cells, total)
+        else:
+            self.leaf_masks.add_row(cells, total)
         self.ensemble.finish(total, 1)
         self.ensemble.link_row(total, total)
         if not self.has_one_output:
@@ -271,6 +285,10 @@ cdef class RowRouter:
         return (
             values if wants_shares else self.classes[best_label(total, width, <const double*>address(self.costs, "f8"))]
         )
+
+
+cdef inline Column as_column(cnp.ndarray row) noexcept:
+    return Column(cnp.PyArray_BYTES(row), cnp.PyArray_STRIDE(row, 0), cnp.PyArray_TYPE(row) == cnp.NPY_FLOAT32)
 
 
 cdef inline object as_array(const double* values, cnp.npy_intp n):

@@ -36,7 +36,7 @@ cdef class Router:
     cdef readonly bint places_missing  # no missing value asks `route`
     cdef readonly bint blends
     cdef int32_t depth
-    cdef int32_t n_nodes
+    cdef readonly int32_t n_nodes
     cdef int first_round  # levels to descend before looking for rows that have arrived
     cdef Py_ssize_t n_features
     cdef Py_ssize_t width  # of a value
