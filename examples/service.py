@@ -1,36 +1,83 @@
-"""Answer JSON requests with a saved model. Needs only NumPy and cdtree.
+"""A web service for a saved model with one output. Needs `pip install fastapi uvicorn`.
 
-python examples/service.py penguins.cdtree 8000
-curl -d '{"island": "Dream", "bill_length_mm": 49.5, ...}' http://127.0.0.1:8000
+    CDTREE_MODEL=penguins.cdtree uvicorn examples.service:app
+
+POST a row to /predict, or {"rows": [...]} to /predict/batch. GET /model lists the columns that a row needs.
 """
 
-import json
-import sys
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
 
 import cdtree
 
-MAX_BODY = 1_000_000
-model = cdtree.load(sys.argv[1])
+MAX_ROWS = 1_000
+MAX_BYTES = 2_000_000
+
+model = cdtree.load(os.environ["CDTREE_MODEL"])
+if model.n_outputs > 1:
+    raise SystemExit(f"This service is for a model with one output, and this one has {model.n_outputs}.")
+classes = None if model.classes_ is None else model.classes_.tolist()
+app = FastAPI(title="cdtree model")
 
 
-class Handler(BaseHTTPRequestHandler):
-    timeout = 10
-
-    def do_POST(self) -> None:
-        try:
-            size = int(self.headers.get("Content-Length", 0))
-            if not 0 < size <= MAX_BODY:
-                raise ValueError(f"Send one row as JSON, in at most {MAX_BODY} bytes.")
-            status, reply = 200, {"prediction": model.predict_one(json.loads(self.rfile.read(size)))}
-        except (ValueError, TypeError, RecursionError) as error:
-            status, reply = 400, {"error": str(error)}
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
+class Batch(BaseModel):
+    rows: list[dict[str, Any]] = Field(max_length=MAX_ROWS)
 
 
-with ThreadingHTTPServer(("127.0.0.1", int(sys.argv[2])), Handler) as server:
-    print(f"Listening on port {server.server_port}", flush=True)
-    server.serve_forever()
+class Answer(BaseModel):
+    prediction: bool | int | float | str
+    probabilities: dict[str, float] | None = None
+
+
+def answer(row: dict[str, Any], place: str = "") -> Answer:
+    """cdtree checks the row's values, and its errors name the column."""
+    try:
+        prediction = model.predict_one(row)
+    except (ValueError, TypeError) as error:
+        raise HTTPException(422, f"{place}{error}") from None
+    if classes is None:
+        return Answer(prediction=prediction)
+    probabilities = dict(zip(map(str, classes), model.predict_proba_one(row).tolist(), strict=True))
+    return Answer(prediction=prediction, probabilities=probabilities)
+
+
+@app.post("/predict", response_model_exclude_none=True)
+def predict(row: dict[str, Any]) -> Answer:
+    """Answer one row, given by column name. A missing value is null."""
+    return answer(row)
+
+
+@app.post("/predict/batch", response_model_exclude_none=True)
+def predict_batch(batch: Batch) -> list[Answer]:
+    """Answer each row, in order. One bad row fails the batch, and the error says which."""
+    return [answer(row, f"rows[{i}]: ") for i, row in enumerate(batch.rows)]
+
+
+@app.get("/model")
+def describe() -> dict[str, Any]:
+    """The columns that a row needs, with their kinds, and a classifier's classes."""
+    kinds = {feature.name: feature.kind for feature in model.schema.features}
+    return {"columns": {name: kinds[name] for name in model.required_columns}, "classes": classes}
+
+
+@app.exception_handler(RequestValidationError)
+def explain_bad_body(_: Request, error: RequestValidationError) -> Response:
+    """FastAPI's own reply would send the whole body back."""
+    first = error.errors()[0]
+    return JSONResponse({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}, 422)
+
+
+@app.middleware("http")
+async def limit_body(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Refuse a large body before it is read into memory."""
+    if "transfer-encoding" in request.headers:
+        return JSONResponse({"detail": "Send the body in one piece, with a Content-Length."}, 411)
+    if int(request.headers.get("content-length", 0)) > MAX_BYTES:
+        return JSONResponse({"detail": f"Send at most {MAX_BYTES:,} bytes."}, 413)
+    return await proceed(request)

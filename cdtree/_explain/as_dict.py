@@ -36,7 +36,7 @@ def to_dict(model: ModelData) -> dict[str, Any]:
         }
         for number, tree in enumerate(model.trees)
     ]
-    return about | {"offset": list(map(float, rule.offset)), "link": rule.link, "trees": trees}
+    return about | {"source": model.owner, "offset": list(map(float, rule.offset)), "link": rule.link, "trees": trees}
 
 
 def _answers(model: ModelData) -> list[dict[str, Any]]:
@@ -53,13 +53,15 @@ def _answers(model: ModelData) -> list[dict[str, Any]]:
 def _nodes(model: ModelData, answers: list[dict[str, Any]]) -> list[dict[str, Any]]:
     words = Wording(model, None)
     tree = words.tree
-    impurity = np.where(np.isfinite(tree.impurity), tree.impurity, np.array(None))  # a variance can overflow
     nodes = [
-        {"id": node, **answer, "weight": weight, "n_rows": n_rows, "impurity": spread}
-        for node, (answer, weight, n_rows, spread) in enumerate(
-            zip(answers, tree.weight.tolist(), tree.n_rows.tolist(), impurity.tolist(), strict=True)
+        {"id": node, **answer, "weight": weight, "n_rows": n_rows}
+        for node, (answer, weight, n_rows) in enumerate(
+            zip(answers, tree.weight.tolist(), tree.n_rows.tolist(), strict=True)
         )
     ]
+    if not model.is_summed:
+        for record, impurity in zip(nodes, tree.impurity.tolist(), strict=True):
+            record["impurity"] = impurity if math.isfinite(impurity) else None  # a variance can overflow
     for node in np.flatnonzero(tree.n_children).tolist():
         record, children, fallback = nodes[node], list(words.children(node)), words.fallback[node]
         record["children"] = children

@@ -13,6 +13,7 @@ from cdtree._base.public import public
 from cdtree._core.base.cancel import Signal
 from cdtree._core.base.table import Table
 from cdtree._core.tables.encode import as_level
+from cdtree._explain.members import is_term
 from cdtree._explain.text import MAX_INDENT
 from cdtree._explain.thresholds import format_moment
 from cdtree._explain.wording import Wording, count, format_answers, format_output, format_share, format_shares, quote
@@ -73,7 +74,8 @@ def explain(predictor: Predictor, row: Any) -> Explanation:
     traces = [{node: (share, test) for node, share, test in router.trace(table)} for router in predictor.routers]
     with np.errstate(over="ignore", invalid="ignore"):  # means near the largest double
         baseline, effects = _effects(model, traces)
-    steps, path = _follow(Wording(model, MAX_LEVELS), traces[0], values, cells) if model.is_one_tree else ([], [])
+    has_path = model.is_one_tree or is_term(model)
+    steps, path = _follow(Wording(model, MAX_LEVELS), traces[0], values, cells) if has_path else ([], [])
 
     prediction = predictor.rows.respond(values, False)
     answers = np.array([prediction], object)
@@ -92,7 +94,9 @@ def explain(predictor: Predictor, row: Any) -> Explanation:
         terms = np.array([baseline[k], *(effects[name][k] for name in names), totals[0, k]])
         numbers = format_output(model, output, terms) if probabilities is None else [f"{x:.3f}" for x in terms]
         subject += f" in output {output}" if model.n_outputs > 1 else ""
-        if not model.is_one_tree:
+        if is_term(model):
+            subject += f" of {model.owner}"
+        elif not model.is_one_tree:
             subject += f", {'summed' if model.is_summed else 'averaged'} over {count(len(traces), 'tree', 'trees')}"
         sums += [f"Contributions to {subject}:", *_sum_lines(numbers, names)]
         shown.append(names)

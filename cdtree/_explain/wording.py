@@ -128,10 +128,15 @@ def observed_figures(model: ModelData) -> tuple[NDArray[np.float64], NDArray[np.
 
 
 def figure_sentences(model: ModelData) -> list[str]:
-    """Says so if the printed counts are not numbers of rows, or the answers are not the commonest classes."""
+    """Says so if the printed counts are not numbers of rows, or the answers are not the commonest classes.
+
+    For a boosted tree, says what its values are added to.
+    """
     tree, weights = model.tree, observed_figures(model)[0]
     whole = slice(1 if (tree.fallback == BLEND).any() else None)  # below a blend, rows count in part
     is_weighted = tree.n_rows[0] < 2**31 - 1 and (abs(weights[whole] - tree.n_rows[whole]) > 0.5).any()
+    if model.is_summed:
+        return [f"The values are those of {model.owner}.", *["Counts are of weights, not of rows."] * int(is_weighted)]
     sentences = {
         "Counts and shares are of weights (sample_weight, or a forest's sample), not of rows.": is_weighted,
         "Counts are estimates, since a stream's nodes are of different ages.": model.owner == "ID4Classifier",

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from cdtree._base.caching import importing
+
 if TYPE_CHECKING:
     from cdtree._predict.predictor import Predictor
     from cdtree._tree.data import ModelData
@@ -11,6 +13,9 @@ if TYPE_CHECKING:
 
 class HoldsModel:
     if TYPE_CHECKING:
+
+        @property
+        def _model(self) -> Any: ...  # a `Model`, which is built on this module
 
         @property
         def _predictor(self) -> Predictor: ...
@@ -21,16 +26,19 @@ class HoldsModel:
 
     def _one_tree(self, call: str, *, one_output: bool = False) -> ModelData:
         """The model, if it is within the limits of this call."""
+        with importing:
+            from cdtree._explain.members import is_term
+
         model = self._data
-        if model.is_summed:
+        if model.is_summed and not is_term(model):
             raise ValueError(
-                f"{call}() is limited to one tree, and this boosted model is a sum of {len(model.trees)}. Read it with "
-                "explain(row), feature_importances_ or to_dict(), and export it with save() or to_onnx()."
+                f"{call}() is limited to one tree, and this boosted model is a sum of {len(model.trees)}. Call it on "
+                f"one of them: tree(i).{call}(). Read the whole with explain(row), feature_importances_ or to_dict()."
             )
         if len(model.trees) > 1:
             raise ValueError(
                 f"{call}() is limited to one tree, and this forest has {len(model.trees)}. "
-                f"Call it on one of the fitted forest's trees: estimators_[i].{call}()."
+                f"Call it on one of them: tree(i).{call}()."
             )
         return self._one_output(call) if one_output else model
 

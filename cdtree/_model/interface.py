@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cdtree._base.caching import importing
 from cdtree._model.attribution import Attribution
 from cdtree._model.exporting import Exporting
+from cdtree._tree.check import DamagedError, check_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +32,44 @@ class ModelInterface(Attribution, Exporting):
         """The names of the columns that some test reads, in training order. Prediction needs only these."""
         reader = self._predictor.reader
         return [reader.names[j] for j in reader.required]
+
+    def with_costs(self, costs: Any) -> Any:
+        """A `Model` with the same probabilities, whose answers have the least expected cost. None removes costs.
+
+        `costs[k][j]` is the cost of answering class j when k is true, in the order of `classes_`. Classes can also be
+        named: by `{(true, answer): cost}`, by `{true: {answer: cost}}`, or by a pandas DataFrame with a row per true
+        class. A mistake that is not named then costs 1, and a right answer 0.
+        """
+        with importing:
+            from cdtree._model.costs import read_costs
+
+        model = self._data
+        if model.classes is None:
+            raise TypeError("with_costs() is for classifiers, and this model predicts numbers.")
+        if model.n_outputs > 1:
+            raise ValueError(f"with_costs() is limited to one output, and this model has {model.n_outputs}.")
+        model = model.replace(costs=None if costs is None else read_costs(costs, model.classes.tolist()))
+        try:
+            check_model(model)
+        except DamagedError as error:
+            raise ValueError(f"with_costs() would give a model that cannot be saved: {error}.") from None
+        return self._model._holding(model)
+
+    def tree(self, index: int) -> Any:
+        """One of the trees as a `Model`, to print or draw. A negative index counts from the end.
+
+        A boosted model's tree predicts the amount that it adds to a score, and its text and pictures say to which.
+        """
+        with importing:
+            from cdtree._base.parameters import is_whole, refuse
+            from cdtree._explain.members import member
+
+        n_trees = len(self._data.trees)
+        if not is_whole(index):
+            raise refuse("index", index, "a whole number")
+        if not -n_trees <= index < n_trees:
+            raise IndexError(f"There is no tree {index}: this model's trees are numbered from 0 to {n_trees - 1}.")
+        return self._model._holding(member(self._data, int(index) % n_trees))
 
     def to_text(self, *, max_depth: int | None = None, max_leaves: int | None = 200, max_levels: int | None = 8) -> str:
         """The tree, in the names and values of the training table.

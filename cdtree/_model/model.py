@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdtree._base.caching import importing
+from cdtree._base.parameters import job_count
 from cdtree._base.public import public
 from cdtree._core.predict.one_row import RowPredictor
 from cdtree._file.reader import from_bytes, read_file
@@ -66,8 +67,18 @@ class Model(RowPredictor, ModelInterface):
 
     def __repr__(self) -> str:
         data = self._data
-        size = f"{self.get_n_leaves()} leaves" + (f" in a sum of {len(data.trees)} trees" if data.is_summed else "")
+        size = f"{self.get_n_leaves()} leaves" + (
+            f" in a sum of {len(data.trees)} trees" if len(data.trees) > 1 and data.is_summed else ""
+        )
         return f"<cdtree.Model from {data.owner}: {len(data.schema.features)} columns, {size}>"
+
+    @property
+    def _model(self) -> Model:
+        return self
+
+    @staticmethod
+    def _holding(data: ModelData) -> Model:
+        return as_model(data)
 
     @property
     def schema(self) -> Schema:
@@ -94,28 +105,30 @@ class Model(RowPredictor, ModelInterface):
         """The number of targets that the model predicts."""
         return self._data.n_outputs
 
-    def apply(self, X: Any) -> NDArray[np.intp]:
+    def apply(self, X: Any, *, n_jobs: int | None = 1) -> NDArray[np.intp]:
         """The node at which each row ends; for a blended row, that with its largest share. A column per tree if
         there are several."""
-        return self._predictor.respond(X, "apply")
+        return self._predictor.respond(X, "apply", job_count(n_jobs))
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, n_jobs: int | None = 1) -> NDArray[Any]:
         """Each row's class, or its value for a regressor; a column per output if there are several.
 
-        A table's columns are matched by name.
+        A table's columns are matched by name. A large batch uses up to `n_jobs` threads; -1 is one for each core.
         """
-        return self._predictor.predict(X)
+        if type(n_jobs) is int and n_jobs == 1:
+            return self._predictor.predict(X)
+        return self._predictor.respond(X, "predict", job_count(n_jobs))
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, *, n_jobs: int | None = 1) -> Any:
         """Each row's class probabilities, in the order of `classes_`; a list of arrays for several outputs."""
-        return self._predictor.respond(X, "predict_proba")
+        return self._predictor.respond(X, "predict_proba", job_count(n_jobs))
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    def decision_function(self, X: Any, *, n_jobs: int | None = 1) -> NDArray[np.float64]:
         """A boosted model's scores before its link: one for each row, or a column per class.
 
         With two classes, one score is the log-odds of the second. A model that averages its trees raises TypeError.
         """
-        return self._predictor.respond(X, "decision_function")
+        return self._predictor.respond(X, "decision_function", job_count(n_jobs))
 
     def decision_path(self, X: Any) -> Any:
         """A CSR matrix of rows by nodes, with 1 at each node that a row visits, in the numbering of `apply`.

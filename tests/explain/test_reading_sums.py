@@ -70,6 +70,7 @@ def test_plain_data_holds_the_rule_and_every_tree(name):
         nodes = tree.to_dict()["nodes"]
         for node in nodes:
             node["values"] = np.ravel(node.pop("prediction")).tolist()
+            del node["impurity"]
         assert record["nodes"] == nodes
 
 
@@ -89,7 +90,7 @@ def test_repr_counts_the_trees():
 
 
 @pytest.mark.parametrize("name", ["logistic", "one-tree"])
-@pytest.mark.parametrize("call", ["to_text", "rules", "plot", "to_dot", "to_html", "to_sql", "to_c"])
+@pytest.mark.parametrize("call", ["to_text", "rules", "plot", "to_dot", "to_html", "to_sql"])
 def test_a_call_for_one_tree_says_what_a_boosted_model_offers(name, call):
-    with pytest.raises(ValueError, match=rf"{call}\(\) is limited to one tree.*boosted.*explain.*to_onnx"):
+    with pytest.raises(ValueError, match=rf"{call}\(\) is limited to one tree.*boosted.*tree\(i\)\.{call}.*explain"):
         getattr(zoo.summed(name)[0], call)(*["table"] * (call == "to_sql"))

@@ -3,15 +3,18 @@
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 import zoo
-from cdtree import DecisionTreeRegressor
+from cdtree import DecisionTreeClassifier, DecisionTreeRegressor, Model
 from exports import (
     CASES,
+    ENSEMBLES,
     STRICT,
     assert_same_answers,
     categories,
+    ensemble,
     needs_compiler,
     one_column,
     run_c,
@@ -67,3 +70,41 @@ def test_the_header_lists_columns_and_classes():
     assert 'numbers[9]  "clock": microseconds since midnight' in header
     assert "texts[3]" in header
     assert '1  "it\'s low"' in header
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (make, name)
+        for make, names in [(zoo.forest, zoo.FORESTS), (zoo.summed, zoo.SUMS), (ensemble, ENSEMBLES)]
+        for name in names
+    ]
+    + [(zoo.random_forest, True), (zoo.random_forest, False)],
+)
+def test_a_compiled_ensemble_gives_the_models_answers(make, name, tmp_path):
+    fitted, rows, *_ = make(name)
+    assert_same_answers(fitted, rows, *run_c(fitted, rows, tmp_path))
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="no C++ compiler")
+@pytest.mark.parametrize("name", ["exp", "logistic", "blending"])
+def test_a_boosted_model_is_also_cpp(name):
+    command = ["c++", "-std=c++17", *STRICT, "-fsyntax-only", "-x", "c++", "-"]
+    assert subprocess.run(command, input=zoo.summed(name)[0].to_c(), text=True, check=False).returncode == 0
+
+
+@needs_compiler
+@pytest.mark.parametrize("min_samples_leaf", [1, 4])
+def test_the_file_does_not_grow_with_leaves_times_classes(min_samples_leaf, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 5))
+    fitted = DecisionTreeClassifier(min_samples_leaf=min_samples_leaf).fit(X, rng.integers(0, 200, len(X)))
+    assert len(fitted.to_c()) < 100 * len(X)
+    assert_same_answers(fitted, X[:300], *run_c(fitted, X[:300], tmp_path))
+
+
+def test_an_ensemble_past_the_limit_is_refused():
+    model = zoo.case("deep")[0].model_
+    with pytest.raises(ValueError, match="limited to 4,000,000 .* 1,400 trees"):
+        Model(model.schema, model.trees * 1400, model.classes_).to_c()

@@ -14,7 +14,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 from manual import ROOT, blocks, read
-from services import post, running_service
+from services import running_service
 
 PAGES = ["README.md", "CHANGELOG.md", *sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/*/*.md"))]
 
@@ -58,8 +58,8 @@ def test_the_tutorial_prints_what_it_shows_and_its_service_answers():
         assert printed.getvalue() == shown, source
 
     request, reply = re.search(r"-d '(.*)'\n(.*)", blocks("docs/guide/tutorial.md", "console")[0], re.DOTALL).groups()
-    with running_service("penguins.cdtree") as port:
-        assert post(port, request) == (200, json.loads(reply))
+    with running_service("penguins.cdtree") as client:
+        assert client.post("/predict", content=request).json() == json.loads(reply)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])

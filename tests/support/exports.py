@@ -11,7 +11,17 @@ import numpy as np
 import pytest
 
 import zoo
-from cdtree import C45Classifier, CARTClassifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from cdtree import (
+    AdaBoostClassifier,
+    C45Classifier,
+    CARTClassifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    ID3Classifier,
+    RandomForestClassifier,
+)
 
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Werror"]
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler")
@@ -61,6 +71,27 @@ CASES = {name: functools.partial(zoo.case, name) for name in zoo.NAMES} | {
 }
 
 
+ENSEMBLES = {
+    "forest": (RandomForestClassifier(7, min_samples_leaf=3, random_state=0), zoo.three_words),
+    "boosted-binary": (GradientBoostingClassifier(n_estimators=12), lambda signal: signal > 0),
+    "boosted-classes": (GradientBoostingClassifier(n_estimators=12), zoo.three_words),
+    "boosted-regression": (GradientBoostingRegressor(n_estimators=12), np.asarray),
+    "boosted-poisson": (GradientBoostingRegressor(loss="poisson", n_estimators=12), np.exp),
+    "adaboost-binary": (AdaBoostClassifier(n_estimators=12, random_state=0), lambda signal: signal > 0),
+    "adaboost-classes": (AdaBoostClassifier(n_estimators=12, random_state=0), zoo.three_words),
+}
+
+
+@functools.cache
+def ensemble(name):
+    """A fitted ensemble, which must not be changed, and its hard rows."""
+    rng = np.random.default_rng(0)
+    rows, signal = zoo.make_rows(rng, 400, 0.1)
+    estimator, make_target = ENSEMBLES[name]
+    fitted = estimator.fit(rows, make_target(signal))
+    return fitted, zoo.hard_rows(fitted.model_, rows[:100], rng)
+
+
 def as_number(value):
     if isinstance(value, dt.time):
         value = dt.datetime.combine(zoo.EPOCH, value)
@@ -98,10 +129,10 @@ def assert_same_answers(fitted, rows, answers, probabilities=None):
 def run_c(fitted, rows, folder):
     (folder / "model.c").write_text(fitted.to_c(), "ascii")
     subprocess.run(
-        ["cc", "-std=c99", *STRICT, "-O2", "-shared", "-fPIC", "model.c", "-o", "m.so"], cwd=folder, check=True
+        ["cc", "-std=c99", *STRICT, "-O2", "-shared", "-fPIC", "model.c", "-o", "m.so", "-lm"], cwd=folder, check=True
     )
     library = ctypes.CDLL(str(folder / "m.so"))
-    columns, classes = raw_columns(fitted, rows), fitted.model_.classes_
+    columns, classes = raw_columns(fitted, rows), fitted._data.classes
     answers, probabilities = [], []
     for cells in zip(*columns, strict=True):
         texts = [cell.encode() if isinstance(cell, str) else None for cell in cells]

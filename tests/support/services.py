@@ -1,30 +1,33 @@
-"""Starts the example service, and sends it requests."""
+"""Starts the example service under uvicorn, on a free loopback port."""
 
 import contextlib
-import http.client
-import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
-HERE = Path(__file__).parents[1]
+import pytest
 
-
-def post(port, body):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
-    try:
-        connection.request("POST", "/", body)
-        reply = connection.getresponse()
-        return reply.status, json.loads(reply.read())
-    finally:
-        connection.close()
+ROOT = Path(__file__).parents[2]
 
 
 @contextlib.contextmanager
 def running_service(model):
-    command = [sys.executable, HERE.parent / "examples" / "service.py", model, "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as service:
+    """Yields a client of the service."""
+    httpx, *_ = map(pytest.importorskip, ["httpx", "fastapi", "uvicorn"])
+    command = [sys.executable, "-m", "uvicorn", "service:app", "--app-dir", ROOT / "examples", "--no-access-log"]
+    command += ["--host", "127.0.0.1", "--port", "0"]
+    environment = os.environ | {"CDTREE_MODEL": str(model)}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as service:
         try:
-            yield int(service.stdout.readline().split()[-1])
+            log = ""
+            while not (address := re.search(r"http://127\.0\.0\.1:\d+", log)):
+                line = service.stderr.readline()
+                assert line, log
+                log += line
+            headers = {"Content-Type": "application/json"}
+            with httpx.Client(base_url=address[0], headers=headers, timeout=30, trust_env=False) as client:
+                yield client
         finally:
             service.kill()

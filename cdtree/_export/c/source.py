@@ -1,9 +1,9 @@
-"""The fixed parts of the C export. "@" stands for the prefix. The tables are those of `compiled.Jumps`."""
+"""The fixed parts of the C export. "@" stands for the prefix. The tables are those of `tables.Tables`."""
 
 HEAD = """\
-/* A decision tree, written by cdtree. C99 or C++17. It allocates nothing, and any number of threads may call it.
+/* A tree model, written by cdtree. C99 or C++17. It allocates nothing, and any number of threads may call it.
  * Compile this file and declare its functions (extern "C" in C++), or #include it in one source file.
- *
+$LINKING *
 $API *
  * The three arrays hold one row. Each is indexed by column, and is read only at the places listed below.
  *   numbers  NaN is missing. May be NULL if no column is a number.
@@ -13,6 +13,8 @@ $API *
  *
  * Columns (names in JSON notation):
 """
+
+LINKING = " * It calls exp(), so link it with the maths library (-lm).\n"
 
 CLASSIFIER_API = """\
  *   int @_predict(const double *numbers, const char *const *texts, const size_t *lengths, double *probabilities);
@@ -48,14 +50,19 @@ CLOSE = """\
 """
 
 TYPES = """\
-/* A state below n_tests is a test; the others are nodes at which a row rests. */
+/* A state below n_tests is a test; the others are ends, at which a row rests. */
 struct @_test {
     double threshold;
     int32_t source; /* a column of numbers, or -1 - i for categorical column i */
     int32_t next[3]; /* the state for a missing value, above the threshold, and at or below it */
 };
 struct @_column { int32_t index, is_text, first, end; };
-struct @_row { const double *numbers; const char *const *texts; const size_t *lengths; };
+struct @_row {
+    const double *numbers;
+    const char *const *texts;
+    const size_t *lengths;
+    int32_t codes[@_n_codes]; /* by categorical column: 2 + its code, or 0 until a test needs it */
+};
 
 static int32_t @_compare(const struct @_test *test, double x) {
     return test->next[(x > test->threshold) + 2 * (x <= test->threshold)];
@@ -64,7 +71,8 @@ static int32_t @_compare(const struct @_test *test, double x) {
 
 NO_CATEGORIES = """\
 static int32_t @_descend(const struct @_row *row, int32_t state) {
-    while (state < @_n_tests) state = @_compare(&@_tests[state], row->numbers[@_tests[state].source]);
+    while (@_n_tests > 0 && state < @_n_tests)
+        state = @_compare(&@_tests[state], row->numbers[@_tests[state].source]);
     return state - @_n_tests;
 }
 """
@@ -105,65 +113,131 @@ static int32_t @_choose(int32_t state, int32_t code) {
     return @_tests[state].next[1];
 }
 
-static int32_t @_descend(const struct @_row *row, int32_t state) {
+static int32_t @_code(struct @_row *row, int32_t i) {
+    if (!row->codes[i]) row->codes[i] = 2 + @_encode(row, &@_columns[i]);
+    return row->codes[i] - 2;
+}
+
+static int32_t @_descend(struct @_row *row, int32_t state) {
     while (state < @_n_tests) {
         int32_t source = @_tests[state].source;
         state = source >= 0 ? @_compare(&@_tests[state], row->numbers[source])
-                            : @_choose(state, @_encode(row, &@_columns[-1 - source]));
+                            : @_choose(state, @_code(row, -1 - source));
     }
     return state - @_n_tests;
 }
 """
 
+DENSE_VALUES = """\
+static void @_add_end(int32_t end, double share, double *sums) {
+    size_t k;
+    for (k = 0; k < @_width; k++) sums[k] += share * @_values[(size_t)end * @_width + k];
+}
+"""
+
+SPARSE_VALUES = """\
+/* Only the values that are not 0 are listed. */
+static void @_add_end(int32_t end, double share, double *sums) {
+    int32_t i;
+    for (i = @_value_start[end]; i < @_value_start[end + 1]; i++) sums[@_value_places[i]] += share * @_values[i];
+}
+"""
+
 NO_BLEND = """\
-static int32_t @_evaluate(const struct @_row *row, double *values) {
-    int32_t node = @_descend(row, 0);
-    memcpy(values, @_values + (size_t)node * @_n_values, sizeof(double) * @_n_values);
-    return node;
+static void @_add_tree(struct @_row *row, int32_t state, double *scores) {
+    @_add_end(@_descend(row, state), 1, scores);
 }
 """
 
 BLEND = """\
-/* A row that rests at a node with parts goes on in each of them, and the results are summed by share. */
-static void @_evaluate(const struct @_row *row, double *values) {
+/* An end from n_ends on is a blend: the row goes on in each of its parts, and the results are summed by share. */
+static void @_add_tree(struct @_row *row, int32_t state, double *scores) {
     struct { double share; int32_t part, end; } stack[@_depth];
-    int32_t top = -1, state = 0, k;
-    double share = 1;
-    for (k = 0; k < @_n_values; k++) values[k] = 0;
+    int32_t top = -1, k;
+    double share = 1, sums[@_width] = {0};
     for (;;) {
-        int32_t node = @_descend(row, state);
-        if (@_part_start[node] < @_part_start[node + 1]) {
+        int32_t end = @_descend(row, state);
+        if (end >= @_n_ends) {
             stack[++top].share = share;
-            stack[top].part = @_part_start[node];
-            stack[top].end = @_part_start[node + 1];
+            stack[top].part = @_part_start[end - @_n_ends];
+            stack[top].end = @_part_start[end - @_n_ends + 1];
         } else {
-            for (k = 0; k < @_n_values; k++) values[k] += share * @_values[(size_t)node * @_n_values + (size_t)k];
+            @_add_end(end, share, sums);
         }
-        if (top < 0) return;
+        if (top < 0) break;
         share = stack[top].share * @_part_shares[stack[top].part];
         state = @_part_states[stack[top].part];
         if (++stack[top].part == stack[top].end) top--;
     }
+    for (k = 0; k < @_width; k++) scores[k] += sums[k];
 }
 """
 
-# How the class is chosen, by whether the tree blends.
-BEST = {
-    False: "    return (int)@_answers[@_evaluate(&row, values)];",
-    True: """\
-    double best = 0;
-    int k;
-    @_evaluate(&row, values);
-    for (k = 0; k < @_n_values; k++) best = values[k] > best ? values[k] : best;
-    for (k = 0; k < @_n_values - 1 && values[k] < best - $TOLERANCE; k++) {} /* a tie goes to the first */
-    return k;""",
+# How the trees' values become scores, by the output rule.
+COMBINE = {
+    "mean": """\
+    for (k = 0; k < @_n_scores; k++) values[k] = 0;
+    for (k = 0; k < @_n_trees; k++) @_add_tree(row, @_roots[k], values);
+    for (k = 0; k < @_n_scores; k++) values[k] /= (double)@_n_trees;
+""",
+    "sum": """\
+    for (k = 0; k < @_n_scores; k++) values[k] = @_offsets[k];
+    for (k = 0; k < @_n_trees; k++) @_add_tree(row, @_roots[k], values + k % (@_n_scores / @_width));
+""",
 }
+
+# How the scores become probabilities or a value, in place.
+LINK = {
+    "identity": "",
+    "exp": "    values[0] = exp(values[0]);\n",
+    "logistic": """\
+    double odds = exp(-fabs(values[0]));
+    k = values[0] >= 0;
+    values[k] = 1 / (1 + odds);
+    values[1 - k] = odds / (1 + odds);
+""",
+    "softmax": """\
+    double largest = values[0], total = 0;
+    for (k = 0; k < @_n_scores; k++) largest = values[k] > largest ? values[k] : largest;
+    for (k = 0; k < @_n_scores; k++) total += values[k] = exp(values[k] - largest);
+    for (k = 0; k < @_n_scores; k++) values[k] /= total;
+""",
+}
+
+EVALUATE = """\
+static void @_evaluate(struct @_row *row, double *values) {
+    int32_t k;
+$STEPS}
+"""
+
+LIKELIEST = """\
+static double @_merit(const double *probabilities, int answer) {
+    return probabilities[answer];
+}
+"""
+
+CHEAPEST = """\
+/* Minus the expected cost. The costs have a row for each true class, and the largest is 1. */
+static double @_merit(const double *probabilities, int answer) {
+    double total = 0;
+    size_t k;
+    for (k = 0; k < @_n_values; k++) total -= probabilities[k] * @_costs[k * @_n_values + (size_t)answer];
+    return total;
+}
+"""
 
 CLASSIFY = """\
 int @_predict(const double *numbers, const char *const *texts, const size_t *lengths, double *probabilities) {
-    struct @_row row = {numbers, texts, lengths};
-    double spare[@_n_values], *values = probabilities ? probabilities : spare;
-$BEST
+    struct @_row row = {numbers, texts, lengths, {0}};
+    double spare[@_n_values], *values = probabilities ? probabilities : spare, best = -HUGE_VAL;
+    int k;
+    @_evaluate(&row, values);
+    for (k = 0; k < @_n_values; k++) {
+        double merit = @_merit(values, k);
+        if (merit > best) best = merit;
+    }
+    for (k = 0; k < @_n_values - 1 && @_merit(values, k) < best - $TOLERANCE; k++) {} /* a tie goes to the first */
+    return k;
 }
 
 const char *@_label(int number, size_t *length) {
@@ -175,7 +249,7 @@ const char *@_label(int number, size_t *length) {
 
 REGRESS = """\
 double @_predict(const double *numbers, const char *const *texts, const size_t *lengths) {
-    struct @_row row = {numbers, texts, lengths};
+    struct @_row row = {numbers, texts, lengths, {0}};
     double value;
     @_evaluate(&row, &value);
     return value;

@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdtree._core.predict.decide import CLASS_TOLERANCE, best_labels
+from cdtree._core.predict.decide import CLASS_TOLERANCE, relative
 from cdtree._export.c import source as c_source
-from cdtree._export.jumps import compile_tree, is_text, level_keys, utf8
+from cdtree._export.c.tables import make_tables
+from cdtree._export.jumps import is_text, level_keys, utf8
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from numpy.typing import NDArray
+
+    from cdtree._export.c.tables import Tables
     from cdtree._tree.data import ModelData
     from cdtree._tree.schema import Feature
 
@@ -32,56 +36,102 @@ _UNITS = {
 def to_c(model: ModelData, prefix: str) -> str:
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise ValueError(f"prefix must be an ASCII letter followed by letters, digits or underscores, not {prefix!r}.")
-    tree, features = model.tree, model.schema.features
-    jumps = compile_tree(tree)
+    features, tables = model.schema.features, make_tables(model.trees)
     labels = [] if model.classes is None else model.classes.tolist()
-    blends = len(jumps.part_states) > 0
-    categorical = [j for j in np.unique(tree.feature).tolist() if features[j].is_categorical]
-    slots = {j: -1 - slot for slot, j in enumerate(categorical)}
-    sources = [slots.get(j, j) for j in tree.feature.tolist()]
-    tests = list(zip(tree.threshold.tolist(), sources, map(tuple, jumps.targets.tolist()), strict=True))
-
-    code = [
-        c_source.TYPES,
-        _array("struct @_test", "tests", tests or [(0, 0, (0, 0, 0))]),
-        _array("double", "values", tree.value.ravel().tolist()),
-    ]
-    if categorical:
-        code += [
-            *_category_tables(features, categorical),
-            _array("int32_t", "level_start", tree.level_start.tolist()),
-            _array("int32_t", "levels", tree.levels.tolist()),
-            _array("int32_t", "level_targets", jumps.level_targets.tolist()),
-        ]
-    code.append(c_source.CATEGORIES if categorical else c_source.NO_CATEGORIES)
-    if blends:
-        code += [
-            _array("int32_t", "part_start", jumps.part_start.tolist()),
-            _array("int32_t", "part_states", jumps.part_states.tolist()),
-            _array("double", "part_shares", jumps.part_shares.tolist()),
-        ]
-    elif labels:
-        code.append(_array("int32_t", "answers", best_labels(tree.value, model.costs).tolist()))
-    if labels:
-        code += _text_tables("label", [utf8(str(label)) for label in labels])
-    code.append(c_source.BLEND if blends else c_source.NO_BLEND)
-    code.append(c_source.CLASSIFY.replace("$BEST", c_source.BEST[blends]) if labels else c_source.REGRESS)
-
+    categorical = [j for j in np.flatnonzero(model.is_required).tolist() if features[j].is_categorical]
     sizes = {
         "n_columns": len(features),
-        "n_values": tree.value.shape[1],
-        "n_tests": len(sources),
-        "depth": int(tree.depths().max()),
+        "n_values": len(labels) or 1,
+        "n_scores": model.n_scores,
+        "n_trees": len(model.trees),
+        "width": model.tree_width,
+        "n_tests": len(tables.feature),
+        "n_ends": len(tables.values),
+        "n_codes": len(categorical) or 1,
+        "depth": max(int(tree.depths().max()) for tree in model.trees),
     }
-    constants = "enum { " + ", ".join(f"@_{name} = {size}" for name, size in sizes.items()) + " };\n"
-    api = c_source.CLASSIFIER_API if labels else c_source.REGRESSOR_API
+    code = [
+        c_source.OPEN,
+        "enum {\n" + ",\n".join(f"    @_{name} = {size}" for name, size in sizes.items()) + "\n};\n",
+        c_source.TYPES,
+        *_descend(tables, features, categorical),
+        *_add_end(tables.values),
+        *_add_tree(tables),
+        *_evaluate(model, tables),
+        *(_classify(labels, model.costs) if labels else [c_source.REGRESS]),
+        c_source.CLOSE,
+    ]
+    head = c_source.HEAD.replace("$API", c_source.CLASSIFIER_API if labels else c_source.REGRESSOR_API)
     # Users' text joins after the prefix is filled in, so that an "@" in it stays.
-    head = c_source.HEAD.replace("$API", api).replace("@", prefix)
+    head = head.replace("$LINKING", "" if model.rule.link == "identity" else c_source.LINKING).replace("@", prefix)
     head += "".join(f" *   {_describe(j, feature)}\n" for j, feature in enumerate(features))
     if labels:
         head += " *\n * Classes:\n" + "".join(f" *   {k}  {_quote(label)}\n" for k, label in enumerate(labels))
-    body = "\n".join([c_source.OPEN, constants, *code, c_source.CLOSE])
-    return head + " */\n" + body.replace("$TOLERANCE", CLASS_TOLERANCE.hex()).replace("@", prefix)
+    return head + " */\n" + "\n".join(code).replace("@", prefix)
+
+
+# Each of the next five gives the C function of its name, after the tables that it reads.
+
+
+def _descend(tables: Tables, features: tuple[Feature, ...], categorical: list[int]) -> list[str]:
+    sources = np.arange(len(features))
+    sources[categorical] = -1 - np.arange(len(categorical))
+    fields = _doubles(tables.threshold), sources[tables.feature].tolist(), *tables.targets.T.tolist()
+    tests = _array("struct @_test", "tests", map("{%s,%d,{%d,%d,%d}}".__mod__, zip(*fields, strict=True)), "{0,0,{0}}")
+    if not categorical:
+        return [tests, c_source.NO_CATEGORIES]
+    return [
+        tests,
+        *_category_tables(features, categorical),
+        _array("int32_t", "level_start", _starts(tables.level_counts)),
+        _array("int32_t", "levels", tables.levels.tolist()),
+        _array("int32_t", "level_targets", tables.level_targets.tolist()),
+        c_source.CATEGORIES,
+    ]
+
+
+def _add_end(values: NDArray[np.float64]) -> list[str]:
+    if 2 * np.count_nonzero(values) >= values.size:
+        return [_array("double", "values", _doubles(values)), c_source.DENSE_VALUES]
+    rows, places = values.nonzero()
+    return [
+        _array("int32_t", "value_start", _starts(np.count_nonzero(values, axis=1))),
+        _array("int32_t", "value_places", places.tolist()),
+        _array("double", "values", _doubles(values[rows, places])),
+        c_source.SPARSE_VALUES,
+    ]
+
+
+def _add_tree(tables: Tables) -> list[str]:
+    if not len(tables.part_states):
+        return [c_source.NO_BLEND]
+    return [
+        _array("int32_t", "part_start", _starts(tables.part_counts)),
+        _array("int32_t", "part_states", tables.part_states.tolist()),
+        _array("double", "part_shares", _doubles(tables.part_shares)),
+        c_source.BLEND,
+    ]
+
+
+def _evaluate(model: ModelData, tables: Tables) -> list[str]:
+    rule = model.rule
+    return [
+        _array("int32_t", "roots", tables.roots.tolist()),
+        *([_array("double", "offsets", _doubles(rule.offset))] if rule.offset else []),
+        c_source.EVALUATE.replace("$STEPS", c_source.COMBINE[rule.combine] + c_source.LINK[rule.link]),
+    ]
+
+
+def _classify(labels: list[Any], costs: NDArray[np.float64] | None) -> list[str]:
+    return [
+        *_text_tables("label", [utf8(str(label)) for label in labels]),
+        *(
+            [c_source.LIKELIEST]
+            if costs is None
+            else [_array("double", "costs", _doubles(relative(costs))), c_source.CHEAPEST]
+        ),
+        c_source.CLASSIFY.replace("$TOLERANCE", CLASS_TOLERANCE.hex()),
+    ]
 
 
 def _category_tables(features: tuple[Feature, ...], columns: list[int]) -> list[str]:
@@ -91,11 +141,11 @@ def _category_tables(features: tuple[Feature, ...], columns: list[int]) -> list[
     for j in columns:
         text = is_text(features[j])
         levels = level_keys(features[j])
-        spans.append((j, int(text), len(keys[text]), len(keys[text]) + len(levels)))
+        spans.append(f"{{{j},{text:d},{len(keys[text])},{len(keys[text]) + len(levels)}}}")
         keys[text] += sorted(levels.items())
     return [
         _array("struct @_column", "columns", spans),
-        _array("double", "numbers", [number for number, _ in keys[False]]),
+        _array("double", "numbers", _doubles([number for number, _ in keys[False]])),
         _array("int32_t", "number_codes", [code for _, code in keys[False]]),
         *_text_tables("text", [text for text, _ in keys[True]]),
         _array("int32_t", "text_codes", [code for _, code in keys[True]]),
@@ -104,26 +154,27 @@ def _category_tables(features: tuple[Feature, ...], columns: list[int]) -> list[
 
 def _text_tables(name: str, texts: list[bytes]) -> list[str]:
     """Bytes as numbers: a string literal has a length limit, escapes and trigraphs."""
-    starts = np.cumsum([0] + [len(text) + 1 for text in texts]).tolist()
     return [
         _array("unsigned char", f"{name}_bytes", b"".join(text + b"\0" for text in texts)),
-        _array("size_t", f"{name}_start", starts),
+        _array("size_t", f"{name}_start", _starts([len(text) + 1 for text in texts])),
     ]
 
 
-def _array(kind: str, name: str, items: Iterable[Any]) -> str:
-    line = " ".join(f"{_literal(item)}," for item in items) or "0,"  # C has no empty arrays
-    lines = re.findall(r"(\S.{0,110},)(?: |$)", line)
+def _starts(counts: Any) -> list[int]:
+    return [0, *np.cumsum(counts).tolist()]
+
+
+def _array(kind: str, name: str, items: Iterable[Any], filler: str = "0") -> str:
+    """C has no empty arrays, so one without items holds the filler."""
+    lines = re.findall(r"(\S.{0,110},)(?: |$)", (", ".join(map(str, items)) or filler) + ",")
     return f"static const {kind} @_{name}[] = {{\n" + textwrap.indent("\n".join(lines), "    ") + "\n};\n"
 
 
-def _literal(item: Any) -> str:
-    if isinstance(item, tuple):
-        return "{" + ",".join(map(_literal, item)) + "}"
-    if isinstance(item, float):
-        # Only a test with levels can have NaN for a threshold, and it is never read.
-        return re.sub(r"\.?0*p", "p", item.hex()).replace("inf", "HUGE_VAL").replace("nan", "0")
-    return str(item)
+def _doubles(numbers: Any) -> list[str]:
+    """Exact literals. Only a test with levels can have NaN for a threshold, and it is never read."""
+    distinct, places = np.unique(np.ravel(numbers), return_inverse=True)
+    text = re.sub(r"\.?0*p", "p", " ".join(map(float.hex, distinct.tolist())))
+    return np.array(text.replace("inf", "HUGE_VAL").replace("nan", "0").split(), object)[places].tolist()
 
 
 def _describe(j: int, feature: Feature) -> str:

@@ -1,4 +1,4 @@
-"""A model as an ONNX graph. Cells are encoded as in `cdtree._tree.schema`, and then follow `compiled.Jumps`."""
+"""A model as an ONNX graph. Cells are encoded as in `cdtree._tree.schema`, and then follow `jumps.Jumps`."""
 
 from __future__ import annotations
 
@@ -94,10 +94,11 @@ def _values(g: Graph, model: ModelData, cells: _Cells, n_rows: str) -> tuple[str
         return g.Gather(table, places), (table, places)
 
     if ensemble := as_ensemble(trees, features, cells.positions):
-        table, leaves = ensemble.values, find_leaves(g, ensemble, cells.matrix)
+        table = ensemble.values
 
         def find(start: str, count: str) -> str:
-            return g.Slice(leaves, start, g.Add(start, count))
+            rows = cells.matrix if model.is_one_tree else g.Slice(cells.matrix, start, g.Add(start, count))
+            return find_leaves(g, ensemble, rows)
     else:
         blends = any((each.fallback == BLEND).any() for each in trees)
         parts = _widened(model) if blends else trees
