@@ -13,7 +13,11 @@ from onnx_runtime import make_feed, open_session
 
 
 def operators(fitted):
-    return [node.op_type for node in fitted.to_onnx().graph.node]
+    """Those of the graph, and of the bodies of its loops."""
+    nodes = list(fitted.to_onnx().graph.node)
+    for node in nodes:
+        nodes.extend(inner for attribute in node.attribute for inner in attribute.g.node)
+    return [node.op_type for node in nodes]
 
 
 def thrice(name):
