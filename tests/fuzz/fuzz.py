@@ -24,10 +24,11 @@ sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("support", "
 import fuzz_binary
 import fuzz_boosting
 import fuzz_classic
+import fuzz_shapley
 
 # Each check, with its share of the seeds. The slowest references get the fewest.
 CHECKS = {
-    fuzz_binary.decision_tree: 0.42,
+    fuzz_binary.decision_tree: 0.38,
     fuzz_binary.forest: 0.14,
     fuzz_boosting.gradient_boosting: 0.12,
     fuzz_boosting.adaboost: 0.02,
@@ -35,11 +36,13 @@ CHECKS = {
     fuzz_classic.id3: 0.07,
     fuzz_classic.cart: 0.10,
     fuzz_classic.id4: 0.04,
+    fuzz_shapley.shap_values: 0.04,
 }
 # The paths of large tables, and values that make a small table take them. Each group is used by half of the seeds.
 SHORTCUTS = [
     {
         "cdtree._base.threads.MIN_THREADED_CELLS": 1,
+        "cdtree._explain.shapley.MIN_THREADED_VISITS": 0,
         "cdtree._fit.boost.rounds.ROWS_PER_THREAD": 4,
         "cdtree._fit.grow.MIN_SHARED_CELLS": 0,
         "cdtree._predict.batches.MIN_THREADED_PATHS": 0,

@@ -10,7 +10,20 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 CORE = ROOT / "src" / "cdtree" / "_core"
-LAYERS = ["base", "tables", "predict", "criteria", "search", "sorted", "counted", "grow", "boost", "prune", "id4"]
+LAYERS = [
+    "base",
+    "tables",
+    "predict",
+    "shapley",
+    "criteria",
+    "search",
+    "sorted",
+    "counted",
+    "grow",
+    "boost",
+    "prune",
+    "id4",
+]
 
 
 def cimports():

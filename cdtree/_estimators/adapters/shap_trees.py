@@ -82,7 +82,7 @@ def _as_cuts(
             f"SHAP sends all missing values to one child, and this tree's test on column "
             f"{features[tree.feature[tests[missing.argmin()]]].name!r} does not. If the rows to explain have no "
             "missing values or unseen categories, pass assume_complete=True. Otherwise fit with missing='learn' or "
-            "missing='mode'."
+            "missing='mode'. The estimator's own shap_values(X) has no such limit."
         )
     weights = np.maximum(tree.weight / tree.weight[tree.parents()], LEAST_SHARE)
     on_levels = ~is_plain_cut(tree, tests, features)
@@ -100,7 +100,8 @@ def _as_cuts(
         if min(branches) < 0:
             raise ValueError(
                 f"SHAP needs a child for each category, and this tree treats some of column {features[j].name!r} as "
-                "missing values, which do not all go to one child. Fit with missing='learn' or missing='mode'."
+                "missing values, which do not all go to one child. Fit with missing='learn' or missing='mode', "
+                "or call the estimator's own shap_values(X)."
             )
         if missing[i] >= 0 and missing[i] not in branches:
             branches, thresholds = [*branches, int(missing[i])], [*thresholds, np.inf]
@@ -150,5 +151,6 @@ def _unfold(cuts: NDArray[np.void], limit: int) -> tuple[NDArray[np.int32], dict
 def _too_large() -> ValueError:
     return ValueError(
         f"SHAP has only thresholds, and this model's category tests would need over {MAX_ADDED_NODES:,} more nodes "
-        "as thresholds. Limit max_depth, or encode the columns that have many categories as numbers."
+        "as thresholds. Limit max_depth, encode the columns that have many categories as numbers, or call the "
+        "estimator's own shap_values(X)."
     )
