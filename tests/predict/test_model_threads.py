@@ -3,20 +3,22 @@
 import numpy as np
 import pytest
 
-from cdtree import GradientBoostingClassifier
+from cdtree import DecisionTreeClassifier, GradientBoostingClassifier
 from cdtree._base.threads import Threads
 
-X = np.random.default_rng(0).normal(size=(30_000, 3))
+X = np.random.default_rng(0).normal(size=(200_000, 3))
 CALLS = ["predict", "predict_proba", "decision_function", "apply"]
 
 
-@pytest.fixture(scope="module")
-def model():
-    return GradientBoostingClassifier(n_estimators=10).fit(X[:500], X[:500].sum(axis=1) > 0).model_
+@pytest.fixture(scope="module", params=[GradientBoostingClassifier(n_estimators=10), DecisionTreeClassifier()])
+def model(request):
+    return request.param.fit(X[:500], X[:500].sum(axis=1) > 0).model_
 
 
 @pytest.mark.parametrize("call", CALLS)
 def test_threads_are_used_only_on_request_and_change_nothing(model, call, monkeypatch):
+    if call == "decision_function" and len(model.trees) == 1:
+        pytest.skip("only a boosted model has scores")
     counts, run = [], Threads.run
     monkeypatch.setattr(Threads, "run", lambda self, *tasks: counts.append(self.count) or run(self, *tasks))
     alone = getattr(model, call)(X)
