@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import stat
@@ -10,12 +11,12 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, VERSION, padding
-from cdtree._tree.check import DamagedError, check_model, require
-from cdtree._tree.data import ModelData
+from cdtree._file import CHECKSUM, DICTIONARIES, MAGIC, PREAMBLE, VERSION, Layout, padding
+from cdtree._file.unpacking import packed_trees, plain_trees
+from cdtree._tree.check import DamagedError, check_model, checked_trees, require
+from cdtree._tree.data import ModelData, PackedTrees
 from cdtree._tree.output_rule import MEAN, OutputRule
 from cdtree._tree.schema import Feature, Kind, Schema
-from cdtree._tree.tree import Tree
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -98,7 +99,7 @@ def _read_model(version: int, header: Any, arrays: memoryview) -> ModelData:
         require(len(classes) == n_outputs, "its classes do not match its outputs")
     n_classes = list(map(len, classes))
     n_predicted = sum(n_classes) or n_outputs
-    rule, width = _read_sum(header["sum"]) if version >= 3 and "sum" in header else (MEAN, n_predicted)
+    rule = _read_rule(_field(header, "rule", dict)) if version >= 3 else MEAN
 
     costs = None
     if _field(header, "costs", list, type(None)) is not None:
@@ -111,39 +112,41 @@ def _read_model(version: int, header: Any, arrays: memoryview) -> ModelData:
 
     class_counts = tuple(_items(header, "class_counts", float)) if "class_counts" in header else None
     require(class_counts is None or [len(class_counts)] == n_classes, "its class counts do not match its classes")
-    has_observed = version >= 3 and _field(header, "observed", bool)
-    require(classes or not has_observed, "a regression tree has class counts")
+    layout = _read_layout(version, header, n_predicted)
+    require(classes or not layout.has_observed, "a regression tree has class counts")
 
-    trees, offset = [], 0
-    for record in _items(header, "trees", dict):
-        nodes, tests, levels = (_field(record, key, int) for key in ("nodes", "tests", "levels"))
-        counts = {"nodes": nodes, "tests": tests, "levels": levels, "values": nodes * width}
-        counts |= {"nodes + 1": nodes + 1, "tests + 1": tests + 1, "observed": nodes * width * has_observed}
-        require(min(nodes - 1, tests, levels) >= 0 and max(nodes, tests, levels) < 2**31 - 1, "a tree has a wrong size")
-        fields: dict[str, Any] = {}
-        for name, (dtype, per) in ARRAYS.items():
-            end = offset + counts[per] * np.dtype(dtype).itemsize
-            require(end <= len(arrays), "a tree is larger than the file")
-            fields[name] = np.frombuffer(arrays[offset:end], dtype).astype(dtype[1:], copy=False)
-            offset = end
-        offset += padding(offset)
-        fields["value"] = fields["value"].reshape(nodes, width)
-        fields["observed"] = fields["observed"].reshape(nodes, width) if has_observed else None
-        trees.append(Tree(**fields))
-    require(trees and offset == len(arrays), "its trees do not fill the file")
+    unpack = functools.partial(packed_trees if version >= 3 else plain_trees, layout, arrays)
+    is_forest = version >= 3 and rule.combine == "mean" and len(layout.trees) > 1
+    trees = PackedTrees(len(layout.trees), layout.width, unpack) if is_forest else list(unpack())
     schema = Schema(features, _field(header, "named", bool))
     model = ModelData(schema, trees, classes or None, costs, _field(header, "estimator", str), class_counts, rule)
-    check_model(model)
+    if is_forest:
+        model.prepare(checked_trees(model, unpack()))
+    else:
+        check_model(model)
     require(model.n_outputs == n_outputs, "its output rule does not match its outputs")
     return model
 
 
-def _read_sum(record: Any) -> tuple[OutputRule, int]:
-    """The output rule of a model that adds its trees, and the number of values at a node."""
-    rule = OutputRule("sum", tuple(_items(record, "offset", float)), _field(record, "link", str))
-    width = _field(record, "width", int)
+def _read_rule(record: Any) -> OutputRule:
+    return OutputRule(
+        _field(record, "combine", str), tuple(_items(record, "offset", float)), _field(record, "link", str)
+    )
+
+
+def _read_layout(version: int, header: Any, n_predicted: int) -> Layout:
+    trees = [
+        (_field(record, "nodes", int), _field(record, "tests", int), _field(record, "levels", int))
+        for record in _items(header, "trees", dict)
+    ]
+    require(trees, "it has no tree")
+    require(all(sizes[0] > 0 <= min(sizes) and max(sizes) < 2**31 - 1 for sizes in trees), "a tree has a wrong size")
+    if version < 3:
+        return Layout(trees, n_predicted, False, [])
+    width, dictionaries = _field(header, "width", int), _items(header, "dictionaries", int)
     require(width >= 1, "its output rule does not match its trees")
-    return rule, width
+    require(len(dictionaries) == len(DICTIONARIES) and min(dictionaries) >= 0, "a dictionary has a wrong size")
+    return Layout(trees, width, _field(header, "observed", bool), dictionaries)
 
 
 def _read_feature(record: Any) -> Feature:

@@ -10,9 +10,8 @@ import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from cdtree._file import ARRAYS, CHECKSUM, MAGIC, PREAMBLE, padding
+from cdtree._file import CHECKSUM, MAGIC, PREAMBLE, SLACK, VERSION, Layout, padding
+from cdtree._file.packing import pack_trees
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -58,38 +57,31 @@ def to_bytes(model: ModelData) -> bytes:
     return b"".join(_pieces(model))
 
 
-def _pieces(model: ModelData) -> list[Any]:
-    """The file as a list of buffers. They are the trees' own arrays, since copying a forest takes most of the time."""
-    classes = list(map(_describe_classes, model.class_lists))
+def _pieces(model: ModelData) -> list[bytes]:
+    trees, rule = model.trees, model.rule
+    dictionaries, columns = pack_trees(trees)
+    sizes = [(len(tree.weight), len(tree.feature), len(tree.levels)) for tree in trees]
+    layout = Layout(sizes, model.tree_width, trees[0].observed is not None, dictionaries)
     header = {
         "estimator": model.owner,
         "named": model.schema.named,
         "features": [feature._asdict() for feature in model.schema.features],
-        "classes": classes[0] if len(classes) == 1 else classes or None,
+        "outputs": model.n_outputs,
+        "classes": list(map(_describe_classes, model.class_lists)) or None,
         "costs": None if model.costs is None else model.costs.tolist(),
-        "trees": [{"nodes": len(t.weight), "tests": len(t.feature), "levels": len(t.levels)} for t in model.trees],
+        "rule": {"combine": rule.combine, "offset": list(map(float, rule.offset)), "link": rule.link},
+        "width": layout.width,
+        "observed": layout.has_observed,
+        "dictionaries": dictionaries,
+        "trees": [{"nodes": nodes, "tests": tests, "levels": levels} for nodes, tests, levels in sizes],
     }
-    version = 1
-    if model.n_outputs > 1:
-        version, header["outputs"] = 2, model.n_outputs
     if model.class_counts is not None:
         header["class_counts"] = model.class_counts
-    if model.is_summed:
-        rule = model.rule
-        header["sum"] = {"offset": list(map(float, rule.offset)), "link": rule.link, "width": model.tree_width}
-    if model.is_summed or model.trees[0].observed is not None or _has_new_categories(model):
-        version = 3
-        header |= {"outputs": model.n_outputs, "classes": classes or None}
-        header["observed"] = model.trees[0].observed is not None
     text = json.dumps(header, separators=(",", ":")).encode("ascii")
     text += b" " * padding(len(text))
-    body: list[Any] = [text]
-    for tree in model.trees:
-        fields = [(getattr(tree, name), dtype) for name, (dtype, _) in ARRAYS.items()]
-        arrays = [np.ascontiguousarray(array, dtype) for array, dtype in fields if array is not None]
-        body += [*arrays, bytes(padding(sum(array.nbytes for array in arrays)))]
-    size = PREAMBLE.size + sum(memoryview(piece).nbytes for piece in body) + CHECKSUM.size
-    pieces, checksum = [PREAMBLE.pack(MAGIC, version, len(text), size), *body], 0
+    body = [text, *columns, bytes(max(SLACK, layout.least_bytes() - sum(map(len, columns))))]
+    size = PREAMBLE.size + sum(map(len, body)) + CHECKSUM.size
+    pieces, checksum = [PREAMBLE.pack(MAGIC, VERSION, len(text), size), *body], 0
     for piece in pieces:
         checksum = zlib.crc32(piece, checksum)
     return [*pieces, CHECKSUM.pack(checksum)]
@@ -100,12 +92,3 @@ def _describe_classes(classes: NDArray[Any]) -> dict[str, Any]:
     if classes.dtype.kind == "S":
         return {"type": "bytes", "values": [value.decode("latin-1") for value in values]}
     return {"type": "str" if classes.dtype.kind == "U" else classes.dtype.name, "values": values}
-
-
-def _has_new_categories(model: ModelData) -> bool:
-    """Whether the model has a kind of category, or a test of one, that came with version 3."""
-    features = model.schema.features
-    has_levels = np.array([bool(feature.levels) for feature in features])
-    return any(feature.kind in ("bytes", "ordered") for feature in features) or any(
-        has_levels[tree.feature[np.diff(tree.level_start) == 0]].any() for tree in model.trees
-    )

@@ -45,7 +45,7 @@ class Predictor:
 
     @cached
     def routers(self) -> tuple[Router, ...]:
-        return tuple(Router(tree, self.model.schema.features) for tree in self.model.trees)
+        return self.model.routers
 
     @cached
     def ensemble(self) -> Ensemble:
@@ -120,7 +120,7 @@ class Predictor:
                 return self._respond_by_node(table, call)
         batch = Batch(cells, self.reader, self.ensemble)
         if call == "apply":
-            return batch.ends(n_jobs) if len(model.trees) > 1 else batch.ends(n_jobs)[:, 0]
+            return batch.ends(n_jobs) if model.n_trees > 1 else batch.ends(n_jobs)[:, 0]
         lines = self._byte_lines if batch.n_rows >= FEWEST_ROWS_FOR_LINES and not batch.is_sparse else None
         return self._from_scores(batch.scores(n_jobs, lines), call)
 
@@ -133,7 +133,7 @@ class Predictor:
         for tree, values in enumerate(batch.values_by_tree(width, n_jobs)):
             fed = model.rule.scores_fed(tree, width)
             scores[:, fed] += values
-            if fed.stop == model.n_scores or tree == len(model.trees) - 1:
+            if fed.stop == model.n_scores or tree == model.n_trees - 1:
                 yield self._from_scores(scores.copy(), call)
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:

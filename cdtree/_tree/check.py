@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from cdtree._core.base.tree_check import shape_problem, tests_problem
 from cdtree._tree.output_rule import MEAN, Combine, Link
-from cdtree._tree.tree import BLEND, NO_BRANCH, Tree
+from cdtree._tree.tree import BLEND, Tree
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from collections.abc import Iterable, Iterator
 
     from cdtree._tree.data import ModelData
 
@@ -50,11 +51,17 @@ def own_copy(tree: Tree) -> Tree:
 
 
 def check_model(model: ModelData) -> None:
-    features, n_classes, rule = model.schema.features, list(map(len, model.class_lists)), model.rule
-    require(model.trees and features, "it has no tree, or no column")
-    width, n_scores = model.tree_width, model.n_scores
-    require(all(tree.value.shape[1] == width for tree in model.trees), "its trees' values differ in width")
+    require(model.trees, "it has no tree")
     require(len({tree.observed is None for tree in model.trees}) == 1, "only some of its trees have observed counts")
+    for _ in checked_trees(model, model.trees):
+        pass
+
+
+def checked_trees(model: ModelData, trees: Iterable[Tree]) -> Iterator[Tree]:
+    """Each of the model's trees, once it has passed. The model is valid if they come to an end."""
+    features, n_classes, rule = model.schema.features, list(map(len, model.class_lists)), model.rule
+    require(features, "it has no column")
+    width, n_scores = model.tree_width, model.n_scores
     require(rule.combine in get_args(Combine) and rule.link in get_args(Link), "its output rule is unknown")
     if rule.combine == "mean":
         require(rule == MEAN and sum(n_classes) in (0, width), "its values do not match its classes")
@@ -65,60 +72,19 @@ def check_model(model: ModelData) -> None:
     if (costs := model.costs) is not None:
         require(len(n_classes) == 1 and costs.shape == (n_classes[0],) * 2, "its costs do not match its classes")
         require(np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0, "a cost is out of range")
-    n_levels = np.array([len(feature.levels) if feature.is_categorical else -1 for feature in features])
-    is_temporal = np.array([feature.is_temporal for feature in features])
-    for tree in model.trees:
-        _check_shape(tree)
-        _check_tests(tree, n_levels, is_temporal)
+    n_levels = np.array([len(feature.levels) if feature.is_categorical else -1 for feature in features], np.int64)
+    is_temporal = np.array([feature.is_temporal for feature in features], np.uint8)
+    reach = max(map(abs, rule.offset), default=0.0)
+    for tree in trees:
+        require(tree.value.shape[1] == width, "its trees' values differ in width")
+        if problem := shape_problem(tree) or tests_problem(tree, n_levels, is_temporal):
+            raise DamagedError(problem)
         with np.errstate(all="ignore"):
             _check_numbers(tree, n_classes if rule.combine == "mean" else [], may_blend=costs is None)
-    if model.is_summed:
-        reach = max(map(abs, rule.offset)) + sum(float(np.abs(tree.value).max()) for tree in model.trees)
-        require(np.isfinite(reach), "a score can overflow")
-
-
-def _check_shape(tree: Tree) -> None:
-    """Every node but the root has one parent, which comes before it."""
-    n_nodes, inner = len(tree.weight), np.flatnonzero(tree.n_children != 0)
-    first, counts, fallback = tree.first_child.take(inner), tree.n_children.take(inner), tree.fallback.take(inner)
-    is_leaf = (tree.first_child == 0) & (tree.fallback == NO_BRANCH)
-    require(is_leaf | (tree.n_children != 0), "a leaf has a child or a fallback")
-    require(counts >= 2, "a node has a wrong number of children")
-    require(first > inner, "a node comes after its children")
-    require((fallback >= BLEND) & (fallback < counts), "a node's fallback is out of range")
-    # Sorted apart, the starts and ends of the runs of siblings meet only if the runs cover each node once.
-    starts, ends = np.sort(first), np.sort(first + counts.astype(np.int64))
-    require(np.concatenate([starts, [n_nodes]]) == np.concatenate([[1], ends]), "its nodes do not form a tree")
-
-
-def _lengths(starts: NDArray[np.int32], total: int) -> NDArray[Any]:
-    lengths = np.diff(starts.astype(np.int64))
-    require(starts[0] == 0 and starts[-1] == total and (lengths >= 0).all(), "its tests or levels are out of order")
-    return lengths
-
-
-def _check_tests(tree: Tree, n_levels: NDArray[Any], is_temporal: NDArray[np.bool_]) -> None:
-    n_tests = _lengths(tree.test_start, len(tree.feature))
-    n_listed = _lengths(tree.level_start, len(tree.levels))
-    require((n_tests > 0) == (tree.n_children > 0), "a split has no test, or a leaf has one")
-    require((tree.feature >= 0) & (tree.feature < len(n_levels)), "a test's column is out of range")
-    require(
-        np.where(n_listed > 0, n_levels.take(tree.feature) > 0, n_levels.take(tree.feature) != 0),
-        "a test does not suit its column",
-    )
-
-    n_branches = np.repeat(tree.n_children, n_tests)
-    is_threshold = n_listed == 0
-    require(~is_threshold | ((n_branches == 2) & ~np.isnan(tree.threshold)), "a threshold is not valid")
-    is_moment = (np.abs(tree.threshold) < 2.0**63) | (tree.threshold == np.inf)
-    require(~is_temporal.take(tree.feature) | is_moment, "a threshold is out of range")
-    lowest = np.where(is_threshold, 0, NO_BRANCH)
-    require((tree.otherwise >= lowest) & (tree.otherwise < n_branches), "a branch is out of range")
-
-    test = np.repeat(np.arange(len(n_listed)), n_listed)
-    require((tree.levels >= 0) & (tree.levels < n_levels[tree.feature[test]]), "a level is out of range")
-    require((np.diff(tree.levels) > 0) | (np.diff(test) > 0), "a test's levels are out of order")
-    require((tree.branches >= 0) & (tree.branches < n_branches[test]), "a branch is out of range")
+        if model.is_summed:
+            reach += float(np.abs(tree.value).max())
+            require(np.isfinite(reach), "a score can overflow")
+        yield tree
 
 
 def _check_numbers(tree: Tree, n_classes: list[int], may_blend: bool) -> None:

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import copy
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from cdtree._base.caching import cached
 from cdtree._core.predict.decide import best_labels
+from cdtree._core.predict.router import Router
 from cdtree._tree.output_rule import MEAN, OutputRule
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from numpy.typing import NDArray
 
     from cdtree._tree.schema import Schema
     from cdtree._tree.tree import Tree
+
+
+class PackedTrees(NamedTuple):
+    """A loaded forest's trees, which stay as the bytes of its file until something other than prediction reads them."""
+
+    n_trees: int
+    width: int
+    unpack: Callable[[], Iterable[Tree]]
 
 
 class ModelData:
@@ -32,7 +41,7 @@ class ModelData:
     def __init__(
         self,
         schema: Schema,
-        trees: Sequence[Tree],
+        trees: Sequence[Tree] | PackedTrees,
         classes: NDArray[Any] | list[NDArray[Any]] | None = None,
         costs: NDArray[np.float64] | None = None,
         owner: str = "Model",
@@ -40,7 +49,8 @@ class ModelData:
         rule: OutputRule = MEAN,
     ) -> None:
         self.schema = schema
-        self.trees = tuple(trees)
+        self._trees = trees if isinstance(trees, PackedTrees) else _read_only(trees)
+        self.n_trees = trees.n_trees if isinstance(trees, PackedTrees) else len(trees)
         self.class_lists = [] if classes is None else classes if isinstance(classes, list) else [classes]
         # None for regression; an array for one output; a list of arrays for several.
         self.classes: Any = self.class_lists[0] if len(self.class_lists) == 1 else self.class_lists or None
@@ -48,21 +58,39 @@ class ModelData:
         self.owner = owner  # the name of the estimator, for messages
         self.class_counts = class_counts  # of two classes: their weights in training, without class weights or priors
         self.rule = rule
-        for array in itertools.chain([costs], *self.trees):
-            if array is not None:
-                array.setflags(write=False)
+        if costs is not None:
+            costs.setflags(write=False)
+
+    @cached
+    def trees(self) -> tuple[Tree, ...]:
+        return _read_only(self._trees.unpack()) if isinstance(self._trees, PackedTrees) else self._trees
+
+    @cached
+    def routers(self) -> tuple[Router, ...]:
+        return tuple(Router(tree, self.schema.features) for tree in self.trees)
+
+    def prepare(self, trees: Iterable[Tree]) -> None:
+        """Takes all that prediction needs from one pass over the packed trees, and keeps none of them."""
+        routers, is_required = [], np.zeros(len(self.schema.features), bool)
+        for tree in trees:
+            routers.append(Router(tree, self.schema.features, keeps_tree=False))
+            is_required[tree.feature] = True
+        vars(self).update(routers=tuple(routers), is_required=is_required)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrive, (self.schema, self.trees, self.classes, self.costs, self.owner, self.class_counts, self.rule)
 
     def replace(self, **changes: Any) -> ModelData:
-        names = ("schema", "trees", "classes", "costs", "owner", "class_counts", "rule")
-        return ModelData(**{name: getattr(self, name) for name in names} | changes)
+        kept = {name: getattr(self, name) for name in ("schema", "classes", "costs", "owner", "class_counts", "rule")}
+        model = ModelData(**kept | {"trees": vars(self).get("trees", self._trees)} | changes)
+        if isinstance(self._trees, PackedTrees) and not changes.keys() & {"schema", "trees"}:
+            vars(model).update(routers=self.routers, is_required=self.is_required)
+        return model
 
     @property
     def tree_width(self) -> int:
         """The number of values at a node."""
-        return self.trees[0].value.shape[1]
+        return self._trees.width if isinstance(self._trees, PackedTrees) else self._trees[0].value.shape[1]
 
     @property
     def n_scores(self) -> int:
@@ -80,7 +108,7 @@ class ModelData:
     @property
     def is_one_tree(self) -> bool:
         """Whether a node's value is the prediction for the rows that end there."""
-        return len(self.trees) == 1 and not self.is_summed
+        return self.n_trees == 1 and not self.is_summed
 
     @property
     def tree(self) -> Tree:
@@ -131,6 +159,14 @@ class ModelData:
     def by_output(self, values: NDArray[np.float64]) -> list[NDArray[np.float64]]:
         """Each output's class probabilities."""
         return [np.ascontiguousarray(values[..., span]) for span, _ in self.outputs]
+
+
+def _read_only(trees: Iterable[Tree]) -> tuple[Tree, ...]:
+    trees = tuple(trees)
+    for array in itertools.chain(*trees):
+        if array is not None:
+            array.setflags(write=False)
+    return trees
 
 
 def _arrive(*arguments: Any) -> ModelData:

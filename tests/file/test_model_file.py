@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from cdtree._tree.data import ModelData
 from processes import linux_only, posix_only, run_python
 
 HERE = Path(__file__).parent
+DIGESTS = {"weighted": 3711792096, "forest": 1178645112, "boosted": 1253221610}  # of the arrays that were saved
 
 
 @pytest.fixture
@@ -57,12 +59,11 @@ def test_classes_keep_their_values_and_type(labels, path):
 
 
 @pytest.mark.parametrize("name", ["learn", "c45", "learn-regression"])
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_file_holds_several_trees_and_needs_version_2_only_for_several_outputs(name, version, path):
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_a_file_holds_several_trees_and_outputs(name, n_outputs, path):
     model, rows = zoo.forest(name)
-    model = zoo.with_two_outputs(model) if version == 2 else model
+    model = zoo.with_two_outputs(model) if n_outputs == 2 else model
     model.save(path)
-    assert path.read_bytes()[8] == version
     for loaded in (cdtree.load(path), pickle.loads(pickle.dumps(model))):
         np.testing.assert_equal(loaded.trees, model.trees)
         np.testing.assert_equal(loaded.classes_, model.classes_)
@@ -73,7 +74,6 @@ def test_a_file_holds_several_trees_and_needs_version_2_only_for_several_outputs
 def test_a_file_holds_a_sum_of_trees(name, path):
     model, rows = zoo.summed(name)
     model.save(path)
-    assert path.read_bytes()[8] == 3
     for loaded in (cdtree.load(path), pickle.loads(pickle.dumps(model))):
         np.testing.assert_equal(loaded.trees, model.trees)
         assert loaded._data.rule == model._data.rule
@@ -131,6 +131,15 @@ def test_every_format_version_has_a_file_that_still_gives_its_answers():
     )
 
 
+@pytest.mark.parametrize("name", DIGESTS)
+def test_a_packed_file_still_gives_every_bit_of_its_trees(name):
+    """The estimates that unpacking makes must come out the same on every processor, and in every release."""
+    trees = cdtree.load(HERE / "models" / f"v3-{name}.cdtree").trees
+    assert (
+        zlib.crc32(b"".join(array.tobytes() for tree in trees for array in tree if array is not None)) == DIGESTS[name]
+    )
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -158,6 +167,8 @@ def test_ten_thousand_damaged_files_give_an_error_or_a_valid_model(tmp_path):
         zoo.with_two_outputs(zoo.case(name)[0].model_).save(tmp_path / f"outputs-{name}.cdtree")
     for name in ("one-tree", "one-leaf", "leaves", "surrogate"):
         zoo.summed(name)[0].save(tmp_path / f"summed-{name}.cdtree")
+    for name in ("learn", "surrogate-regression"):
+        zoo.forest(name)[0].save(tmp_path / f"forest-{name}.cdtree")
     shutil.copytree(HERE / "models", tmp_path, dirs_exist_ok=True)
     command = [sys.executable, "-W", "error", HERE.parent / "support" / "damage.py", tmp_path, "10000"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)

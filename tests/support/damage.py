@@ -1,7 +1,6 @@
 """Loads thousands of damaged model files under a cap on memory and time. Run by test_model_file.py."""
 
 import json
-import resource
 import signal
 import struct
 import sys
@@ -16,9 +15,24 @@ ODD_NUMBERS = [0, 1, -1, -2, 2, 3, 255, 2**31 - 1, -(2**31)]
 ODD_VALUES = [None, True, -1, 0, 7, 2**31, 10**30, 0.5, float("nan"), "", "boolean", "int8", [], [[]], {}, ["a", "a"]]
 
 
+def header_of(data):
+    return json.loads(data[24 : 24 + struct.unpack_from("<I", data, 12)[0]])
+
+
+def with_header(data, header):
+    size, text = struct.unpack_from("<I", data, 12)[0], json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return data[:12] + struct.pack("<I", len(text)) + data[16:24] + text + data[24 + size :]
+
+
+def sealed(data):
+    """With the size and checksum that an intact file would have."""
+    body = data[:16] + struct.pack("<Q", len(data)) + data[24:-4]
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
 def with_new_header(data, rng):
-    size = struct.unpack_from("<I", data, 12)[0]
-    header = record = json.loads(data[24 : 24 + size])
+    header = record = header_of(data)
     while True:
         keys = list(record) if isinstance(record, dict) else range(len(record))
         key = keys[rng.integers(len(keys))]
@@ -26,9 +40,7 @@ def with_new_header(data, rng):
             break
         record = record[key]
     record[key] = ODD_VALUES[rng.integers(len(ODD_VALUES))]
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    return data[:12] + struct.pack("<I", len(text)) + data[16:24] + text + data[24 + size :]
+    return with_header(data, header)
 
 
 def damage(data, rng):
@@ -46,10 +58,7 @@ def damage(data, rng):
         struct.pack_into("<d", data, at & ~7, rng.choice([np.nan, np.inf, -np.inf, -1, 0, 1e308]))
     else:
         data = with_new_header(data, rng)
-    if rng.random() < 0.8 and len(data) > 28:
-        struct.pack_into("<Q", data, 16, len(data))
-        struct.pack_into("<I", data, len(data) - 4, zlib.crc32(data[:-4]))
-    return data
+    return sealed(data) if rng.random() < 0.8 and len(data) > 28 else data
 
 
 def use(model, rng):
@@ -70,6 +79,8 @@ def use(model, rng):
 
 
 def main(folder, n_files):
+    import resource  # Windows has none, and tests there use the helpers above
+
     in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**28, in_use + 2**28))
     rng = np.random.default_rng(0)

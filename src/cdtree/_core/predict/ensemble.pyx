@@ -7,17 +7,19 @@ their memory loads overlap. Either way a row's values are added in the order of 
 cimport cython
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport exp, fabs
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from cdtree._core.base.cancel cimport Signal, allow_interrupt
-from cdtree._core.base.hints cimport likely
+from cdtree._core.base.hints cimport likely, prefetch
 from cdtree._core.base.memory cimport Buffer, address, allocate
 from cdtree._core.base.nodes cimport BLEND
 from cdtree._core.base.table cimport Column, Table, cell
 from cdtree._core.predict.integer_keys cimport KeyStep, descend_keys, key_rows, key_steps
-from cdtree._core.predict.router cimport BLOCK, PackedNode, Router, Visit, next_node
+from cdtree._core.predict.router cimport (
+    BLOCK, LEVELS_HERE, TAG_SHIFT, PackedNode, Router, Visit, next_node, threshold_bits,
+)
 from cdtree._core.predict.sparse_rows cimport SPARSE_BLOCK, SparseRows
 
 import numpy as np
@@ -211,7 +213,8 @@ cdef class Ensemble:
         cdef const PackedNode* step
         cdef Py_ssize_t i, n, n_walking, n_moved, first = 0
         cdef int32_t following
-        cdef double value
+        cdef double value, shifted
+        cdef uint64_t bits, code, has_levels
         while first < self.n_trees:
             n = n_walking = min(<Py_ssize_t>TREES_IN_STEP, self.n_trees - first)
             for i in range(n):
@@ -222,14 +225,20 @@ cdef class Ensemble:
                     walker = walkers[i]
                     step = walker.steps + walker.node
                     value = cell(&columns[step.feature], row)
-                    if likely(not isunordered(value, step.threshold)):
-                        following = step.child + (value > step.threshold)
+                    bits, shifted = threshold_bits(step), value + 2.0**52  # which leaves a code in the low bits
+                    memcpy(&code, &shifted, 8)
+                    has_levels = bits >> TAG_SHIFT == LEVELS_HERE
+                    if likely(<uint64_t>(isunordered(value, step.threshold) != 0) <= has_levels & (value == value)):
+                        following = step.child + <int32_t>((value > step.threshold) | bits >> (code & 63) & has_levels)
                     else:
                         following = next_node(<Router>self.trees[first + walker.tree], walker.node, columns, row)
+                    prefetch(walker.steps + following)
                     found[walker.tree] = following
                     walkers[n_moved] = Walker(walker.steps, following, walker.tree)
                     n_moved += following != walker.node
                 n_walking = n_moved
+            for i in range(n):
+                prefetch((<Router>self.trees[first + i]).values + found[i] * self.width)
             for i in range(n):
                 self.record(first + i, columns, row, found + i, 1, totals, ends, buffer)
             first += n

@@ -1,5 +1,6 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from cdtree._core.base.memory cimport Arena, Buffer
 from cdtree._core.base.nodes cimport Node, route
@@ -8,10 +9,16 @@ from cdtree._core.base.table cimport Column, Table, cell
 cdef enum:
     BLOCK = 256  # rows that descend together
 
+cdef enum:
+    # A step that divides levels between two children has a NaN threshold, whose top 16 bits are one of these tags.
+    LEVELS_HERE = 0x7FFC  # each of the other bits says whether its level leads to the second child
+    LEVELS_APART = 0x7FFA  # the other bits say at which byte of `level_sets` such bits begin
+    TAG_SHIFT = 48
+
 
 cdef struct PackedNode:
     # All that most rows need of a node: go to `child`, or to the node after it if above the threshold.
-    # A leaf leads to itself. A NaN threshold, like a NaN value, sends the row to the full rule, `route`.
+    # A leaf leads to itself. A NaN threshold, like a NaN value, sends the row to `shortcut`.
     double threshold
     int32_t feature
     int32_t child
@@ -32,6 +39,7 @@ cdef class Router:
     cdef int32_t* missing_child  # for each step, the node that a missing value leads to, or -1 to ask `route`
     # For a node whose split is on a column with few levels: by level, the node that it leads to, or -1 to ask `route`.
     cdef int32_t** tables  # NULL if the steps direct every row
+    cdef Buffer level_sets
     cdef readonly bint only_compares  # every step has a threshold
     cdef readonly bint places_missing  # no missing value asks `route`
     cdef readonly bint blends
@@ -41,7 +49,8 @@ cdef class Router:
     cdef Py_ssize_t n_features
     cdef Py_ssize_t width  # of a value
     cdef const Py_ssize_t[::1] tested  # the columns that steps read; made when `find` first needs it
-    cdef object tree
+    cdef object tree  # None unless it was to be kept
+    cdef object value  # owns `values`
     cdef Arena arena
 
     # Lists in `buffer` every node that a row reaches from `start`, and returns their number.
@@ -55,7 +64,14 @@ cdef class Router:
         self, Table table, Py_ssize_t first, Py_ssize_t n, Py_ssize_t* found, double* buffer
     ) noexcept nogil
     cdef int find_all(self, Table table, Py_ssize_t* found, double* buffer) except -1 nogil
-    cdef int link(self, features) except -1
+    cdef bint divide_levels(self, tree, const int32_t[::1] nodes, const Py_ssize_t[::1] level_counts) except -1
+    cdef int link(self, tree, const Py_ssize_t[::1] level_counts) except -1
+
+
+cdef inline uint64_t threshold_bits(const PackedNode* step) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &step.threshold, 8)
+    return bits
 
 
 cdef inline int32_t shortcut(Router router, int32_t node, double value) noexcept nogil:
@@ -65,7 +81,14 @@ cdef inline int32_t shortcut(Router router, int32_t node, double value) noexcept
         return router.missing_child[node]
     if step.threshold == step.threshold:
         return step.child + (value > step.threshold)
-    return -1 if router.tables[node] == NULL else router.tables[node][<Py_ssize_t>value]
+    cdef uint64_t bits = threshold_bits(step)
+    cdef Py_ssize_t level = <Py_ssize_t>value
+    if bits >> TAG_SHIFT == LEVELS_HERE:
+        return step.child + <int32_t>(bits >> level & 1)
+    if bits >> TAG_SHIFT == LEVELS_APART:
+        bits &= (<uint64_t>1 << TAG_SHIFT) - 1
+        return step.child + ((<const uint8_t*>router.level_sets.data)[bits + (level >> 3)] >> (level & 7) & 1)
+    return -1 if router.tables[node] == NULL else router.tables[node][level]
 
 
 cdef inline int32_t next_node(Router router, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil:

@@ -7,9 +7,9 @@ their memory loads. Every few levels, the rows that have arrived leave the block
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from cdtree._core.base.cancel cimport allow_interrupt
 from cdtree._core.base.hints cimport likely, prefetch
@@ -144,33 +144,37 @@ cdef class Router:
     The full nodes, four fifths of its memory, are left out if its steps can direct every row.
     """
 
-    def __cinit__(self, tree, features):
+    def __cinit__(self, tree, features, bint keeps_tree=True):
         cdef const int32_t[::1] first_child = tree.first_child, n_children = tree.n_children
         cdef const int32_t[::1] fallback = tree.fallback, test_start = tree.test_start
-        cdef const int32_t[::1] missing_branch = tree.missing_branches()
         cdef const int32_t[::1] feature = tree.feature, otherwise = tree.otherwise, level_start = tree.level_start
         cdef const double[::1] threshold = tree.threshold, weight = tree.weight
         cdef const double[:, ::1] value = tree.value
         cdef int32_t[::1] depths = np.zeros(len(first_child), np.int32)
-        cdef int32_t i, k, t
+        cdef const Py_ssize_t[::1] inner = (tree.n_children != 0).nonzero()[0]
+        cdef int32_t[::1] others = np.empty(len(inner) + 1, np.int32)  # the splits that take more than a comparison
+        cdef int32_t i, j, k, t, n_others = 0
         cdef double mean_depth = 0
-        self.tree, self.n_features, self.n_nodes = tree, len(features), len(first_child)
+        self.tree, self.value = tree if keeps_tree else None, tree.value
+        self.n_features, self.n_nodes = len(features), len(first_child)
         self.values, self.width, self.arena = &value[0, 0], value.shape[1], Arena()
         self.steps = <PackedNode*>self.arena.take((self.n_nodes + 1) * sizeof(PackedNode))
         self.missing_child = <int32_t*>self.arena.take((self.n_nodes + 1) * sizeof(int32_t))
-        self.only_compares = self.places_missing = True
+        self.places_missing = True
         self.tested = None
         with nogil:
             for i in range(self.n_nodes + 1):
-                if i == self.n_nodes or n_children[i] == 0:
-                    self.steps[i] = PackedNode(INFINITY, 0, i)
-                    self.missing_child[i] = i
-                    continue
+                self.steps[i] = PackedNode(INFINITY, 0, i)
+                self.missing_child[i] = i
+            for j in range(inner.shape[0]):
+                i = <int32_t>inner[j]
                 t = test_start[i]
                 self.steps[i] = PackedNode(threshold[t], feature[t], first_child[i])
-                if level_start[t + 1] > level_start[t] or otherwise[t] != 1:
-                    self.steps[i].threshold, self.only_compares = NAN, False
-                self.missing_child[i] = first_child[i] + missing_branch[i] if missing_branch[i] >= 0 else -1
+                others[n_others] = i
+                n_others += (level_start[t + 1] > level_start[t]) | (otherwise[t] != 1)
+                self.missing_child[i] = first_child[i] + fallback[i]
+                if fallback[i] < 0 or test_start[i + 1] > t + 1:
+                    self.missing_child[i] = -1
                 self.places_missing &= self.missing_child[i] >= 0
                 self.blends |= fallback[i] == BLEND
                 for k in range(n_children[i]):
@@ -178,12 +182,47 @@ cdef class Router:
                 self.depth = max(self.depth, depths[i] + 1)
                 mean_depth += weight[i] / weight[0]
         self.first_round = min(self.depth, <int>min(16.0, 0.8 * mean_depth + 2)) or 1
+        self.only_compares = n_others == 0
         if not (self.only_compares and self.places_missing):
-            self.link(features)
+            level_counts = np.array([len(column.levels) for column in features], np.intp)
+            if not (self.divide_levels(tree, others[:n_others], level_counts) and self.places_missing):
+                self.link(tree, level_counts)
 
-    cdef int link(self, features) except -1:
+    cdef bint divide_levels(self, tree, const int32_t[::1] nodes, const Py_ssize_t[::1] level_counts) except -1:
+        """Gives each of these nodes' steps a set of levels, or else a plain NaN. Returns whether all have sets."""
+        cdef const int32_t[::1] n_children = tree.n_children, test_start = tree.test_start, otherwise = tree.otherwise
+        cdef const int32_t[::1] start = tree.level_start, levels = tree.levels, branches = tree.branches
+        cdef Py_ssize_t j, k, t, n_levels, n_listed, n_bytes, n_used = 0, n_sets = 0
+        cdef PackedNode* step
+        cdef uint8_t* flags
+        cdef uint64_t bits
+        cdef bint usual
+        self.level_sets = Buffer()
+        for j in range(nodes.shape[0]):
+            step, t = self.steps + nodes[j], test_start[nodes[j]]
+            n_levels, n_listed, usual = level_counts[step.feature], start[t + 1] - start[t], otherwise[t] == 1
+            step.threshold = NAN
+            if n_children[nodes[j]] > 2 or not 0 < n_levels <= 512 * n_listed:
+                continue
+            if otherwise[t] == NO_BRANCH and n_listed < n_levels:
+                continue
+            if n_levels <= TAG_SHIFT:
+                bits = <uint64_t>LEVELS_HERE << TAG_SHIFT | (<uint64_t>usual << n_levels) - usual
+                for k in range(start[t], start[t + 1]):
+                    bits ^= <uint64_t>(branches[k] ^ usual) << levels[k]
+            else:
+                bits, n_bytes = <uint64_t>LEVELS_APART << TAG_SHIFT | n_used, (n_levels + 7) // 8
+                flags = <uint8_t*>self.level_sets.reserve(n_used + n_bytes) + n_used
+                n_used += n_bytes
+                memset(flags, 255 * usual, n_bytes)
+                for k in range(start[t], start[t + 1]):
+                    flags[levels[k] >> 3] ^= (branches[k] ^ usual) << (levels[k] & 7)
+            memcpy(&step.threshold, &bits, 8)
+            n_sets += 1
+        return n_sets == nodes.shape[0]
+
+    cdef int link(self, tree, const Py_ssize_t[::1] level_counts) except -1:
         """Make the full nodes, and the tables of levels."""
-        tree = self.tree
         cdef const int32_t[::1] first_child = tree.first_child, n_children = tree.n_children
         cdef const int32_t[::1] fallback = tree.fallback, test_start = tree.test_start
         cdef const double[::1] weight = tree.weight
@@ -200,10 +239,11 @@ cdef class Router:
         self.tables = <int32_t**>self.arena.take(self.n_nodes * sizeof(int32_t*))
         cdef Py_ssize_t level, n_levels
         cdef int32_t branch
-        cdef list level_counts = [len(feature.levels) for feature in features]
         for i in range(self.n_nodes):
             node, self.tables[i] = &self.nodes[i], NULL
             n_levels = level_counts[node.tests.feature] if node.n_children and node.tests.n_levels else 0
+            if threshold_bits(self.steps + i) >> TAG_SHIFT in (LEVELS_HERE, LEVELS_APART):
+                continue
             if 0 < n_levels <= 64 + 16 * <Py_ssize_t>node.tests.n_levels:
                 self.tables[i] = <int32_t*>self.arena.take(n_levels * sizeof(int32_t))
                 for level in range(n_levels):
@@ -218,11 +258,15 @@ cdef class Router:
         nodes = cnp.PyArray_EMPTY(1, &n_rows, cnp.NPY_INTP, 0)
         cdef Py_ssize_t* found = <Py_ssize_t*>address(nodes, "i")
         cdef double* buffer = NULL
+        cdef uint8_t[::1] is_tested
+        cdef int32_t node
         cdef bint is_by_column = table.is_matrix and n_rows >= BLOCK and table.column_stride > table.columns.stride
         if is_by_column or not table.is_matrix:
             if self.tested is None:
-                # A leaf's step names column 0.
-                tested = np.flatnonzero(np.bincount(np.concatenate([[0], self.tree.feature])))
+                is_tested = np.zeros(self.n_features, np.uint8)
+                for node in range(self.n_nodes + 1):
+                    is_tested[self.steps[node].feature] = True
+                tested = np.flatnonzero(is_tested)
                 if self.tested is None:  # another thread may have set it since, and be reading it
                     self.tested = tested
             # Columns are copied at the speed of memory, which pays unless a row's path reads few of them.

@@ -1,0 +1,13 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+def pack(column: ArrayLike, signed: bool = False, depth: int = 0) -> bytes: ...
+
+@final
+class ColumnReader:
+    def __new__(cls, data: bytes | memoryview) -> Self: ...
+    @property
+    def position(self) -> int: ...
+    def read(self, n: int, signed: bool = False) -> NDArray[np.int64]: ...
