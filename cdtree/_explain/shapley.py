@@ -27,6 +27,8 @@ _prepared: WeakKeyDictionary[ModelData, tuple[Games, int]] = WeakKeyDictionary()
 
 
 def shap_values(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
+    if hasattr(type(X), "map_partitions"):
+        raise TypeError("shap_values() takes a table that is in memory. Compute the Dask DataFrame, or a part of it.")
     model, reader = predictor.model, predictor.reader
     cells = reader.read_batch(X)
     games, n_nodes = _prepare(model)

@@ -4,6 +4,7 @@ import gc
 import pickle
 import weakref
 
+import dask.dataframe
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -158,6 +159,12 @@ def test_the_documented_line_feeds_shaps_plots(estimator):
         plt.close("all")
         assert "grade" in [label.get_text() for label in plot(shown, show=False).get_yticklabels()]
     plt.close("all")
+
+
+def test_a_dask_frame_is_refused_with_advice():
+    X, y = numbers()
+    with pytest.raises(TypeError, match="Compute the Dask DataFrame"):
+        cdtree.DecisionTreeRegressor().fit(X, y).shap_values(dask.dataframe.from_array(X))
 
 
 def test_an_unfitted_estimator_says_so():
