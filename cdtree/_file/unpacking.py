@@ -65,11 +65,6 @@ def _unpack(
     inner, leaves = (mask.nonzero()[0].astype(np.int64, copy=False) for mask in (is_split, ~is_split))
     n_splits = len(inner)
 
-    def by_node(items: NDArray[np.int64], at_leaves: int = 0) -> NDArray[np.int32]:
-        array = np.full(n_nodes, at_leaves, np.int32)
-        array[inner] = items.astype(np.int32)
-        return array
-
     def numbers(name: str, per_node: int, *estimate: Any) -> NDArray[np.float64]:
         positions, errors = read(len(leaves) * per_node), read(n_splits * per_node, signed=True)
         return splits.restore(leaves, dictionaries[name], positions, errors, *estimate)
@@ -77,10 +72,10 @@ def _unpack(
     first_child, n_children = read(n_splits, signed=True).cumsum(), read(n_splits) + 2
     splits = Splits(n_nodes, inner, first_child, n_children)
     fields: dict[str, Any] = {
-        "first_child": by_node(first_child),
-        "n_children": by_node(n_children),
-        "fallback": by_node(read(n_splits) - 2, NO_BRANCH),
-        "test_start": _starts(by_node(read(n_splits) + 1)),
+        "first_child": splits.by_node(first_child),
+        "n_children": splits.by_node(n_children),
+        "fallback": splits.by_node(read(n_splits) - 2, NO_BRANCH),
+        "test_start": _starts(splits.by_node(read(n_splits) + 1)),
         "feature": read(n_tests).astype(np.int32),
         "threshold": dictionaries["threshold"].take(read(n_tests)),
         "otherwise": (read(n_tests) - 1).astype(np.int32),

@@ -7,6 +7,7 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport log2
 from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memset
 
 from cdtree._core.base.memory cimport address
 
@@ -31,6 +32,14 @@ cdef inline uint64_t word_at(const uint8_t* p) noexcept nogil:
 
 cdef inline uint64_t low_bits(int width) noexcept nogil:
     return ~(<uint64_t>0) if width == 64 else (<uint64_t>1 << width) - 1
+
+
+cdef inline uint64_t item_at(const uint8_t* packed, size_t i, int width) noexcept nogil:
+    return word_at(packed + (i * width >> 3)) >> (i * width & 7) & low_bits(width)
+
+
+cdef inline uint64_t with_sign(uint64_t item) noexcept nogil:
+    return item >> 1 ^ -(item & 1)
 
 
 cdef int best_width(const uint64_t[::1] items, bint may_list) noexcept:
@@ -103,35 +112,34 @@ cdef class ColumnReader:
 
     def read(self, Py_ssize_t n, bint signed=False):
         """The next column, which has `n` items, as int64."""
-        column = self.unpack(n, 0)
-        cdef uint64_t* items = <uint64_t*>address(column, "i8")
-        cdef Py_ssize_t i
-        for i in range(n if signed else 0):
-            items[i] = items[i] >> 1 ^ -(items[i] & 1)
-        return column
+        return self.unpack(n, signed, 0)
 
-    cdef object unpack(self, cnp.npy_intp n, int depth):
+    cdef object unpack(self, cnp.npy_intp n, bint signed, int depth):
         cdef int first = self.advance(1)[0], width = first % HAS_EXCEPTIONS
         if WIDEST < width != 64 or (first >= HAS_EXCEPTIONS and (width == 64 or depth == DEEPEST)):
             raise IndexError("a column has a wrong width")
         cdef const uint8_t* packed = self.advance((n * width + 7) // 8)
-        column = cnp.PyArray_ZEROS(1, &n, cnp.NPY_INT64, 0)
+        column = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INT64, 0)
         cdef uint64_t* items = <uint64_t*>address(column, "i8")
-        cdef uint64_t mask = low_bits(width)
         cdef size_t i, at = 0
+        if width == 0:
+            memset(items, 0, n * sizeof(uint64_t))
         for i in range(<size_t>n if width else 0):
-            items[i] = word_at(packed + (i * width >> 3)) >> (i * width & 7) & mask
+            items[i] = item_at(packed, i, width)
+        for i in range(<size_t>n if width and signed else 0):
+            items[i] = with_sign(items[i])
         if first < HAS_EXCEPTIONS:
             return column
-        cdef uint64_t n_listed = word_at(self.advance(4)) & low_bits(32)
+        cdef uint64_t item, n_listed = word_at(self.advance(4)) & low_bits(32)
         if n_listed > <uint64_t>n:
             raise IndexError("a column has more exceptions than items")
-        skipped, high_bits = self.unpack(n_listed, depth + 1), self.unpack(n_listed, depth + 1)
+        skipped, high_bits = self.unpack(n_listed, False, depth + 1), self.unpack(n_listed, False, depth + 1)
         cdef const uint64_t* skips = <const uint64_t*>address(skipped, "i8")
         cdef const uint64_t* highs = <const uint64_t*>address(high_bits, "i8")
         for i in range(n_listed):
             if skips[i] >= n - at:
                 raise IndexError("an exception is outside its column")
             at += skips[i] + 1
-            items[at - 1] |= highs[i] + 1 << width
+            item = item_at(packed, at - 1, width) | highs[i] + 1 << width
+            items[at - 1] = with_sign(item) if signed else item
         return column

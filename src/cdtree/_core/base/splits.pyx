@@ -6,7 +6,7 @@ arithmetic is part of the file format: no operation may change, nor their order.
 
 cimport cython
 from libc.math cimport fabs, isfinite
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from cdtree._core.base.hints cimport likely
@@ -31,11 +31,36 @@ cdef inline double finite(double number) noexcept nogil:
     return number if isfinite(number) else 0
 
 
-cdef inline double term(double number, const double* weight, Py_ssize_t node, int estimate) noexcept nogil:
-    if estimate == SUM:
-        return number
-    number *= weight[node]
-    return number if estimate == MEAN else (fabs(number) + 2.0**52) - 2.0**52  # rounded to a whole number
+cdef inline void add_child(
+    double* totals, const double* numbers, Py_ssize_t width, const double* weight, Py_ssize_t child, int estimate
+) noexcept nogil:
+    cdef double factor = weight[child] if weight else 1
+    cdef Py_ssize_t k
+    if estimate == SHARES:
+        for k in range(width):
+            totals[k] += (fabs(numbers[k] * factor) + 2.0**52) - 2.0**52  # rounded to a whole number
+    else:
+        for k in range(width):
+            totals[k] += numbers[k] * factor
+
+
+cdef inline void settle(
+    double* totals, double* numbers, uint64_t* errors, Py_ssize_t width, const double* weight, Py_ssize_t node,
+    bint restores,
+) noexcept nogil:
+    """Finds a split's numbers from their errors, or the reverse."""
+    cdef double divisor = weight[node] if weight else 1
+    cdef Py_ssize_t k
+    cdef uint64_t bits
+    for k in range(width if weight else 0):
+        totals[k] /= divisor
+    if restores:
+        for k in range(width):
+            bits = bits_of(finite(totals[k])) + errors[k]
+            memcpy(numbers + k, &bits, 8)
+    else:
+        for k in range(width):
+            errors[k] = bits_of(numbers[k]) - bits_of(finite(totals[k]))
 
 
 @cython.final
@@ -57,7 +82,7 @@ cdef class Splits:
             n_left -= n_children[j]
 
     def errors(self, numbers, str estimate, weight=None, extra=None):
-        """The error of each number at each split. `numbers` has a row per node, and `extra` an item per split."""
+        """Those of each split. `numbers` has a row per node, and `extra` an item per split. A sum has no `weight`."""
         errors = np.empty(self.nodes.shape[0] * (numbers.size // self.n_nodes), np.int64)
         self.climb(numbers, errors, ESTIMATES[estimate], weight, extra, False)
         return errors
@@ -69,18 +94,16 @@ cdef class Splits:
         """All nodes' numbers, row after row, given the positions of the leaves' in a dictionary."""
         cdef Py_ssize_t j, k, width = (positions.shape[0] + len(errors)) // self.n_nodes
         cdef double[::1] numbers = np.empty(self.n_nodes * width)
-        cdef uint64_t highest = 0
-        for j in range(positions.shape[0]):
-            highest = max(highest, <uint64_t>positions[j])
-        if highest >= <uint64_t>dictionary.shape[0]:
-            raise IndexError("a position is outside its dictionary")
-        if width == 1:
-            for j in range(leaves.shape[0]):
-                numbers[leaves[j]] = dictionary[positions[j]]
-        else:
-            for j in range(leaves.shape[0]):
-                for k in range(width):
-                    numbers[leaves[j] * width + k] = dictionary[positions[j * width + k]]
+        cdef const int64_t* position = &positions[0] if positions.shape[0] else NULL
+        cdef uint64_t n_entries = dictionary.shape[0]
+        cdef double* row
+        for j in range(leaves.shape[0]):
+            row = &numbers[leaves[j] * width]
+            for k in range(width):
+                if <uint64_t>position[k] >= n_entries:
+                    raise IndexError("a position is outside its dictionary")
+                row[k] = dictionary[position[k]]
+            position += width
         self.climb(numbers.base, errors, ESTIMATES[estimate], weight, extra, True)
         return numbers.base
 
@@ -89,27 +112,35 @@ cdef class Splits:
         cdef uint64_t* errors = <uint64_t*>address(all_errors, "i8")
         cdef const double* weight = <const double*>address(weights, "f8")
         cdef const double* extra = <const double*>address(extras, "f8")
-        cdef const int64_t* nodes = &self.nodes[0] if self.nodes.shape[0] else NULL
-        cdef Py_ssize_t j, k, child, first, end, width = all_numbers.size // self.n_nodes
+        cdef Py_ssize_t j, k, child, node, first, end, width = all_numbers.size // self.n_nodes
+        cdef double[::1] all_totals = np.empty(width)
+        cdef double* totals = &all_totals[0]
         cdef double total
-        cdef uint64_t bits
         with nogil:
             for j in range(self.nodes.shape[0] - 1, -1, -1):
-                first = self.first_child[j]
+                node, first, total = self.nodes[j], self.first_child[j], extra[j] if extra else 0
                 end = first + self.n_children[j]
+                if likely(width == 1 and end == first + 2):
+                    add_child(&total, numbers + first, 1, weight, first, estimate)
+                    add_child(&total, numbers + first + 1, 1, weight, first + 1, estimate)
+                    settle(&total, numbers + node, errors + j, 1, weight, node, restores)
+                    continue
                 for k in range(width):
-                    total = (extra[j] if extra else 0) + term(numbers[first * width + k], weight, first, estimate)
-                    total += term(numbers[(first + 1) * width + k], weight, first + 1, estimate)
-                    if not likely(end == first + 2):
-                        for child in range(first + 2, end):
-                            total += term(numbers[child * width + k], weight, child, estimate)
-                    bits = bits_of(finite(total if estimate == SUM else total / weight[nodes[j]]))
-                    if restores:
-                        bits += errors[j * width + k]
-                        memcpy(&numbers[nodes[j] * width + k], &bits, 8)
-                    else:
-                        errors[j * width + k] = bits_of(numbers[nodes[j] * width + k]) - bits
+                    totals[k] = total
+                for child in range(first, end):
+                    add_child(totals, numbers + child * width, width, weight, child, estimate)
+                settle(totals, numbers + node * width, errors + j * width, width, weight, node, restores)
         return 0
+
+    def by_node(self, const int64_t[::1] items, int32_t at_leaves=0):
+        """An int32 array of all nodes, given the splits' items."""
+        cdef int32_t[::1] array = np.empty(self.n_nodes, np.int32)
+        cdef Py_ssize_t j
+        for j in range(array.shape[0]):
+            array[j] = at_leaves
+        for j in range(self.nodes.shape[0]):
+            array[self.nodes[j]] = <int32_t>items[j]
+        return array.base
 
     def spreads(self, const double[:, ::1] value, const double[::1] weight):
         """The weighted sum of squares between each split's children, which is its gain in variance or Gini impurity."""
