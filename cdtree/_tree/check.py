@@ -88,7 +88,7 @@ def checked_trees(model: ModelData, trees: Iterable[Tree]) -> Iterator[Tree]:
 
 
 def _check_numbers(tree: Tree, n_classes: list[int], may_blend: bool) -> None:
-    for array in (tree.weight, tree.gain, tree.n_rows, *([] if tree.observed is None else [tree.observed])):
+    for array in (tree.weight, tree.gain, tree.n_rows, tree.weight[:0] if tree.observed is None else tree.observed):
         require(array.min(initial=0) >= 0 and array.max(initial=0) < np.inf, "a weight or gain is out of range")
     require(tree.weight[0] > 0 and (tree.impurity >= 0).all(), "a weight or impurity is out of range")
     require(np.isfinite(tree.value), "a value is not finite")
