@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 from cdtree._core.base.memory cimport Arena, Buffer
@@ -12,7 +12,7 @@ cdef enum:
 cdef enum:
     # A step that divides levels between two children has a NaN threshold, whose top 16 bits are one of these tags.
     LEVELS_HERE = 0x7FFC  # each of the other bits says whether its level leads to the second child
-    LEVELS_APART = 0x7FFA  # the other bits say at which byte of `level_sets` such bits begin
+    LEVELS_APART = 0x7FFD  # the other bits say at which word of `level_sets` such bits begin
     TAG_SHIFT = 48
 
 
@@ -39,7 +39,8 @@ cdef class Router:
     cdef int32_t* missing_child  # for each step, the node that a missing value leads to, or -1 to ask `route`
     # For a node whose split is on a column with few levels: by level, the node that it leads to, or -1 to ask `route`.
     cdef int32_t** tables  # NULL if the steps direct every row
-    cdef Buffer level_sets
+    cdef uint64_t* level_sets
+    cdef Buffer level_buffer  # owns `level_sets`
     cdef readonly bint only_compares  # every step has a threshold
     cdef readonly bint places_missing  # no missing value asks `route`
     cdef readonly bint blends
@@ -74,6 +75,19 @@ cdef inline uint64_t threshold_bits(const PackedNode* step) noexcept nogil:
     return bits
 
 
+cdef inline bint has_level_set(const PackedNode* step) noexcept nogil:
+    return threshold_bits(step) >> TAG_SHIFT | 1 == LEVELS_APART
+
+
+cdef inline int32_t by_level_set(Router router, const PackedNode* step, Py_ssize_t level) noexcept nogil:
+    """The next node. It does not branch on where the set is, which a processor could not predict."""
+    cdef uint64_t bits = threshold_bits(step)
+    cdef size_t here = <size_t>&step.threshold
+    cdef size_t apart = <size_t>router.level_sets + 8 * (<size_t>(bits & (<uint64_t>1 << TAG_SHIFT) - 1) + (level >> 6))
+    memcpy(&bits, <const void*>(here ^ (here ^ apart) & -<size_t>(bits >> TAG_SHIFT & 1)), 8)
+    return step.child + <int32_t>(bits >> (level & 63) & 1)
+
+
 cdef inline int32_t shortcut(Router router, int32_t node, double value) noexcept nogil:
     """The next node, given the value of the split's column, or -1 if it takes the full rule to say."""
     cdef const PackedNode* step = router.steps + node
@@ -81,14 +95,9 @@ cdef inline int32_t shortcut(Router router, int32_t node, double value) noexcept
         return router.missing_child[node]
     if step.threshold == step.threshold:
         return step.child + (value > step.threshold)
-    cdef uint64_t bits = threshold_bits(step)
-    cdef Py_ssize_t level = <Py_ssize_t>value
-    if bits >> TAG_SHIFT == LEVELS_HERE:
-        return step.child + <int32_t>(bits >> level & 1)
-    if bits >> TAG_SHIFT == LEVELS_APART:
-        bits &= (<uint64_t>1 << TAG_SHIFT) - 1
-        return step.child + ((<const uint8_t*>router.level_sets.data)[bits + (level >> 3)] >> (level & 7) & 1)
-    return -1 if router.tables[node] == NULL else router.tables[node][level]
+    if has_level_set(step):
+        return by_level_set(router, step, <Py_ssize_t>value)
+    return -1 if router.tables[node] == NULL else router.tables[node][<Py_ssize_t>value]
 
 
 cdef inline int32_t next_node(Router router, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil:

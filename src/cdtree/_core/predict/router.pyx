@@ -110,7 +110,12 @@ cdef void descend(
                 group += UNROLL
             often_waits = 32 * n_waiting > n  # then a branch on it would often be mispredicted
             for i in range(n_waiting):  # apart, so that the loop above keeps all its values in registers
-                detour(router, waiting[i], columns, first_row, found)
+                step = steps + waiting[i].node
+                value = (<const Real*>(waiting[i].row + step.feature * column_stride))[0]
+                if has_level_set(step) and value == value:
+                    waiting[i].node = by_level_set(router, step, <Py_ssize_t>value)
+                else:
+                    detour(router, waiting[i], columns, first_row, found)
         n_moving = 0
         for i in range(n):
             lane = lanes[i]
@@ -192,12 +197,11 @@ cdef class Router:
         """Gives each of these nodes' steps a set of levels, or else a plain NaN. Returns whether all have sets."""
         cdef const int32_t[::1] n_children = tree.n_children, test_start = tree.test_start, otherwise = tree.otherwise
         cdef const int32_t[::1] start = tree.level_start, levels = tree.levels, branches = tree.branches
-        cdef Py_ssize_t j, k, t, n_levels, n_listed, n_bytes, n_used = 0, n_sets = 0
+        cdef Py_ssize_t j, k, t, n_levels, n_listed, n_words, n_used = 0, n_sets = 0
         cdef PackedNode* step
-        cdef uint8_t* flags
         cdef uint64_t bits
         cdef bint usual
-        self.level_sets = Buffer()
+        self.level_buffer = Buffer()
         for j in range(nodes.shape[0]):
             step, t = self.steps + nodes[j], test_start[nodes[j]]
             n_levels, n_listed, usual = level_counts[step.feature], start[t + 1] - start[t], otherwise[t] == 1
@@ -211,12 +215,12 @@ cdef class Router:
                 for k in range(start[t], start[t + 1]):
                     bits ^= <uint64_t>(branches[k] ^ usual) << levels[k]
             else:
-                bits, n_bytes = <uint64_t>LEVELS_APART << TAG_SHIFT | n_used, (n_levels + 7) // 8
-                flags = <uint8_t*>self.level_sets.reserve(n_used + n_bytes) + n_used
-                n_used += n_bytes
-                memset(flags, 255 * usual, n_bytes)
+                bits, n_words = <uint64_t>LEVELS_APART << TAG_SHIFT | n_used, (n_levels + 63) // 64
+                self.level_sets = <uint64_t*>self.level_buffer.reserve(8 * (n_used + n_words))
+                memset(self.level_sets + n_used, 255 * usual, 8 * n_words)
                 for k in range(start[t], start[t + 1]):
-                    flags[levels[k] >> 3] ^= (branches[k] ^ usual) << (levels[k] & 7)
+                    self.level_sets[n_used + (levels[k] >> 6)] ^= <uint64_t>(branches[k] ^ usual) << (levels[k] & 63)
+                n_used += n_words
             memcpy(&step.threshold, &bits, 8)
             n_sets += 1
         return n_sets == nodes.shape[0]
@@ -242,7 +246,7 @@ cdef class Router:
         for i in range(self.n_nodes):
             node, self.tables[i] = &self.nodes[i], NULL
             n_levels = level_counts[node.tests.feature] if node.n_children and node.tests.n_levels else 0
-            if threshold_bits(self.steps + i) >> TAG_SHIFT in (LEVELS_HERE, LEVELS_APART):
+            if has_level_set(self.steps + i):
                 continue
             if 0 < n_levels <= 64 + 16 * <Py_ssize_t>node.tests.n_levels:
                 self.tables[i] = <int32_t*>self.arena.take(n_levels * sizeof(int32_t))
