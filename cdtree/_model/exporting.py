@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import onnx
 
 
-Dialect = Literal["sqlite", "duckdb", "postgresql"]
+Dialect = Literal["sqlite", "duckdb", "postgresql", "mysql", "spark", "snowflake", "bigquery", "tsql"]
 
 
 class Exporting(HoldsModel):
@@ -24,15 +24,17 @@ class Exporting(HoldsModel):
 
         save(self._data, path)
 
-    def to_sql(self, table: str | tuple[str, ...], dialect: Dialect = "sqlite") -> str:
+    def to_sql(self, table: str | tuple[str, ...], dialect: Dialect = "sqlite", node_column: str | None = None) -> str:
         """A `SELECT` over `table`: its columns, then `prediction` and the class probabilities.
 
-        `table` is a name, or the parts of a qualified name. `dialect` is "sqlite", "duckdb" or "postgresql".
+        `table` is a name, or the parts of a qualified name. `dialect` is "sqlite", "duckdb" or "postgresql"; or,
+        with the `sql` extra, "mysql", "spark", "snowflake", "bigquery" or "tsql". For a single tree, `node_column`
+        names one more column, with the node that `apply` gives. A very large ensemble raises ValueError.
         """
         with importing:
             from cdtree._export.sql.query import to_sql
 
-        return to_sql(self._one_tree("to_sql", one_output=True), table, dialect)
+        return to_sql(self._one_output("to_sql"), table, dialect, node_column)
 
     def to_onnx(self) -> onnx.ModelProto:
         """An ONNX model that gives the same answers. Needs the `onnx` extra."""
@@ -42,7 +44,7 @@ class Exporting(HoldsModel):
         return to_onnx(self._data)
 
     def to_c(self, prefix: str = "cdtree") -> str:
-        """One C99 file with no dependencies. Its public names begin with `prefix`."""
+        """A tree, forest or boosted model as one C99 file. Its public names begin with `prefix`."""
         with importing:
             from cdtree._export.c.writer import to_c
 

@@ -30,7 +30,7 @@ def memorize(values, **settings):
 
 @pytest.mark.parametrize("name", zoo.NAMES)
 def test_every_kind_of_model_gives_the_librarys_answers(database, name):
-    database.check(*zoo.case(name))
+    database.check(*zoo.case(name), node_column="the node")
 
 
 def test_thresholds_separate_neighbouring_doubles_of_every_size(database):
@@ -181,7 +181,7 @@ def test_sqlite_names_a_cell_that_it_cannot_read(values):
         ("postgresql", {"a" * 63: [0, 1], "a" * 64: [0, 0]}, "cannot tell the columns"),
         ("postgresql", {f"c{i}": [0, 1] for i in range(1700)}, "allows 1664 columns"),
         ("sqlite", {"a": ["b\0c", "d"]}, "NUL"),
-        ("mysql", {"a": [0, 1]}, "dialect must be one of"),
+        ("oracle", {"a": [0, 1]}, "dialect must be one of"),
     ],
 )
 def test_what_an_engine_cannot_hold_is_refused(dialect, columns, message):
@@ -192,3 +192,18 @@ def test_what_an_engine_cannot_hold_is_refused(dialect, columns, message):
 def test_a_table_must_be_named_by_text():
     with pytest.raises(TypeError, match="table must be a name"):
         C45Classifier().fit([[0], [1]], [0, 1]).to_sql(None)
+
+
+def test_a_tree_reads_in_the_users_words():
+    columns = {"grade": ["A1", "B2", "C5", "D1"] * 2, "int_rate": [13.0] * 4 + [14.0] * 4}
+    fitted = DecisionTreeClassifier(missing="mode").fit(columns, ["paid"] * 6 + ["lost"] * 2)
+    for dialect in ["sqlite", "duckdb", "postgresql"]:
+        lines = [line.strip() for line in fitted.to_sql("loans", dialect).splitlines()]
+        assert """WHEN ("grade" IN ('A1', 'B2') OR "grade" IS NULL) THEN 'paid'""" in lines
+        assert """WHEN "int_rate" > 13.5 THEN 'lost'""" in lines
+
+
+@pytest.mark.parametrize(("name", "error"), [("Prediction", ValueError), ("", ValueError), (1, TypeError)])
+def test_the_node_column_needs_a_new_name(name, error):
+    with pytest.raises(error, match="node_column|needs a name"):
+        memorize([0, 1]).to_sql("rows", node_column=name)

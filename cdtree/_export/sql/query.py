@@ -1,153 +1,236 @@
-"""A model as one SELECT: encode the cells, find the row's node, and look up that node's answer.
+"""A model as one SELECT: read the cells under the user's names, and test them in CASE expressions.
 
-Where the tree blends branches, a recursive query carries on from that node, and sums the answers that it reaches.
-The table is read once and needs no key. Its columns never share a scope with the query's own, so no name can clash.
+Where a single tree blends branches, a recursive query shares the row among nodes, and sums their answers.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cdtree._base.caching import importing
 from cdtree._core.predict.decide import CLASS_TOLERANCE
 from cdtree._export.jumps import blended_branches
-from cdtree._export.sql.dialects import DIALECTS, commas, switch
-from cdtree._export.sql.routing import MAX_ARGUMENTS, Routing, call, case, chunks
-from cdtree._tree.tree import BLEND, NO_BRANCH
+from cdtree._export.sql.conditions import Conditions
+from cdtree._export.sql.dialects import Dialect, DuckDB, PostgreSQL, SQLite
+from cdtree._export.sql.layouts import JOINS, ROW, Layout, Plan, Step, lay_out, through_json
+from cdtree._export.sql.routing import Routing, blends
+from cdtree._export.sql.scores import Scores
+from cdtree._export.sql.syntax import BREAK, call, case, commas, indent, named, select, switch
+from cdtree._tree.tree import NO_BRANCH
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from cdtree._tree.data import ModelData
 
-# How a row travels as one value, and how it is opened again. SQLite has no such value.
-ROW = {"duckdb": ("struct_pack(*COLUMNS(*))", "UNNEST(x.source)"), "postgresql": ("COALESCE(t.*)", "(x.source).*")}
+BUILT_IN = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": PostgreSQL()}
+ENGINES = (*BUILT_IN, "mysql", "spark", "snowflake", "bigquery", "tsql")
 JIT_ADVICE = "/* Run with jit = off: compiling a large tree takes far longer than running it. */\n"
+# The limits of a model that is written out once for each of its scores.
+MAX_TREES = 1000
+MAX_VALUES = 50_000
+MAX_BLEND_DEPTH = 50
 
 
-def to_sql(model: ModelData, table: str | tuple[str, ...], dialect: str) -> str:
-    if not isinstance(dialect, str) or dialect not in DIALECTS:
-        raise ValueError(f"dialect must be one of {commas(map(repr, DIALECTS))}, not {dialect!r}.")
+def to_sql(model: ModelData, table: str | tuple[str, ...], dialect: str, node_column: str | None = None) -> str:
+    if not isinstance(dialect, str) or dialect not in ENGINES:
+        raise ValueError(f"dialect must be one of {commas(map(repr, ENGINES))}, not {dialect!r}.")
     parts = (table,) if isinstance(table, str) else table
     if not (isinstance(parts, tuple) and parts and all(isinstance(part, str) for part in parts)):
         raise TypeError(f"table must be a name, or a tuple of the parts of a qualified name, not {table!r}.")
-    query = Query(model, parts, dialect)
-    sql = query.blended() if (query.tree.fallback[query.inner] == BLEND).any() else query.plain()
+    if not isinstance(node_column, str | None):
+        raise TypeError(f"node_column must be a name or None, not {node_column!r}.")
+    query = Query(model, parts, dialect, node_column)
+    sql = query.write().replace(BREAK, "\n")
+    if (length := len(sql.encode())) > query.dialect.max_length:
+        raise query.too_large(f"its query has {length:,} bytes", query.dialect.max_length)
     return JIT_ADVICE + sql if dialect == "postgresql" else sql
 
 
-class Query:
-    def __init__(self, model: ModelData, table: tuple[str, ...], engine: str) -> None:
-        self.model, self.tree, self.engine, self.dialect = model, model.tree, engine, DIALECTS[engine]
-        self.inner = self.tree.n_children > 0
-        self.table = ".".join(map(self.dialect.name, table)) + " AS t"
-        # The query's own tables must not hide the user's.
-        self.own = "tree_" if table[-1].lower().startswith("cdtree_") else "cdtree_"
-        self.labels = [] if model.classes is None else model.classes.tolist()
-        self.values = [f"v{k}" for k in range(self.tree.value.shape[1])]
-        self.names = self._output_names()
-        cells = self._cells()
-        self.cells = commas(cells)
-        self.encoded = ",\n".join(f"{value} AS {cell}" for cell, value in cells.items())
-        self.routing = Routing(self.tree, self.dialect)
+def find_dialect(engine: str) -> Dialect:
+    if engine in BUILT_IN:
+        return BUILT_IN[engine]
+    with importing:
+        from cdtree._export.sql.warehouses import WAREHOUSES
 
-    def plain(self) -> str:
-        """Each row ends at one node."""
-        node, columns = self.routing.descend(), "t.*"
-        # OFFSET keeps a planner from copying a subquery's expressions to every place that uses them.
-        if self.engine == "sqlite":
-            source, node = self.table, f"(SELECT {node}\nFROM (SELECT {self.encoded} LIMIT 1 OFFSET 0))"
-        elif self.engine == "postgresql":
-            found = f"SELECT {node} AS node\nFROM (SELECT {self.encoded} OFFSET 0) AS x OFFSET 0"
-            source, node = f"{self.table} CROSS JOIN LATERAL ({found}) AS x", "x.node"
-        else:
-            packed, columns = ROW[self.engine]
-            found = f"SELECT source, {node} AS node\nFROM (SELECT {packed} AS source, {self.encoded} FROM {self.table})"
-            source, node = f"({found}) AS x", "x.node"
-        values = [f"a.{value}" for value in self.values]
-        return (
-            f"WITH {self._answers(with_labels=True)}\n{self._select(columns, 'a.label', values)}\n"
-            f"FROM {source}\nLEFT JOIN {self.own}answers AS a ON a.node = {node}"
+    return WAREHOUSES[engine]
+
+
+class Query:
+    def __init__(self, model: ModelData, table: tuple[str, ...], engine: str, node_column: str | None) -> None:
+        self.model, self.engine, self.dialect = model, engine, find_dialect(engine)
+        dialect, features = self.dialect, model.schema.features
+        self.table = ".".join(map(dialect.name, table)) + " AS t"
+        # The query's own names must not hide the user's.
+        self.own = "cdtree_"
+        while any(name.lower().startswith(self.own) for name in [table[-1], *(f.name for f in features)]):
+            self.own = "x" + self.own
+        self.labels = [] if model.classes is None else model.classes.tolist()
+        self.with_node = node_column is not None
+        self.is_plain = model.is_one_tree and not blends(model.tree)
+        self.is_recursive = model.is_one_tree and not self.is_plain and dialect.is_recursive
+        self._check_size()
+        self.names = self._output_names(node_column)
+        self._check_namesakes()
+        tested = np.flatnonzero(model.is_required)
+        # A recursive query has the cells beside columns of its own.
+        cells = {features[i]: f"x{i}" if self.is_recursive else dialect.name(features[i].name) for i in tested}
+        conditions = Conditions(dialect, {feature: "x." * (engine in JOINS) + cell for feature, cell in cells.items()})
+        self.features = list(cells)
+        self.cells = {cell: conditions.read(feature) for feature, cell in cells.items()}
+        if not cells and engine not in JOINS:
+            self.cells = {f"{self.own}nothing": "0"}
+        self.routings = [Routing(tree, features, conditions) for tree in model.trees]
+
+    def write(self) -> str:
+        layout = self._plain() if self.is_plain else self._recursive() if self.is_recursive else self._summed()
+        recursive = "RECURSIVE " * self.is_recursive
+        opening = f"WITH {recursive}{commas(layout.tables)}\n" if layout.tables else ""
+        outputs = named(dict(zip(self.names, layout.outputs, strict=True)))
+        return f"{opening}{select([layout.star, *outputs])}\nFROM {layout.source}"
+
+    def too_large(self, fact: str, limit: float) -> ValueError:
+        return ValueError(
+            f"This model is too large for {self.dialect.title}: {fact}, and the limit is {limit:,}. "
+            "Fit fewer or smaller trees, or use to_onnx()."
         )
 
-    def blended(self) -> str:
+    def _lay_out(self, outputs: dict[str, str], steps: Iterable[Step] = ()) -> Layout:
+        return lay_out(self.engine, Plan(self.table, self.own, self.features, [Step(self.cells), *steps], outputs))
+
+    def _plain(self) -> Layout:
+        """Each row ends at one node."""
+        (routing,), literal, answers = self.routings, self.dialect.literal, self.model.answers.tolist()
+        outputs = {"prediction": routing.descend(lambda node: literal(answers[node]))}
+        is_joined = bool(self.labels) and self.dialect.is_recursive
+        if self.labels and not is_joined:
+            for k, shares in enumerate(routing.tree.value.T.tolist()):
+                outputs[f"probability_{k}"] = routing.descend(lambda node, p=shares: literal(p[node]))  # type: ignore[misc]
+        if is_joined or self.with_node:
+            outputs["node"] = routing.descend()
+        layout = self._lay_out(outputs)
+        if not is_joined:
+            return layout
+        prediction, node = layout.outputs
+        return Layout(
+            [*layout.tables, self._answers()],
+            layout.star,
+            [prediction, *(f"a.{value}" for value in self._values()), *["a.node"] * self.with_node],
+            f"{layout.source}\nLEFT JOIN {self.own}answers AS a ON a.node = {node}",
+        )
+
+    def _summed(self) -> Layout:
+        scores = Scores(self.model, self.dialect, self.own)
+        values = scores.add_trees(self.routings, tuple(self.cells))
+        if not self.labels:
+            return self._lay_out({"prediction": values[0]}, scores.steps)
+        best, shares = scores.choose(values)
+        layout = self._lay_out({"class": best, **dict(zip(self._values(), shares, strict=True))}, scores.steps)
+        return layout._replace(outputs=[self._label(layout.outputs[0]), *layout.outputs[1:]])
+
+    def _recursive(self) -> Layout:
         """Each row is shared among the nodes at which it ends."""
-        own, cells = self.own, self.cells
-        constants = f"{self._answers(with_labels=False)},\n{self._edges()}"
+        own, cells, (routing,), dialect = self.own, commas(self.cells), self.routings, self.dialect
+        encoded = commas(named(self.cells))
+        constants = [self._answers(), self._edges()]
         join = "CROSS JOIN" if self.engine == "sqlite" else "JOIN"  # which fixes SQLite's order of loops
         walk = (
             f"{own}walk(id, node, share, {cells}) AS (\n"
-            f"SELECT id, {self.routing.descend()}, {self.dialect.double(1.0)}, {cells} FROM {own}cells\n"
-            f"UNION ALL SELECT w.id, {self.routing.step('e.child')}, w.share * e.ratio, {cells}\n"
+            f"SELECT id, {routing.descend()}, {dialect.double(1.0)}, {cells} FROM {own}cells\n"
+            f"UNION ALL SELECT w.id, {routing.step('e.child')}, w.share * e.ratio, {cells}\n"
             f"FROM {own}walk AS w {join} {own}edges AS e ON e.node = w.node)"
         )
-        sums = (
-            f"SELECT w.id, {commas(f'sum(w.share * a.{v}) AS {v}' for v in self.values)}\n"
-            f"FROM {own}walk AS w {join} {own}answers AS a ON a.node = w.node GROUP BY w.id"
-        )
-        values = [f"s.{value}" for value in self.values]
-        bar = f"{call(self.dialect.greatest, values)} - {self.dialect.double(CLASS_TOLERANCE)}"
-        totals = f"(SELECT s.*, {bar} AS bar FROM ({sums}) AS s) AS s"
-        best = case([(f"{value} >= s.bar", str(k)) for k, value in enumerate(values)])
+        parts = [f"w.share * a.{value} AS {value}" for value in self._values()]
+        totals = [f"sum({value}) AS {value}" for value in self._values()]
+        if self.with_node:
+            parts.append("a.node, row_number() OVER (PARTITION BY w.id ORDER BY w.share DESC, a.turn) AS place")
+            totals.append("max(CASE WHEN place = 1 THEN node END) AS node")
+        ends = f"SELECT w.id, {commas(parts)}\nFROM {own}walk AS w {join} {own}answers AS a ON a.node = w.node"
+        values = [f"s.{value}" for value in self._values()]
+        bar = f"{call(dialect.greatest, values)} - {dialect.double(CLASS_TOLERANCE)}"
+        sums = f"(SELECT s.*, {bar} AS bar FROM (SELECT id, {commas(totals)} FROM ({ends}) AS s GROUP BY id) AS s) AS s"
+        outputs = [case([(f"{value} >= s.bar", str(k)) for k, value in enumerate(values)]), *values]
+        outputs += ["s.node"] * self.with_node
         if self.engine == "sqlite":
-            # With no lateral join, a subquery for each row hands its several results over as JSON.
-            packed = commas(f"json_array({commas(some)})" for some in chunks([best, *values]))
-            tables = f"{constants},\n{own}cells AS (SELECT 0 AS id, {self.encoded} LIMIT 1 OFFSET 0),\n{walk}"
-            source = f"{self.table}, json_each((SELECT json_array(json_array({packed})) FROM {totals})) AS j"
-            places = (divmod(i, MAX_ARGUMENTS) for i in range(len(values) + 1))
-            best, *values = (f"json_extract(j.value, '$[{i}][{j}]')" for i, j in places)
-            columns = "t.*"
+            packed, outputs = through_json(outputs)
+            tables = [*constants, f"{own}cells AS (SELECT 0 AS id, {encoded} LIMIT 1 OFFSET 0)", walk]
+            star, source = "t.*", f"{self.table}, json_each((SELECT {packed} FROM {sums})) AS j"
         else:
-            packed, columns = ROW[self.engine]
-            rows = f"SELECT row_number() OVER () AS id, {packed} AS source, {self.encoded} FROM {self.table}"
-            tables = f"{constants},\n{own}cells AS MATERIALIZED ({rows}),\n{walk}"
-            source = f"{own}cells AS x JOIN {totals} ON s.id = x.id"
-        label = switch(best, {str(k): self.dialect.literal(label) for k, label in enumerate(self.labels)})
-        return f"WITH RECURSIVE {tables}\n{self._select(columns, label, values)}\nFROM {source}"
+            packed, opened = ROW[self.engine]
+            rows = f"SELECT row_number() OVER () AS id, {packed} AS source, {encoded} FROM {self.table}"
+            tables = [*constants, f"{own}cells AS MATERIALIZED ({rows})", walk]
+            star, source = opened.format("x.source"), f"{own}cells AS x JOIN {sums} ON s.id = x.id"
+        return Layout(tables, star, [self._label(outputs[0]), *outputs[1:]] if self.labels else outputs[1:], source)
 
-    def _select(self, columns: str, label: str, values: list[str]) -> str:
-        outputs = [label, *values] if self.labels else values
-        return f"SELECT {columns}, " + commas(f"{a} AS {b}" for a, b in zip(outputs, self.names, strict=True))
+    def _label(self, position: str) -> str:
+        return switch(position, {str(k): self.dialect.literal(label) for k, label in enumerate(self.labels)})
 
-    def _output_names(self) -> list[str]:
-        dialect = self.dialect
-        if (width := len(self.model.schema.features) + len(self.labels) + 3) > dialect.max_columns:
+    def _values(self) -> list[str]:
+        return [f"probability_{k}" for k in range(len(self.labels))] or ["prediction"]
+
+    def _check_size(self) -> None:
+        model, dialect = self.model, self.dialect
+        is_in_steps = not (self.is_plain or self.is_recursive)
+        if self.with_node and is_in_steps:
+            which = f"a tree that blends in {dialect.title}" if model.is_one_tree else "a forest or a boosted model"
+            raise ValueError(f"node_column cannot be given for {which}.")
+        n_features, n_classes = len(model.schema.features), len(self.labels)
+        width = max(n_features + n_classes, 2 * n_classes * is_in_steps) + 3
+        if width > dialect.max_columns:
             raise ValueError(f"{dialect.title} allows {dialect.max_columns} columns, and this model needs {width}.")
-        names = [f"probability_{label}" for label in self.labels]
-        # One rule for all engines: some cut a name at 63 bytes, and some ignore its case.
-        if len({name.lower() for name in names}) < len(names) or any(len(name.encode()) > 63 for name in names):
-            names = [f"probability_{k}" for k in range(len(names))]
-        return [dialect.name(name) for name in ["prediction", *names]]
+        if model.is_one_tree and dialect.is_recursive:
+            return
+        if (n_trees := -(-len(model.trees) * model.tree_width // model.n_scores)) > MAX_TREES:
+            raise self.too_large(f"it adds {n_trees:,} trees into one score", MAX_TREES)
+        n_values = sum(int(np.count_nonzero(tree.n_children == 0)) for tree in model.trees) * model.tree_width
+        if n_values > MAX_VALUES:
+            raise self.too_large(f"its leaves hold {n_values:,} values", MAX_VALUES)
+        if (depth := max((int(t.depths().max()) for t in model.trees if blends(t)), default=0)) > MAX_BLEND_DEPTH:
+            raise self.too_large(f"a tree that blends has depth {depth:,}", MAX_BLEND_DEPTH)
 
-    def _cells(self) -> dict[str, str]:
-        """The encoding of each column that the tree tests."""
+    def _output_names(self, node_column: str | None) -> list[str]:
+        names = [f"probability_{label}" for label in self.labels]
+        # Some engines ignore the case of a name.
+        if len({name.lower() for name in names}) < len(names) or not all(map(self.dialect.can_name, names)):
+            names = self._values()
+        names = ["prediction", *names]
+        if node_column is not None:
+            if node_column.lower() in map(str.lower, names):
+                raise ValueError(f"node_column cannot be {node_column!r}, because the result has that column already.")
+            names.append(node_column)
+        return list(map(self.dialect.name, names))
+
+    def _check_namesakes(self) -> None:
         dialect, features = self.dialect, self.model.schema.features
         namesakes: dict[bytes, list[str]] = {}
         for feature in features:
             namesakes.setdefault(dialect.identity(feature.name), []).append(feature.name)
-        cells = {}
-        for i in np.unique(self.tree.feature):
+        for i in np.flatnonzero(self.model.is_required):
             if len(names := namesakes[dialect.identity(features[i].name)]) > 1:
                 raise ValueError(f"{dialect.title} cannot tell the columns {names[0]!r} and {names[1]!r} apart.")
-            cells[f"x{i}"] = dialect.encode(features[i], f"t.{dialect.name(features[i].name)}")
-        return cells or {"x0": "0"}
 
-    def _answers(self, with_labels: bool) -> str:
+    def _answers(self) -> str:
         """A row for each node at which a row can end."""
-        nodes = np.flatnonzero(~self.inner | (self.tree.fallback == NO_BRANCH))
-        values = self.tree.value[nodes]
-        columns = {"node": nodes.tolist(), **dict(zip(self.values, values.T.tolist(), strict=True))}
-        if with_labels and self.labels:
-            columns["label"] = self.model.decide(values).tolist()
+        tree = self.model.tree
+        nodes = np.flatnonzero((tree.n_children == 0) | (tree.fallback == NO_BRANCH))
+        columns = {"node": nodes.tolist(), **dict(zip(self._values(), tree.value[nodes].T.tolist(), strict=True))}
+        if self.with_node and self.is_recursive:
+            # Of equal shares, `apply` gives the one that a breadth-first walk meets first.
+            order = [0]
+            for node in order:
+                order += range(tree.first_child[node], tree.first_child[node] + tree.n_children[node])
+            columns["turn"] = np.argsort(order)[nodes].tolist()
         return self._constants("answers", list(columns), zip(*columns.values(), strict=True))
 
     def _edges(self) -> str:
         """From a blending node to each child, with its share; and from `~node`, which a step gives, to that node."""
-        rows = list(zip(*(array.tolist() for array in blended_branches(self.tree)), strict=True))
-        rows += [(~node, node, 1.0) for node in self.routing.outcomes]
+        rows = list(zip(*(array.tolist() for array in blended_branches(self.model.tree)), strict=True))
+        rows += [(~node, node, 1.0) for node in self.routings[0].outcomes]
         return self._constants("edges", ["node", "child", "ratio"], rows)
 
     def _constants(self, name: str, columns: list[str], rows: Iterable[tuple[object, ...]]) -> str:
-        lines = ",\n".join(f"({commas(map(self.dialect.literal, row))})" for row in rows)
+        lines = indent(",\n".join(f"({commas(map(self.dialect.literal, row))})" for row in rows))
         hint = "" if self.engine == "sqlite" else "MATERIALIZED "  # which SQLite has known only since 3.35
-        return f"{self.own}{name}({commas(columns)}) AS {hint}(VALUES\n{lines})"
+        return f"{self.own}{name}({commas(columns)}) AS {hint}(VALUES{lines}\n)"
