@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 
 import zoo
-from cdtree import CARTRegressor, DecisionTreeRegressor, ID3Classifier, Model
+from cdtree import (
+    AdaBoostClassifier,
+    CARTRegressor,
+    DecisionTreeRegressor,
+    GradientBoostingClassifier,
+    ID3Classifier,
+    Model,
+    RandomForestClassifier,
+)
 from cdtree._tree.output_rule import OutputRule
 from databases import DIALECTS, connect
 
@@ -64,3 +72,19 @@ def test_bushy_trees_do_not_overflow_sqlites_parser(estimator):
     model = estimator.fit(rows * 20, np.tile(y, 20)).model_
     assert model.trees[0].n_leaves == len(rows)
     connect("sqlite").check(Model(model.schema, model.trees * 2, model.classes_), [*rows[::9], dict.fromkeys(rows[0])])
+
+
+def test_costs_decide_for_a_tree_that_blends(database):
+    fitted, rows = zoo.case("c45")
+    model = fitted.model_
+    costly = model._holding(model._data.replace(costs=np.array([[0.0, 1, 4], [1, 0, 1], [9, 2, 0]])))
+    assert (costly.predict(rows[::3]) != model.predict(rows[::3])).any()
+    database.check(costly, rows[::3])
+
+
+@pytest.mark.parametrize("kind", [AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier])
+def test_fitted_ensembles_give_the_librarys_answers(database, kind):
+    rng = np.random.default_rng(0)
+    rows, signal = zoo.make_rows(rng, 200, 0.1)
+    fitted = kind(n_estimators=4, random_state=0).fit(rows, zoo.three_words(signal))
+    database.check(fitted, zoo.hard_rows(fitted.model_, rows[:30], rng))

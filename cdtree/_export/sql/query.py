@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cdtree._base.caching import importing
-from cdtree._core.predict.decide import CLASS_TOLERANCE
 from cdtree._export.jumps import blended_branches
 from cdtree._export.sql.conditions import Conditions
 from cdtree._export.sql.dialects import Dialect, DuckDB, PostgreSQL, SQLite
 from cdtree._export.sql.layouts import JOINS, ROW, Layout, Plan, Step, lay_out, through_json
 from cdtree._export.sql.routing import Routing, blends
-from cdtree._export.sql.scores import Scores
-from cdtree._export.sql.syntax import BREAK, call, case, commas, indent, named, select, switch
+from cdtree._export.sql.scores import Scores, first_reaching, least_merit, merits_of
+from cdtree._export.sql.syntax import BREAK, commas, indent, named, select, switch
 from cdtree._tree.tree import NO_BRANCH
 
 if TYPE_CHECKING:
@@ -149,9 +148,10 @@ class Query:
             totals.append("max(CASE WHEN place = 1 THEN node END) AS node")
         ends = f"SELECT w.id, {commas(parts)}\nFROM {own}walk AS w {join} {own}answers AS a ON a.node = w.node"
         values = [f"s.{value}" for value in self._values()]
-        bar = f"{call(dialect.greatest, values)} - {dialect.double(CLASS_TOLERANCE)}"
+        merits = merits_of(self.model, dialect, values)
+        bar = least_merit(dialect, merits)
         sums = f"(SELECT s.*, {bar} AS bar FROM (SELECT id, {commas(totals)} FROM ({ends}) AS s GROUP BY id) AS s) AS s"
-        outputs = [case([(f"{value} >= s.bar", str(k)) for k, value in enumerate(values)]), *values]
+        outputs = [first_reaching(merits, "s.bar"), *values]
         outputs += ["s.node"] * self.with_node
         if self.engine == "sqlite":
             packed, outputs = through_json(outputs)

@@ -18,6 +18,25 @@ TREES_PER_STEP = 50  # each adds one to the depth of an expression, which engine
 LEAST_EXPONENT = -600  # PostgreSQL takes an underflow for an error
 
 
+def merits_of(model: ModelData, dialect: Dialect, shares: list[str]) -> list[str]:
+    """Each class's probability or, given costs, minus the expected cost of answering with it."""
+    if (costs := relative(model.costs)) is None:
+        return shares
+    return [
+        "-" + total([f"{share} * {dialect.double(cost)}" for share, cost in zip(shares, column, strict=True)])
+        for column in costs.T.tolist()
+    ]
+
+
+def least_merit(dialect: Dialect, merits: list[str]) -> str:
+    """The merit that ties with the best."""
+    return f"{call(dialect.greatest, merits)} - {dialect.double(CLASS_TOLERANCE)}"
+
+
+def first_reaching(merits: list[str], bar: str) -> str:
+    return case([(f"{merit} >= {bar}", str(k)) for k, merit in enumerate(merits)])
+
+
 class Scores:
     def __init__(self, model: ModelData, dialect: Dialect, own: str) -> None:
         self.model, self.dialect, self.own = model, dialect, own
@@ -51,17 +70,12 @@ class Scores:
 
     def choose(self, values: list[str]) -> tuple[str, list[str]]:
         """The position of the likeliest or cheapest class, and the probabilities."""
-        double = self.dialect.double
         merits = shares = self._step("probability", values)
-        if (matrix := relative(self.model.costs)) is not None:
-            costs = [
-                total([f"{share} * {double(cost)}" for share, cost in zip(shares, column, strict=True)])
-                for column in matrix.T.tolist()
-            ]
-            merits = self._step("merit", [f"-({cost})" for cost in costs], tuple(shares))
-        best = f"{call(self.dialect.greatest, merits)} - {double(CLASS_TOLERANCE)}"
+        if self.model.costs is not None:
+            merits = self._step("merit", merits_of(self.model, self.dialect, shares), tuple(shares))
+        best = least_merit(self.dialect, merits)
         (bar,) = self._step("bar", [best], tuple(dict.fromkeys(shares + merits)))
-        return case([(f"{merit} >= {bar}", str(k)) for k, merit in enumerate(merits)]), shares
+        return first_reaching(merits, bar), shares
 
     def _step(self, stem: str, values: list[str], kept: tuple[str, ...] = ()) -> list[str]:
         columns = {f"{self.own}{stem}_{len(self.steps) + 1}_{k}": value for k, value in enumerate(values)}
