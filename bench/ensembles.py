@@ -44,7 +44,7 @@ def feeds(session: onnxruntime.InferenceSession, X: Any) -> dict[str, np.ndarray
     if isinstance(X, np.ndarray):
         return {session.get_inputs()[0].name: X}
     kinds = {"tensor(string)": object, "tensor(float)": np.float32, "tensor(double)": np.float64}
-    return {given.name: X[[given.name]].to_numpy(kinds[given.type]) for given in session.get_inputs()}
+    return {given.name: X[given.name].to_numpy(kinds[given.type]) for given in session.get_inputs()}
 
 
 def per_row(call: Callable[[Any], Any], inputs: Sequence[Any], n_rows: int, budget: float) -> float:
@@ -68,7 +68,6 @@ def run_case(name: str, budget: float) -> None:
         num_trees=n_trees,
         validation_ratio=0.0,
         early_stopping="NONE",
-        discretize_numerical_columns=True,
         growing_strategy="BEST_FIRST_GLOBAL",
         max_num_nodes=31,
         max_depth=-1,

@@ -7,10 +7,11 @@ cdef enum:
 cdef inline void count_below(
     const double* edges, Py_ssize_t size, const double* values, Py_ssize_t n, Py_ssize_t* found
 ) noexcept nogil:
-    """How many edges are below each of `n` values; 0 for NaN. `size` is a power of two, and the last edge infinite."""
+    """Adds to each place in `found` how many of the `size` edges from there on are below its value; none for NaN.
+
+    `size` is a power of two, and the last of those edges is infinite.
+    """
     cdef Py_ssize_t k, half = size >> 1
-    for k in range(n):
-        found[k] = 0
     while half:
         for k in range(n):
             found[k] += half & -<Py_ssize_t>(edges[found[k] + half - 1] < values[k])

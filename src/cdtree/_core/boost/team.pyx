@@ -16,7 +16,7 @@ from cdtree._core.boost.rows cimport RowSource, Shard, n_sums
 from cdtree._core.boost.types cimport Command
 
 cdef enum:
-    N_TRIES = 20_000  # a few hundred microseconds
+    N_TRIES = 1000  # some tens of microseconds. More would starve the thread waited for, if the cores are busy
 
 
 cdef inline void wait_for(PyThread_type_lock lock) noexcept nogil:

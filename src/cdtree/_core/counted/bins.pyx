@@ -76,7 +76,7 @@ def find_bins(Table table, Py_ssize_t column, const double[::1] edges, Py_ssize_
         for group in range((n + TOGETHER - 1) // TOGETHER):
             i = group * TOGETHER
             for k in range(TOGETHER):
-                values[k] = cell(&cells, start + min(i + k, n - 1))
+                values[k], found[k] = cell(&cells, start + min(i + k, n - 1)), 0
             count_below(&padded[0], padded.shape[0], values, TOGETHER, found)
             for k in range(TOGETHER):
                 bins[min(i + k, n - 1)] = <Bin>(found[k] + (n_edges + 1) * (values[k] != values[k]))

@@ -31,6 +31,8 @@ cdef class LeafMasks(ShallowTrees):
     cdef const int32_t* places  # [group, state of any input]: where the state's masks are
     cdef const int32_t* first_states  # by input, and then their number
     cdef Py_ssize_t group_size, words_per_tree
+    cdef const double* all_edges  # `n_padded` for each input, so that all are searched in step
+    cdef Py_ssize_t n_padded
 
     # Adds the values of one row, whose `cells` are by feature.
     cdef void add_row(self, const double* cells, double* totals) noexcept nogil

@@ -27,15 +27,10 @@ cdef enum:
 MAX_INPUTS, MASK_WORDS = MOST_MASKED_INPUTS, MOST_MASK_WORDS
 
 
-cdef inline void find_states(const Input* source, const double* values, Py_ssize_t n, Py_ssize_t* found) noexcept nogil:
-    cdef Py_ssize_t k
+cdef inline Py_ssize_t state_of(const Input* source, double value, Py_ssize_t rank) noexcept nogil:
     if source.edges != NULL:
-        count_below(source.edges, source.n_padded, values, n, found)
-        for k in range(n):
-            found[k] += source.missing_state & -<Py_ssize_t>(values[k] != values[k])
-    else:
-        for k in range(n):
-            found[k] = <Py_ssize_t>(values[k] if 0 <= values[k] < source.missing_state else source.missing_state)
+        return rank + (source.missing_state & -<Py_ssize_t>(value != value))
+    return <Py_ssize_t>(value if 0 <= value < source.missing_state else source.missing_state)
 
 
 cdef class ShallowTrees:
@@ -105,15 +100,23 @@ cdef class ByteLines(ShallowTrees):
         cdef uint32_t words[LINE]
         cdef const uint32_t* by_state
         cdef Column column
-        cdef Py_ssize_t i, j, w
+        cdef Input source
+        cdef Py_ssize_t ranks[TOGETHER]
+        cdef Py_ssize_t i, j, k, w, group
         memset(values, 0, sizeof(values))
         memset(words, 0, sizeof(words))
         for j in range(self.n_inputs):
             column = table.columns[self.inputs[j].feature]
             for i in range(n):
                 values[i] = cell(&column, first + i)
-            for i in range((n + TOGETHER - 1) // TOGETHER):
-                find_states(self.inputs + j, values + i * TOGETHER, TOGETHER, states + i * TOGETHER)
+            source = self.inputs[j]
+            for group in range((n + TOGETHER - 1) // TOGETHER):
+                i = group * TOGETHER
+                for k in range(TOGETHER):
+                    ranks[k] = 0
+                count_below(source.edges, source.n_padded, values + i, TOGETHER, ranks)
+                for k in range(TOGETHER):
+                    states[i + k] = state_of(&source, values[i + k], ranks[k])
             for w in range(self.n_words[j]):
                 by_state = self.tables[j] + w * (self.inputs[j].missing_state + 1)
                 for i in range(n):
@@ -161,9 +164,17 @@ cdef class LeafMasks(ShallowTrees):
         self.masks, self.places = <const uint32_t*>address(masks, "u4"), <const int32_t*>address(places, "i4")
         self.first_states = <const int32_t*>address(first_states, "i4")
         self.group_size, self.words_per_tree = group_size, words_per_tree
+        self.n_padded = max([self.inputs[j].n_padded for j in range(self.n_inputs)])
+        edges = np.full((self.n_inputs, self.n_padded), np.inf)
+        for row, source in zip(edges, tests.inputs):
+            if source.edges is not None:
+                row[:len(source.edges)] = source.edges
+        self.all_edges = <const double*>address(edges, "f8")
+        self.arrays.append(edges)
 
     cdef void add_row(self, const double* cells, double* totals) noexcept nogil:
         cdef Py_ssize_t states[MOST_MASKED_INPUTS]
+        cdef double values[MOST_MASKED_INPUTS]
         cdef const uint32_t* rows[MOST_MASKED_INPUTS]
         cdef uint32_t remaining[MOST_MASK_WORDS]
         cdef const int32_t* places = self.places
@@ -172,12 +183,14 @@ cdef class LeafMasks(ShallowTrees):
         cdef uint64_t mask
         cdef Py_ssize_t i, j, k, n, first = 0, width = self.ensemble.width, n_rows = self.n_inputs + 3 & ~3
         for j in range(self.n_inputs):
-            find_states(self.inputs + j, cells + self.inputs[j].feature, 1, states + j)
+            values[j], states[j] = cells[self.inputs[j].feature], j * self.n_padded
+        count_below(self.all_edges, self.n_padded, values, self.n_inputs, states)
+        for j in range(self.n_inputs):
+            states[j] = self.first_states[j] + state_of(self.inputs + j, values[j], states[j] - j * self.n_padded)
         while first < self.ensemble.n_trees:
             n = min(self.group_size, self.ensemble.n_trees - first)
             for j in range(n_rows):
-                k = min(j, self.n_inputs - 1)
-                rows[j] = self.masks + places[self.first_states[k] + states[k]]
+                rows[j] = self.masks + places[states[min(j, self.n_inputs - 1)]]
             kernels.intersect(rows, n_rows, n * self.words_per_tree + 7, remaining)
             if self.ensemble.n_scores == 1 and self.words_per_tree == 1:
                 total = totals[0]
