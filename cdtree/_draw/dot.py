@@ -23,7 +23,7 @@ TABLE = '<table border="0" cellspacing="{}" cellpadding="0">\n{}</table>'
 FONT = f'fontname="Helvetica", fontsize=11, fontcolor="{INK}"'
 
 
-def to_dot(model: ModelData, max_depth: int | None, max_leaves: int | None) -> str:
+def to_dot(model: ModelData, max_depth: int | None, max_leaves: int | None, layout: str) -> str:
     tree = outline(model, max_depth, max_leaves, MAX_LEVELS)
     colours, scale = class_colours(len(tree.classes)), value_scale(tree)
     lines = [

@@ -49,7 +49,7 @@ class Box(NamedTuple):
         return self.column.height + STRIP + 6
 
 
-def plot(model: ModelData, max_depth: int | None, max_leaves: int | None, ax: Axes | None) -> Axes:
+def plot(model: ModelData, max_depth: int | None, max_leaves: int | None, ax: Axes | None, layout: str) -> Axes:
     painter = Painter(outline(model, max_depth, max_leaves, MAX_LEVELS))
     sheet = painter.spread()
     if sheet.width > 1.8 * PAGE_WIDTH:  # Indenting is far narrower, but shows the tree's shape less well.

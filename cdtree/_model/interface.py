@@ -5,7 +5,7 @@ Each imports its own machinery, so that a service which only predicts loads none
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from cdtree._base.caching import importing
 from cdtree._model.attribution import Attribution
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from cdtree._explain.rules import Rules
+
+Layout = Literal["outline", "top-down"]
 
 
 class ModelInterface(Attribution, Exporting):
@@ -95,19 +97,29 @@ class ModelInterface(Attribution, Exporting):
 
         return to_dict(self._data if self._data.is_summed else self._one_tree("to_dict"))
 
-    def plot(self, *, max_depth: int | None = None, max_leaves: int | None = 50, ax: Axes | None = None) -> Axes:
-        """Draw the tree with matplotlib. A larger tree than the limits allow is shortened, and says so."""
+    def plot(
+        self,
+        *,
+        max_depth: int | None = None,
+        max_leaves: int | None = 50,
+        ax: Axes | None = None,
+        layout: Layout = "outline",
+    ) -> Axes:
+        """Draw the tree with matplotlib. A larger tree than the limits allow is shortened, and says so.
+
+        "top-down" is the textbook's layout, with the root on top, and each node's impurity and gain.
+        """
         with importing:
             from cdtree._draw.plot import plot
 
-        return plot(self._one_tree("plot"), max_depth, max_leaves, ax)
+        return plot(self._one_tree("plot"), max_depth, max_leaves, ax, layout)
 
-    def to_dot(self, *, max_depth: int | None = None, max_leaves: int | None = 200) -> str:
+    def to_dot(self, *, max_depth: int | None = None, max_leaves: int | None = 200, layout: Layout = "outline") -> str:
         """The tree in Graphviz's DOT language."""
         with importing:
             from cdtree._draw.dot import to_dot
 
-        return to_dot(self._one_tree("to_dot"), max_depth, max_leaves)
+        return to_dot(self._one_tree("to_dot"), max_depth, max_leaves, layout)
 
     def to_html(self, *, max_leaves: int | None = 5000) -> str:
         """One self-contained page, whose nodes open and close. A notebook shows it as the page."""

@@ -80,14 +80,14 @@ def checked_trees(model: ModelData, trees: Iterable[Tree]) -> Iterator[Tree]:
         if problem := shape_problem(tree) or tests_problem(tree, n_levels, is_temporal):
             raise DamagedError(problem)
         with np.errstate(all="ignore"):
-            _check_numbers(tree, n_classes if rule.combine == "mean" else [], may_blend=costs is None)
+            _check_numbers(tree, n_classes if rule.combine == "mean" else [])
         if model.is_summed:
             reach += float(np.abs(tree.value).max())
             require(np.isfinite(reach), "a score can overflow")
         yield tree
 
 
-def _check_numbers(tree: Tree, n_classes: list[int], may_blend: bool) -> None:
+def _check_numbers(tree: Tree, n_classes: list[int]) -> None:
     for array in (tree.weight, tree.gain, tree.n_rows, tree.weight[:0] if tree.observed is None else tree.observed):
         require(array.min(initial=0) >= 0 and array.max(initial=0) < np.inf, "a weight or gain is out of range")
     require(tree.weight[0] > 0 and (tree.impurity >= 0).all(), "a weight or impurity is out of range")
@@ -97,6 +97,5 @@ def _check_numbers(tree: Tree, n_classes: list[int], may_blend: bool) -> None:
         totals = np.einsum("ij->i", tree.value[:, start:end])  # several times faster than `sum` on short rows
         require(1 - 1e-5 <= totals.min() <= totals.max() <= 1 + 1e-5, "probabilities do not sum to 1")
     if (blends := tree.fallback == BLEND).any():
-        require(may_blend, "it has both costs and blended branches")
         shares = np.bincount(tree.parents()[1:], tree.weight[1:], len(blends))[blends] / tree.weight[blends]
         require(np.isclose(shares, 1), "the shares of a blend do not sum to 1")

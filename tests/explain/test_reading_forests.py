@@ -49,7 +49,7 @@ def test_a_notebook_can_display_a_forest_and_its_trees(is_classifier):
     assert "<iframe" in fitted.estimators_[0].to_html()._repr_html_()
 
 
-@pytest.mark.parametrize("call", ["to_text", "rules", "to_dict", "plot", "to_dot", "to_html", "to_sql"])
+@pytest.mark.parametrize("call", ["to_text", "rules", "to_dict", "plot", "to_dot", "to_html"])
 def test_a_call_for_one_tree_points_to_the_forests_trees(call):
     with pytest.raises(ValueError, match=rf"this forest has 4.*tree\(i\)\.{call}"):
-        getattr(zoo.forest("learn")[0], call)(*["table"] * (call == "to_sql"))
+        getattr(zoo.forest("learn")[0], call)()

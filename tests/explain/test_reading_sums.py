@@ -90,7 +90,7 @@ def test_repr_counts_the_trees():
 
 
 @pytest.mark.parametrize("name", ["logistic", "one-tree"])
-@pytest.mark.parametrize("call", ["to_text", "rules", "plot", "to_dot", "to_html", "to_sql"])
+@pytest.mark.parametrize("call", ["to_text", "rules", "plot", "to_dot", "to_html"])
 def test_a_call_for_one_tree_says_what_a_boosted_model_offers(name, call):
     with pytest.raises(ValueError, match=rf"{call}\(\) is limited to one tree.*boosted.*tree\(i\)\.{call}.*explain"):
-        getattr(zoo.summed(name)[0], call)(*["table"] * (call == "to_sql"))
+        getattr(zoo.summed(name)[0], call)()

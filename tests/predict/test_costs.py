@@ -9,7 +9,6 @@ import pytest
 
 import cdtree
 import zoo
-from cdtree._model.model import as_model
 from databases import Database
 from exports import assert_same_answers, ensemble, needs_compiler, run_c
 
@@ -64,7 +63,7 @@ def test_c_gives_the_cheapest_answers(name, tmp_path):
 @needs_compiler
 def test_c_weighs_the_costs_after_a_blend(tmp_path):
     fitted, rows = zoo.case("c45")
-    model = as_model(fitted._data.replace(costs=COSTS.copy()))
+    model = fitted.with_costs(COSTS)
     assert_same_answers(model, rows, *run_c(model, rows, tmp_path))
 
 
