@@ -119,7 +119,10 @@ def _read_model(version: int, header: Any, arrays: memoryview) -> ModelData:
     is_forest = version >= 3 and rule.combine == "mean" and len(layout.trees) > 1
     trees = PackedTrees(len(layout.trees), layout.width, unpack) if is_forest else list(unpack())
     schema = Schema(features, _field(header, "named", bool))
-    model = ModelData(schema, trees, classes or None, costs, _field(header, "estimator", str), class_counts, rule)
+    had_missing = tuple(_items(header, "had_missing", int)) if "had_missing" in header else None
+    require(all(0 <= j < len(features) for j in had_missing or ()), "it names a column that it lacks")
+    owner = _field(header, "estimator", str)
+    model = ModelData(schema, trees, classes or None, costs, owner, class_counts, rule, had_missing)
     if is_forest:
         model.prepare(checked_trees(model, unpack()))
     else:

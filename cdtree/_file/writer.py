@@ -75,6 +75,8 @@ def _pieces(model: ModelData) -> list[bytes]:
         "dictionaries": dictionaries,
         "trees": [{"nodes": nodes, "tests": tests, "levels": levels} for nodes, tests, levels in sizes],
     }
+    if model.had_missing is not None:
+        header["had_missing"] = model.had_missing
     if model.class_counts is not None:
         header["class_counts"] = model.class_counts
     text = json.dumps(header, separators=(",", ":")).encode("ascii")

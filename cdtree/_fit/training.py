@@ -83,6 +83,14 @@ class Training(NamedTuple):
         parts = self.encoded if isinstance(self.encoded, list) else [self.encoded]
         return max((int(np.isnan(part).sum(axis=0).max()) for part in parts if np.isnan(part.max())), default=0)
 
+    def columns_with_missing(self) -> tuple[int, ...]:
+        cells = self.encoded
+        if isinstance(cells, list):
+            return tuple(j for j, column in enumerate(cells) if math.isnan(column[column.argmax()]))
+        if self.is_sparse:
+            return tuple(np.unique(cells.indptr.searchsorted(np.isnan(cells.data).nonzero()[0], "right") - 1).tolist())
+        return tuple(np.isnan(cells.max(axis=0)).nonzero()[0].tolist()) if math.isnan(cells.max()) else ()
+
     def with_columns(self, changed: dict[int, NDArray[Any]]) -> Training:
         if not changed:
             return self

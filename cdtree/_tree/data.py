@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from cdtree._tree.schema import Schema
     from cdtree._tree.tree import Tree
 
+_DESCRIPTION = ("classes", "costs", "owner", "class_counts", "rule", "had_missing")
+
 
 class PackedTrees(NamedTuple):
     """A loaded forest's trees, which stay as the bytes of its file until something other than prediction reads them."""
@@ -47,6 +49,7 @@ class ModelData:
         owner: str = "Model",
         class_counts: tuple[float, ...] | None = None,
         rule: OutputRule = MEAN,
+        had_missing: tuple[int, ...] | None = None,
     ) -> None:
         self.schema = schema
         self._trees = trees if isinstance(trees, PackedTrees) else _read_only(trees)
@@ -58,6 +61,7 @@ class ModelData:
         self.owner = owner  # the name of the estimator, for messages
         self.class_counts = class_counts  # of two classes: their weights in training, without class weights or priors
         self.rule = rule
+        self.had_missing = had_missing  # the columns that had missing values in training; None if that is not known
         if costs is not None:
             costs.setflags(write=False)
 
@@ -78,10 +82,10 @@ class ModelData:
         vars(self).update(routers=tuple(routers), is_required=is_required)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self.schema, self.trees, self.classes, self.costs, self.owner, self.class_counts, self.rule)
+        return _arrive, (self.schema, self.trees, *(getattr(self, name) for name in _DESCRIPTION))
 
     def replace(self, **changes: Any) -> ModelData:
-        kept = {name: getattr(self, name) for name in ("schema", "classes", "costs", "owner", "class_counts", "rule")}
+        kept = {name: getattr(self, name) for name in ("schema", *_DESCRIPTION)}
         model = ModelData(**kept | {"trees": vars(self).get("trees", self._trees)} | changes)
         if isinstance(self._trees, PackedTrees) and not changes.keys() & {"schema", "trees"}:
             vars(model).update(routers=self.routers, is_required=self.is_required)
