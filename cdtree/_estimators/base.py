@@ -69,7 +69,7 @@ class Estimator(ModelInterface, Stored):
 
     def _new_model(self, training: Training, trees: tuple[Tree, ...], **parts: Any) -> Model:
         owner, counts = type(self).__name__, class_counts(training)
-        parts["had_missing"] = None if self.missing == "mode" else training.columns_with_missing()
+        parts["had_missing"] = None if getattr(self, "missing", "") == "mode" else training.columns_with_missing()
         data = ModelData(training.schema, trees, training.classes, owner=owner, class_counts=counts, **parts)
         warn_of_identifiers(data, training)
         return as_model(data)
