@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
     from cdtree._estimators.random_forest import RandomForestClassifier as RandomForestClassifier
     from cdtree._estimators.random_forest import RandomForestRegressor as RandomForestRegressor
+    from cdtree._estimators.small_tree import SmallTreeClassifier as SmallTreeClassifier
+    from cdtree._estimators.small_tree import SmallTreeRegressor as SmallTreeRegressor
     from cdtree._evaluate.reports import ClassificationReport as ClassificationReport
     from cdtree._evaluate.reports import ClassScores as ClassScores
     from cdtree._evaluate.reports import RegressionReport as RegressionReport
@@ -49,6 +51,8 @@ _HOMES = {
     "GradientBoostingClassifier": "_estimators.gradient_boosting",
     "GradientBoostingRegressor": "_estimators.gradient_boosting",
     "AdaBoostClassifier": "_estimators.adaboost",
+    "SmallTreeClassifier": "_estimators.small_tree",
+    "SmallTreeRegressor": "_estimators.small_tree",
     "ID3Classifier": "_estimators.quinlan",
     "ID4Classifier": "_estimators.incremental",
     "C45Classifier": "_estimators.quinlan",

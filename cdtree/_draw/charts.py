@@ -51,3 +51,15 @@ def plot_validation(losses: NDArray[Any], name: str, ax: Axes | None) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(framealpha=1)
     return ax
+
+
+def plot_sizes(leaves: list[int], scores: dict[str, list[float]], name: str, n_leaves: int, ax: Axes | None) -> Axes:
+    ax = new_axes(ax, 6, 4)
+    for (label, curve), colour in zip(scores.items(), class_colours(2), strict=False):
+        ax.plot(leaves, curve, marker="o" if len(leaves) <= 40 else "", markersize=4, color=colour, label=label)
+    ax.axvline(n_leaves, color="0.3", linestyle=":", label=f"this tree: {n_leaves:,}")
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.set(xlabel="Leaves", ylabel=name)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(framealpha=1)
+    return ax

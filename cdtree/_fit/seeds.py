@@ -21,3 +21,8 @@ def as_random_state(random_state: Any, generators: str = "a RandomState") -> np.
     except ValueError:
         expected = f"None, {generators} or a whole number from 0 to 2**32 - 1"
         raise parameters.refuse("random_state", random_state, expected) from None
+
+
+def fixed_seed(random_state: Any) -> int:
+    """A seed of 32 bits, for an estimator that repeats with `random_state=None` too."""
+    return 0 if random_state is None else int.from_bytes(random_source(random_state).bytes(4), "little")

@@ -96,6 +96,16 @@ class Training(NamedTuple):
             return self
         return self._replace(encoded=[changed.get(j, column) for j, column in enumerate(self.columns())])
 
+    def take(self, rows: NDArray[np.intp]) -> Training:
+        """These rows, in this order."""
+        cells = self.encoded
+        others = {name: getattr(self, name) for name in ("target", "weights", "own_weights", "groups")}
+        return self._replace(
+            encoded=[column[rows] for column in cells] if isinstance(cells, list) else cells[rows],
+            kept=None,
+            **{name: values[rows] for name, values in others.items() if values is not None},
+        )
+
     def with_groups(self, groups: Any) -> Training:
         if groups is None:
             return self

@@ -121,8 +121,12 @@ class Predictor:
         batch = Batch(cells, self.reader, self.ensemble)
         if call == "apply":
             return batch.ends(n_jobs) if model.n_trees > 1 else batch.ends(n_jobs)[:, 0]
+        return self._from_scores(self.scores(batch, n_jobs), call)
+
+    def scores(self, batch: Batch, n_jobs: int | None) -> NDArray[np.float64]:
+        """Each row's scores, before the link."""
         lines = self._byte_lines if batch.n_rows >= FEWEST_ROWS_FOR_LINES and not batch.is_sparse else None
-        return self._from_scores(batch.scores(n_jobs, lines), call)
+        return batch.scores(n_jobs, lines)
 
     def stages(self, X: Any, call: Call, n_jobs: int | None = 1) -> Iterator[Any]:
         """What `respond` would give if a summed model ended after each of its rounds. A round feeds each score once."""

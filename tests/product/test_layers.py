@@ -21,6 +21,7 @@ LAYERS = [
     "counted",
     "grow",
     "boost",
+    "small",
     "prune",
     "id4",
 ]

@@ -1,1 +1,1 @@
-"""Gradient boosting: trees grown from histograms of rounded gradients."""
+"""The kernels of gradient boosting."""

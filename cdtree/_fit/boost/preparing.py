@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def prepare(training: Training, loss: Loss | None) -> tuple[Training, Loss]:
     """`loss` is None for classes. Their positions are then among all classes, with rows or without."""
-    training = _with_mean_weight_one(_repeat_few_rows(training))
+    training = _with_mean_weight_one(repeat_few_rows(training))
     if loss is None:
         if training.present is not None:
             target = np.flatnonzero(training.present).astype(np.int32)[training.target]
@@ -26,17 +26,14 @@ def prepare(training: Training, loss: Loss | None) -> tuple[Training, Loss]:
     return scaled, loss._replace(centre=loss.centre * training.target_unit, unit=loss.unit * training.target_unit)
 
 
-def _repeat_few_rows(training: Training) -> Training:
+def repeat_few_rows(training: Training) -> Training:
     """In a very small table, whole weights count rows. It could otherwise have too few to fill two leaves."""
     weights = training.weights
     if weights is None or training.own_weights is not None or training.weight_unit != 1:
         return training
     if weights.sum() >= LEAST_ROWS or (weights % 1).any():
         return training
-    rows, cells = np.repeat(np.arange(len(weights)), weights.astype(np.intp)), training.encoded
-    encoded = [column[rows] for column in cells] if isinstance(cells, list) else cells[rows]
-    groups = None if training.groups is None else training.groups[rows]
-    return training._replace(encoded=encoded, target=training.target[rows], weights=None, groups=groups)
+    return training.take(np.repeat(np.arange(len(weights)), weights.astype(np.intp)))._replace(weights=None)
 
 
 def _with_mean_weight_one(training: Training) -> Training:

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from cdtree._fit.boost.binning import BinnedRows
     from cdtree._fit.boost.settings import BoostSettings
 
-MOST_ROUNDS = 3000  # that stopping on held-out rows waits for
 LEAST_GAIN = 1e-4  # of the loss, per unit of the learning rate. A round that gains less does not count as better
 LARGE_LOSS = 10.0  # in the kernels' units. Any more is that of a few wild targets, and asks for no larger gain
 ROWS_PER_THREAD = 15_000  # with fewer, adding up the threads' histograms costs more than they save
@@ -80,7 +79,7 @@ def grow_rounds(runs: Sequence[Run], settings: BoostSettings, *, keeps_trees: bo
 
     trees, losses, n_best, n_grown = [], mean_loss(), 0, 0
     with progress_bar(verbose, settings.n_rounds, "round", lambda: n_grown) as show:
-        while n_grown < (settings.n_rounds or MOST_ROUNDS) and n_grown - n_best < settings.patience:
+        while n_grown < (settings.n_rounds or settings.most_rounds) and n_grown - n_best < settings.patience:
             n_grown += 1
             for run, score in itertools.product(runs, range(settings.n_scores)):
                 tree = run.grower.grow(score, settings.seed << 32 | n_grown)

@@ -10,7 +10,7 @@ import numpy as np
 from cdtree._base import parameters
 from cdtree._fit.limits import MAX_TREES
 from cdtree._fit.recoding import read_max_bins
-from cdtree._fit.seeds import random_source
+from cdtree._fit.seeds import fixed_seed
 
 if TYPE_CHECKING:
     from cdtree._core.boost.types import Objective
@@ -42,6 +42,7 @@ class BoostSettings(NamedTuple):
     subsample: float
     max_bins: int
     seed: int
+    most_rounds: int = 3000  # that stopping on held-out rows waits for
     category_penalty: float = CATEGORY_PENALTY
 
     @property
@@ -96,7 +97,7 @@ def read_settings(given: Any, loss: Loss, n_rows: int, n_columns: int) -> BoostS
         _share_of_columns(max_features, n_columns),
         parameters.number("subsample", given.subsample, 0, 1, above=True),
         read_max_bins(given.max_bins, MAX_BINS),
-        0 if given.random_state is None else int.from_bytes(random_source(given.random_state).bytes(4), "little"),
+        fixed_seed(given.random_state),
     )
 
 

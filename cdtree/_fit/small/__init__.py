@@ -1,0 +1,1 @@
+"""Small trees, taught by a forest and a booster."""
