@@ -1,9 +1,10 @@
-"""Scores a model on labelled rows. scikit-learn's metrics do the arithmetic."""
+"""Scores a model on labelled rows. scikit-learn's metrics do most of the arithmetic."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, overload
 
@@ -12,7 +13,10 @@ from sklearn import metrics
 
 from cdtree._base.caching import importing
 from cdtree._base.public import public
-from cdtree._explain.wording import quote
+from cdtree._evaluate.calibration import calibration_curve
+from cdtree._evaluate.leaves import NEEDS_A_TREE, LeafTable, Tally, tally, why_no_leaves
+from cdtree._evaluate.printing import align, amount, decimals, number, percent, score
+from cdtree._explain.wording import count, quote
 from cdtree._model.model import Model
 from cdtree._tables.spelling import truth_of
 from cdtree._tables.targets import label_positions, read_labels, read_numbers, read_weights
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 MAX_PRINTED_MATRIX = 12
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # where scikit-learn's log loss clips too
 
 
 @public
@@ -38,8 +43,9 @@ class ClassScores(NamedTuple):
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassificationReport:
-    """With two classes, `precision`, `recall`, `f1` and `roc_auc` are those of `positive_class`. With more, they
-    are plain means over the classes that occur or are predicted."""
+    """With two classes, `precision`, `recall`, `f1`, `roc_auc`, `ks` and `brier` are those of `positive_class`.
+    With more, `brier` is the sum over the classes, and the others are plain means over those that occur or, for
+    the first three, are predicted. The baselines always give the classes' shares of y."""
 
     classes: list[Any]  # the model's, then any that only y has
     confusion_matrix: NDArray[Any]  # [true, predicted]
@@ -53,6 +59,23 @@ class ClassificationReport:
     roc_curves: dict[Any, tuple[NDArray[np.float64], NDArray[np.float64]]]  # false and true positive rates
     baseline_class: Any  # the commonest in y
     baseline_accuracy: float
+    log_loss: float = math.nan
+    brier: float = math.nan
+    ks: float = math.nan
+    baseline_log_loss: float = math.nan
+    baseline_brier: float = math.nan
+    n_ruled_out: int = 0  # rows whose true class had a probability of 0
+    _calibration: dict[Any, NDArray[np.float64]] = field(default_factory=dict)
+    _tally: Tally | str = NEEDS_A_TREE
+
+    @property
+    def by_leaf(self) -> LeafTable:
+        """Each leaf's or rule's conditions and predicted rate, beside its rows and observed rate in the new data.
+
+        The rate is that of `positive_class` or, with more than two classes, of the class that the leaf predicts.
+        A forest or a boosted model raises ValueError.
+        """
+        return LeafTable(self._tally, self.positive_class, self.classes)
 
     def plot_confusion_matrix(self, ax: Axes | None = None) -> Axes:
         """Draw the matrix, shaded by each true class's shares."""
@@ -68,24 +91,56 @@ class ClassificationReport:
 
         return plot_roc(self, ax)
 
+    def plot_calibration(self, ax: Axes | None = None) -> Axes:
+        """Draw observed rates, with 95% intervals, against predicted probabilities, for the classes of `plot_roc`."""
+        with importing:
+            from cdtree._evaluate.charts import plot_calibration
+
+        return plot_calibration(self, ax)
+
+    def plot_gains(self, ax: Axes | None = None) -> Axes:
+        """Draw the share of a class that is found against the share of rows taken, from the likeliest down."""
+        with importing:
+            from cdtree._evaluate.charts import plot_gains
+
+        return plot_gains(self, ax)
+
     def __repr__(self) -> str:
         names = dict(zip(self.classes, map(quote, self.classes), strict=True))
-        scores = [["", "precision", "recall", "F1", "ROC AUC", "rows"]]
-        scores += [[names[c], *map(_score, row[:4]), f"{row.support:,.10g}"] for c, row in self.by_class.items()]
+        total = self.confusion_matrix.sum()
+        scores = [["", "precision", "recall", "F1", "ROC AUC", "rows", "share"]]
+        for label, row in self.by_class.items():
+            size = amount(row.support), percent(row.support / total)
+            scores.append([names[label], *map(percent, row[:2]), *map(score, row[2:4]), *size])
         if self.positive_class is None:
-            scores.append(["mean", *map(_score, (self.precision, self.recall, self.f1, self.roc_auc)), ""])
-        headline = f"Accuracy {self.accuracy:.1%} on {self.confusion_matrix.sum():,.10g} rows"
-        baseline = f"always guessing {names[self.baseline_class]} gives {self.baseline_accuracy:.1%}"
+            means = percent(self.precision), percent(self.recall), score(self.f1), score(self.roc_auc)
+            scores.append(["mean", *means, "", ""])
+        headline = f"Accuracy {percent(self.accuracy)} on {amount(total)} rows"
+        baseline = f"always guessing {names[self.baseline_class]} gives {percent(self.baseline_accuracy)}"
         positive = "" if self.positive_class is None else f"\nThe positive class is {names[self.positive_class]}."
-        parts = [f"{headline}; {baseline}{positive}", _align(scores)]
+        parts = [f"{headline}; {baseline}{positive}", align(scores), self._probability_scores()]
         if len(self.classes) > MAX_PRINTED_MATRIX:
             return "\n\n".join([*parts, "The confusion matrix is too wide to print: see `confusion_matrix`."])
         matrix = [["true \\ predicted", *names.values()]]
-        matrix += [
-            [name, *(f"{count:,.10g}" for count in row)]
-            for name, row in zip(names.values(), self.confusion_matrix, strict=True)
-        ]
-        return "\n\n".join([*parts, _align(matrix)])
+        matrix += [[name, *map(amount, row)] for name, row in zip(names.values(), self.confusion_matrix, strict=True)]
+        return "\n\n".join([*parts, align(matrix)])
+
+    def _probability_scores(self) -> str:
+        places = max(3, decimals(self.baseline_brier, 3))
+        model = [number(value, places) for value in (self.log_loss, self.brier)]
+        baseline = [number(value, places) for value in (self.baseline_log_loss, self.baseline_brier)]
+        table = align(
+            [
+                ["", "log loss", "Brier score", "KS"],
+                ["model", *model, score(self.ks)],
+                ["always the class shares", *baseline, score(0 * self.ks)],
+            ]
+        )
+        if not self.n_ruled_out:
+            return table
+        rows = count(self.n_ruled_out, "row", "rows")
+        loss = -math.log(LEAST_PROBABILITY)
+        return f"{table}\nThe true class had a probability of 0 in {rows}. Such a row's log loss counts as {loss:.0f}."
 
 
 @public
@@ -100,13 +155,22 @@ class RegressionReport:
     baseline_rmse: float
     baseline_mae: float
     n_rows: int
+    _tally: Tally | str = field(default=NEEDS_A_TREE, compare=False)
+
+    @property
+    def by_leaf(self) -> LeafTable:
+        """Each leaf's conditions and predicted value, beside its rows and their mean of y in the new data.
+
+        A forest or a boosted model raises ValueError.
+        """
+        return LeafTable(self._tally)
 
     def __repr__(self) -> str:
-        return _align(
+        return align(
             [
                 [f"{self.n_rows:,} rows", "R squared", "RMS error", "mean absolute error"],
-                ["model", _score(self.r2), f"{self.rmse:.4g}", f"{self.mae:.4g}"],
-                ["always the mean", _score(0), f"{self.baseline_rmse:.4g}", f"{self.baseline_mae:.4g}"],
+                ["model", score(self.r2), number(self.rmse), number(self.mae)],
+                ["always the mean", score(0), number(self.baseline_rmse), number(self.baseline_mae)],
             ]
         )
 
@@ -142,22 +206,42 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None, *, positive_
     predicted = model.predict(X)
     classes = getattr(model, "classes_", None)
     probabilities = None if classes is None else model.predict_proba(X)
+    inner, steps = _unwrap(model)
+    score_output = partial(_score_output, inner, _nodes(inner, steps, X), sample_weight, positive_class)
     if np.ndim(predicted) == 1:
-        counts = _training_counts(model)
-        return _score_output(y, predicted, classes, probabilities, sample_weight, positive_class, counts)
+        return score_output(0, y, predicted, classes, probabilities)
     y, n_outputs = np.asarray(y, object), predicted.shape[1]
     if y.shape[1:] != (n_outputs,):
         raise ValueError(f"The model has {n_outputs} outputs, so y needs as many columns, but its shape is {y.shape}.")
     outputs = zip(y.T, predicted.T, classes or repeat(None), probabilities or repeat(None), strict=False)
-    return [_score_output(*output, sample_weight, positive_class, None) for output in outputs]
+    return [score_output(k, *output) for k, output in enumerate(outputs)]
 
 
-def _training_counts(model: Any) -> Any:
+def _unwrap(model: Any) -> tuple[Model | None, list[Any]]:
+    """The `Model` inside any pipelines and searches, if there is one, and the steps that transform its input."""
+    steps = []
+    while model is not None and not isinstance(model, Model):
+        if hasattr(model, "steps"):
+            steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+            model = model.steps[-1][1]
+        else:
+            model = getattr(model, "model_", getattr(model, "best_estimator_", None))
+    return model, steps
+
+
+def _nodes(model: Model | None, steps: list[Any], X: Any) -> NDArray[Any] | None:
+    """The node at which each row ends, if there is just one."""
+    if model is None or why_no_leaves(model):
+        return None
+    for step in steps:
+        X = step.transform(X)
+    return np.asarray(model.apply(X))
+
+
+def _training_counts(model: Model | None) -> Any:
     """Each class's weight in training, or None if the model does not say."""
-    while not isinstance(model, Model):
-        inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "best_estimator_", None)
-        if (model := getattr(model, "model_", inner)) is None:
-            return None
+    if model is None or model.n_outputs > 1:
+        return None
     data = model._data
     return data.class_counts or (None if data.is_summed else sum(tree.value[0] for tree in data.trees))
 
@@ -170,21 +254,31 @@ def _usual_positive(labels: list[Any], counts: Any) -> Any:
 
 
 def _score_output(
+    model: Model | None,
+    nodes: NDArray[Any] | None,
+    sample_weight: Any,
+    positive_class: Any,
+    output: int,
     y: Any,
     predicted: NDArray[Any],
     classes: Any,
     probabilities: Any,
-    sample_weight: Any,
-    positive_class: Any,
-    counts: Any,
 ) -> Report:
     observed = None if classes is None else read_labels(y)
     truth = observed.codes if observed else read_numbers(y)
     if len(truth) != len(predicted) or not len(truth):
         raise ValueError(f"X has {len(predicted)} rows and y has {len(truth)}; they need the same number, at least 1.")
     weights = read_weights(sample_weight, len(truth))
+
+    def by_node(truth: NDArray[Any], n_classes: int) -> Tally | str:
+        if model is None or nodes is None:
+            return why_no_leaves(model)
+        if len(nodes) != len(truth):
+            return "by_leaf needs an X that can be read twice. Collect the stream into a table first."
+        return tally(model, output, nodes, truth, weights, n_classes)
+
     if classes is None or observed is None:
-        return _score_values(truth, predicted, weights)
+        return _score_values(truth, predicted, weights, by_node(truth, 0))
 
     known = classes.tolist()
     unknown = sorted(set(observed.classes.tolist()) - set(known))
@@ -195,14 +289,18 @@ def _score_output(
     if positive_class is not None and (len(labels) != 2 or positive_class not in labels.tolist()):
         raise ValueError(f"positive_class must be one of two classes, but the classes are {labels[:10].tolist()}.")
     if positive_class is None and len(labels) == 2:
+        counts = _training_counts(model)
         counts = np.bincount(truth, weights, 2) if counts is None else [*counts, 0]
         positive_class = _usual_positive(labels.tolist(), counts)
     probabilities = np.pad(probabilities, [(0, 0), (0, len(unknown))])
     answers = label_positions(labels, predicted)
-    return _score_classes(labels.tolist(), truth, answers, probabilities, weights, positive_class)
+    leaves = by_node(truth, len(labels))
+    return _score_classes(labels.tolist(), truth, answers, probabilities, weights, positive_class, leaves)
 
 
-def _score_values(truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray[Any] | None) -> RegressionReport:
+def _score_values(
+    truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray[Any] | None, leaves: Tally | str
+) -> RegressionReport:
     mean = np.full(len(truth), np.average(truth, weights=weights))
     counted = slice(None) if weights is None else weights > 0
     return RegressionReport(
@@ -213,6 +311,7 @@ def _score_values(truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray
         baseline_rmse=metrics.root_mean_squared_error(truth, mean, sample_weight=weights),
         baseline_mae=metrics.mean_absolute_error(truth, mean, sample_weight=weights),
         n_rows=len(truth),
+        _tally=leaves,
     )
 
 
@@ -223,6 +322,7 @@ def _score_classes(
     probabilities: NDArray[np.float64],
     weights: NDArray[Any] | None,
     positive_class: Any,
+    leaves: Tally | str,
 ) -> ClassificationReport:
     n = len(classes)
     # One spare label, because scikit-learn warns about a matrix of one class.
@@ -243,6 +343,10 @@ def _score_classes(
         (precision, recall, f1), roc_auc = means, float(areas[present].mean())
     else:
         precision, recall, f1, roc_auc, _ = by_class[positive_class]
+    distances = [np.abs(np.subtract(*curves[label])).max() for label in curves if positive_class in (None, label)]
+    each = np.ones(len(truth)) if weights is None else weights
+    charted = range(n) if positive_class is None else [classes.index(positive_class)]
+    of_truth, shares = probabilities[np.arange(len(truth)), truth], support / support.sum()
     return ClassificationReport(
         classes=classes,
         confusion_matrix=matrix,
@@ -255,15 +359,13 @@ def _score_classes(
         by_class=by_class,
         roc_curves=curves,
         baseline_class=classes[support.argmax()],
-        baseline_accuracy=float(support.max() / support.sum()),
+        baseline_accuracy=float(shares.max()),
+        log_loss=float(np.average(np.log(1 / of_truth.clip(LEAST_PROBABILITY, 1)), weights=weights)),
+        brier=float(sum(np.average((probabilities[:, k] - (truth == k)) ** 2, weights=weights) for k in charted)),
+        ks=float(np.mean(distances)) if distances else math.nan,
+        baseline_log_loss=float(shares[present] @ np.log(1 / shares[present])),
+        baseline_brier=float(sum(shares[k] * (1 - shares[k]) for k in charted)),
+        n_ruled_out=int(np.count_nonzero(each[of_truth == 0])),
+        _calibration={classes[k]: calibration_curve(truth == k, probabilities[:, k], each) for k in charted},
+        _tally=leaves,
     )
-
-
-def _score(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.3f}"
-
-
-def _align(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
-    return "\n".join(line.rstrip() for line in lines)
