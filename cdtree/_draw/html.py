@@ -7,7 +7,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from cdtree._draw.colours import INK, LINE, MARKER, MUTED, PANEL, class_colours
-from cdtree._draw.labels import bar_title, hidden, legend, value_scale
+from cdtree._draw.labels import adjusted, bar_title, class_figures, hidden, legend, value_scale
 from cdtree._explain.outline import outline
 from cdtree._explain.wording import format_shares, format_weight
 
@@ -37,7 +37,7 @@ label {{ display: none; margin-left: auto }}
 h2 {{ font-size: 1em; margin: 2em 0 .4em }}
 a {{ color: inherit; white-space: nowrap }}
 p, small, .titles, .count {{ color: var(--muted) }}
-.row {{ display: grid; grid-template-columns: 1em 1fr 11em 8em 5.5em; column-gap: .5em; align-items: baseline;
+.row {{ display: grid; grid-template-columns: 1em 1fr 9em 7em 5em var(--figures, 0); column-gap: .5em; align-items: baseline;
   padding: .15em .4em; border-radius: 4px; overflow-wrap: anywhere }}
 .row::before {{ content: ""; color: var(--muted) }}
 .row:not(.titles):hover, .row:target {{ background: var(--panel) }}
@@ -54,6 +54,8 @@ small {{ margin-left: .6em; font-weight: normal }}
 .missing {{ margin: 0 0 0 2.3em; font-size: .83em; overflow-wrap: anywhere }}
 .row > span {{ white-space: pre-wrap }}
 .count {{ text-align: right; font-variant-numeric: tabular-nums }}
+.figures {{ font-size: .9em; font-variant-numeric: tabular-nums; padding-left: .8em }}
+main:has(.figures) {{ --figures: 19em }}
 .bar {{ display: flex; height: .8em; border-radius: 2px; overflow: hidden; background: var(--panel) }}
 @supports selector(::details-content) {{
   label {{ display: block }}
@@ -89,7 +91,9 @@ def to_html(model: ModelData, max_leaves: int | None) -> Page:
         f'<header>{keys}<label><input type="checkbox"> Show every node</label></header>\n'
         + (f"<p>{escape(tree.note)}</p>\n" if tree.note else "")
         + '<main><div class="row titles"><span>condition</span><span>prediction</span>'
-        + f'<span>{bar_title(tree)}</span><span class="count">rows</span></div>\n'
+        + f'<span>{bar_title(tree)}</span><span class="count">rows</span>'
+        + ("<span class=figures>class counts</span>" if tree.classes else "")
+        + "</div>\n"
     )
     parts: list[list[str]] = [[]]
     path: list[list[str]] = []  # For each test above this item, the part that holds its branches.
@@ -135,6 +139,7 @@ def _open_at_first(items: list[Item]) -> set[int]:
 class _Rows:
     def __init__(self, tree: Outline) -> None:
         self.items, self.classes = tree.items, tree.classes
+        self.figures = class_figures(tree)
         self.colours, self.scale = class_colours(len(tree.classes)), value_scale(tree)
 
     def cells(self, item: Item, link: str = "") -> str:
@@ -145,8 +150,16 @@ class _Rows:
         aside = f"<small>{hidden(item)}</small>" if item.hidden_leaves else ""
         return (
             f'<span>{condition}{aside}{link}</span><span class="answer">{escape(item.answer)}</span>'
-            f'{self._bar(item)}<span class="count">{format_weight(item.weight)}</span>'
+            f'{self._bar(item)}<span class="count">{format_weight(item.weight)}</span>{self._counts(item)}'
         )
+
+    def _counts(self, item: Item) -> str:
+        if not item.shares or not item.weight:
+            return ""
+        text = ", ".join(self.figures.counts(item.weight, item.shares))
+        if item.adjusted:
+            text += f"; adjusted: {', '.join(adjusted(item, self.figures))}"
+        return f'<span class="figures">{escape(text)}</span>'
 
     def _bar(self, item: Item) -> str:
         if item.value is not None:

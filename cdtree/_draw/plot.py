@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import matplotlib.pyplot as plt
 
-from cdtree._draw.colours import FAINT, MARKER, MUTED, class_colours
-from cdtree._draw.labels import bar_title, hidden, legend, value_scale, wrap
+from cdtree._draw.colours import FAINT, INK, MARKER, MUTED, class_colours
+from cdtree._draw.labels import Wrapper, adjusted, bar_title, class_figures, hidden, is_top_down, legend, value_scale, wrap
 from cdtree._draw.sheet import Ruler, Sheet, Words
+from cdtree._draw.top_down import top_down
+from cdtree._explain.class_figures import format_count
 from cdtree._explain.outline import outline
 from cdtree._explain.wording import format_weight
 
@@ -26,6 +28,7 @@ GAP, ROW, INDENT, BAR, STRIP, MARGIN = 4, 16, 11, 64, 3, 8
 PAGE_WIDTH, PAGE_HEIGHT = 470, 680  # What A4 or Letter leaves inside its margins.
 MAX_SIDE = 7200  # A larger sheet is scaled down, or its pixels would fill the memory.
 MAX_LEVELS = 6
+MAX_CLASS_COLUMNS = 4
 
 
 class Box(NamedTuple):
@@ -51,10 +54,7 @@ class Box(NamedTuple):
 
 def plot(model: ModelData, max_depth: int | None, max_leaves: int | None, ax: Axes | None, layout: str) -> Axes:
     painter = Painter(outline(model, max_depth, max_leaves, MAX_LEVELS))
-    sheet = painter.spread()
-    if sheet.width > 1.8 * PAGE_WIDTH:  # Indenting is far narrower, but shows the tree's shape less well.
-        indented = painter.indented()
-        sheet = indented if 1.25 * _pages(indented) < _pages(sheet) else sheet
+    sheet = top_down(painter, model) if is_top_down(layout) else painter.sideways()
     if ax is None:
         width, height = sheet.width + 2 * MARGIN, sheet.height + 2 * MARGIN
         inches = min(1, MAX_SIDE / max(width, height)) / 72
@@ -78,6 +78,8 @@ class Painter:
     def __init__(self, tree: Outline) -> None:
         self.tree, self.items, self.measure = tree, tree.items, Ruler()
         self.colours, self.scale = class_colours(len(tree.classes)), value_scale(tree)
+        self.wrap = Wrapper(tree)
+        self.figures = class_figures(tree, lambda name: self.wrap(name, 24, 1))
         self.footnotes = _footnote_marks(self.items)
         self.nodes = [self._measure_item(item) for item in self.items]
         self.children: list[list[int]] = [[] for _ in self.items]
@@ -87,11 +89,18 @@ class Painter:
     def _measure_item(self, item: Item) -> Box:
         is_test = item.column is not None
         return Box(
-            self.measure(wrap(item.branch, 30, 4), 8.5),
-            self.measure(wrap(item.column or "", 22, 3), bold=True),
+            self.measure(self.wrap(item.branch, 30, 4), 8.5),
+            self.measure(self.wrap(item.column or "", 22, 3), bold=True),
             self.measure(self.footnotes.get(item.missing_note, ""), 6.5, MUTED),
-            self.measure("" if is_test else wrap(item.answer, 24, 2), bold=True),
+            self.measure("" if is_test else self.wrap(item.answer, 24, 2), bold=True),
         )
+
+    def sideways(self) -> Sheet:
+        sheet = self.spread()
+        if sheet.width > 1.8 * PAGE_WIDTH:  # Indenting is far narrower, but shows the tree's shape less well.
+            indented = self.indented()
+            return indented if 1.25 * _pages(indented) < _pages(sheet) else sheet
+        return sheet
 
     def spread(self) -> Sheet:
         """A box for each test, midway between its branches."""
@@ -99,7 +108,7 @@ class Painter:
         trunks, rights = [0.0] * len(ys), [0.0] * len(ys)
         leaves = []
         for i, (item, node, y) in enumerate(zip(self.items, self.nodes, ys, strict=True)):
-            x, parent, thickness = 0.0, item.parent, self._thickness(item)
+            x, parent, thickness = 0.0, item.parent, self.thickness(item)
             if parent >= 0:
                 # A label tucks in above or below the parent's box where there is room.
                 is_clear = 2 * abs(y - ys[parent]) > self.nodes[parent].box_height + node.branch.height + 2
@@ -153,8 +162,8 @@ class Painter:
         sheet, bottom, ys, leaves = Sheet(), float(ROW), [0.0] * len(self.items), []
         for i, (item, node) in enumerate(zip(self.items, self.nodes, strict=True)):
             x, parent = float(INDENT * item.depth), item.parent
-            column = self.measure(wrap(self.items[parent].column or "", 36, 2) if i else "all rows", 8.5, bold=True)
-            branch = self.measure(wrap(item.branch, 56, 3), 8.5)
+            column = self.measure(self.wrap(self.items[parent].column or "", 36, 2) if i else "all rows", 8.5, bold=True)
+            branch = self.measure(self.wrap(item.branch, 56, 3), 8.5)
             height = max(column.height, branch.height, node.answer.height) + 2
             ys[i], bottom = bottom + height / 2, bottom + height
             if i:
@@ -168,7 +177,7 @@ class Painter:
                 leaves.append((i, x + GAP, ys[i]))
         return self._finish(sheet, leaves)
 
-    def _thickness(self, item: Item) -> float:
+    def thickness(self, item: Item) -> float:
         return 0.7 + 3.3 * item.weight / self.items[0].weight
 
     def _box(self, sheet: Sheet, i: int, x: float, y: float) -> None:
@@ -179,9 +188,9 @@ class Painter:
         sheet.text(left, top + node.column.height / 2, node.column)
         sheet.text(left + node.column.width + 2, top + node.column.height / 2, node.mark)
         top += node.column.height
-        self._bar(sheet, self.items[i], x + GAP, top + 1 + STRIP / 2, node.box_width - 2 * GAP, STRIP)
+        self.bar(sheet, self.items[i], x + GAP, top + 1 + STRIP / 2, node.box_width - 2 * GAP, STRIP)
 
-    def _bar(self, sheet: Sheet, item: Item, x: float, y: float, width: float, height: float) -> None:
+    def bar(self, sheet: Sheet, item: Item, x: float, y: float, width: float, height: float) -> None:
         if item.value is not None:
             sheet.fill(x, y, width, min(height, 2), FAINT)
             sheet.fill(x + (width - GAP) * self.scale(item.value), y, GAP, height, MARKER)
@@ -193,29 +202,48 @@ class Painter:
     def _finish(self, sheet: Sheet, leaves: list[tuple[int, float, float]]) -> Sheet:
         """Add the table of leaves, given where each one's branch ends, and then the legend and the notes."""
         left = sheet.width + 4 * GAP if len(self.items) > 1 else 0
-        titles = ("prediction", bar_title(self.tree), "rows")
-        answer_title, bars_title, count_title = (self.measure(title, 7.5, MUTED) for title in titles)
-        counts = [self.measure(format_weight(self.items[i].weight), 8.5, MUTED) for i, _, _ in leaves]
+        items = [self.items[i] for i, _, _ in leaves]
+        answer_title, bars_title = (self.measure(title, 7.5, MUTED) for title in ("prediction", bar_title(self.tree)))
         bar = left + max(answer_title.width, *(self.nodes[i].answer.width for i, _, _ in leaves)) + 2 * GAP
-        right = bar + max(words.width for words in [count_title, *counts])
-        right += max(BAR, bars_title.width) + 2 * GAP if bars_title.text else 0
-        for x, title in ((left, answer_title), (bar, bars_title), (right - count_title.width, count_title)):
-            sheet.text(x, ROW / 2 - 1, title)
+        right = bar + (max(BAR, bars_title.width) if bars_title.text else -3 * GAP)
+        sheet.text(left, ROW / 2 - 1, answer_title)
+        sheet.text(bar, ROW / 2 - 1, bars_title)
+        heights = [ROW / 2 - 1, *(y for _, _, y in leaves)]
+        for title, texts in self._columns(items):
+            cells = [self.measure(title, 7.5, MUTED), *(self.measure(text, 8.5, INK) for text in texts)]
+            right += 3 * GAP + max(words.width for words in cells)
+            for y, words in zip(heights, cells, strict=True):
+                sheet.text(right - words.width, y, words)
         sheet.line(left, ROW - 1, right, ROW - 1, 0.6, FAINT)
-        for (i, end, y), rows in zip(leaves, counts, strict=True):
+        for i, end, y in leaves:
             if i:
                 sheet.line(end, y, left - GAP, y, 0.5, FAINT)
             sheet.text(left, y, self.nodes[i].answer)
-            self._bar(sheet, self.items[i], bar, y, BAR, 9)
-            sheet.text(right - rows.width, y, rows)
+            self.bar(sheet, self.items[i], bar, y, BAR, 9)
             sheet.text(right + 2 * GAP, y, self.measure(hidden(self.items[i]), 7, MUTED))
-        self._footer(sheet)
+        self.footer(sheet)
         return sheet
 
-    def _footer(self, sheet: Sheet) -> None:
+    def _columns(self, items: list[Item]) -> list[tuple[str, list[str]]]:
+        """The title and the cells of each column of figures. Of many classes, the largest and the rare one show."""
+        names, _, rare = self.figures
+        columns = [("rows", [format_weight(item.weight) for item in items])]
+        shown = list(range(len(names)))
+        if len(names) > MAX_CLASS_COLUMNS:
+            largest = [self.figures.counts(item.weight, item.shares)[0] if item.weight else "" for item in items]
+            columns.append(("largest class", largest))
+            shown = [] if rare is None else [rare]
+        for k in shown:
+            counts = [format_count(item.weight, item.shares[k]) if item.weight else "" for item in items]
+            columns.append((names[k], counts))
+        if items[0].adjusted:
+            columns.append(("adjusted", [", ".join(adjusted(item, self.figures)) for item in items]))
+        return columns
+
+    def footer(self, sheet: Sheet) -> None:
         x, y, width = 0.0, sheet.height + ROW, sheet.width
         for name, colour in legend(self.tree, self.colours):
-            words = self.measure(wrap(name, 40, 1), 8.5)
+            words = self.measure(self.wrap(name, 40, 1), 8.5)
             if x and x + 12 + words.width > width:
                 x, y = 0, y + ROW
             if colour:
@@ -223,10 +251,11 @@ class Painter:
             sheet.text(x + 12, y, words)
             x += words.width + 24
         x, y = 0, sheet.height + 2 * GAP
-        notes = [f"{mark} {way}".lstrip() for way, mark in self.footnotes.items()] + [self.tree.note]
-        for note in filter(None, notes):
-            words = self.measure(wrap(note, int(width / 4.2), 6), 7, MUTED)
-            if x and (x + words.width > width or note == self.tree.note):
+        notes = [f"{mark} {way}".lstrip() for way, mark in self.footnotes.items()]
+        sentences = self.tree.note.splitlines()
+        for note in notes + sentences:
+            words = self.measure(wrap(note, max(60, int(width / 4.2)), 6), 7, MUTED)
+            if x and (x + words.width > width or note in sentences):
                 x, y = 0, sheet.height + 2
             sheet.text(x, y + words.height / 2, words)
             x += words.width + 3 * GAP

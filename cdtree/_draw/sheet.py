@@ -104,9 +104,10 @@ class Sheet:
     def fill(self, x: float, y: float, width: float, height: float, colour: str) -> None:
         self._fills.append(Rectangle((x, y - height / 2), width, height, facecolor=colour, linewidth=0))
 
-    def box(self, x: float, y: float, width: float, height: float) -> None:
+    def box(self, x: float, y: float, width: float, height: float, colour: str = PANEL) -> None:
+        self.width, self.height = max(self.width, x + width), max(self.height, y + height / 2)
         shape = "round,pad=0,rounding_size=3"
-        self._boxes.append(FancyBboxPatch((x, y - height / 2), width, height, shape, fc=PANEL, ec=LINE, lw=0.6))
+        self._boxes.append(FancyBboxPatch((x, y - height / 2), width, height, shape, fc=colour, ec=LINE, lw=0.6))
 
     def line(self, x0: float, y0: float, x1: float, y1: float, thickness: float, colour: str = LINE) -> None:
         """Up or down, round a corner, and then to the right."""
@@ -114,6 +115,9 @@ class Sheet:
         points = [(x0, y0), (x0, y1 - radius if y1 > y0 else y1 + radius), (x0, y1), (x0 + radius, y1), (x1, y1)]
         path = Path(points, [Path.MOVETO, Path.LINETO, Path.CURVE3, Path.CURVE3, Path.LINETO])
         self._lines.append(PathPatch(path, fill=False, edgecolor=colour, linewidth=thickness))
+
+    def polyline(self, points: list[tuple[float, float]], thickness: float) -> None:
+        self._lines.append(PathPatch(Path(points), fill=False, edgecolor=LINE, linewidth=thickness))
 
     def show(self, ax: Axes, margin: float) -> None:
         for gid, patches in {"branches": self._lines, "boxes": self._boxes, "bars": self._fills}.items():

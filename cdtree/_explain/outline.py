@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree._base.parameters import whole
-from cdtree._explain.wording import Wording, figure_sentences, format_answers, observed_figures, one_of, quote
+from cdtree._explain.wording import Wording, figure_sentences, format_answers, observed_figures, quote, unmentioned_sentences
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -41,7 +41,7 @@ class Item(NamedTuple):
 class Outline(NamedTuple):
     items: list[Item]  # depth first
     classes: tuple[str, ...]
-    note: str  # what was shortened, and how the figures differ from plain counts, if they do
+    note: str  # a line each: where unmentioned missing values go, what the figures are, and what was shortened
 
 
 def outline(model: ModelData, max_depth: int | None, max_leaves: int | None, max_levels: int | None) -> Outline:
@@ -62,7 +62,7 @@ def outline_by_field(
     opened = None if fits else _open_heaviest(words, depth_limit, leaf_limit)
     fields = _fields(model, words, opened)
     classes = tuple(map(quote, model.classes.tolist())) if isinstance(model.classes, np.ndarray) else ()
-    notes = figure_sentences(model)
+    notes = unmentioned_sentences(model) + figure_sentences(model)
     if not fits and (hidden := sum(fields[-1])):
         limits = {"max_depth": max_depth, "max_leaves": max_leaves}
         named = " and ".join(f"{name}={limit}" for name, limit in limits.items() if limit is not None)
@@ -175,7 +175,7 @@ def _rest_branch(words: Wording, node: int, children: list[int]) -> str:
     test = words.test_start[node]
     levels, listed = words.features[words.feature[test]].levels, words.listed(test, words.n_children[node])
     branches = [child - words.first_child[node] for child in children]
-    text = one_of([levels[code] for branch in branches for code in listed[branch]], words.max_levels)
+    text = words.one_of([levels[code] for branch in branches for code in listed[branch]])
     if words.otherwise[test] in branches and sum(map(len, listed)) < len(levels):
         text += " or any other"
-    return text + (" or missing" if words.missing_branch[node] in branches else "")
+    return text + (" or missing" if words.missing_branch[node] in branches and words.mentions_missing(node) else "")

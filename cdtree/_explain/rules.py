@@ -13,6 +13,7 @@ import numpy as np
 
 from cdtree._base.caching import cached
 from cdtree._base.public import public
+from cdtree._explain.class_figures import ClassFigures
 from cdtree._explain.wording import (
     Wording,
     count,
@@ -23,10 +24,18 @@ from cdtree._explain.wording import (
     format_weight,
     missing_sentences,
     observed_figures,
+    quote,
+    tests_by_mention,
+    unmentioned_sentences,
 )
 from cdtree._tree.conditions import Condition
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from numpy.typing import NDArray
+
+    from cdtree._explain.wording import CutLists
     from cdtree._tables.reading import Reader
     from cdtree._tree.data import ModelData
     from cdtree._tree.schema import Feature
@@ -71,6 +80,7 @@ class Rule:
     _answer: str
     _evidence: str  # the text of any adjusted figures
     _reader: Reader = field(compare=False)
+    _counts: Callable[[int], str] | None = field(default=None, compare=False)  # a node's class counts, when printed
 
     def matches(self, row: Any) -> bool:
         """Whether the rule fires for a dict, list, tuple or 1-D array of raw values."""
@@ -83,20 +93,26 @@ class Rule:
     def __repr__(self) -> str:
         return self._line(REPR_LEVELS)
 
-    def _premise(self, max_levels: int | None) -> str:
+    def _premise(self, max_levels: int | None, cut: CutLists | None = None) -> str:
         if max_levels is None:
             return " AND ".join([condition._text for condition in self.conditions]) or "TRUE"
-        return " AND ".join([describe(condition, max_levels) for condition in self.conditions]) or "TRUE"
+        return " AND ".join([describe(condition, max_levels, cut) for condition in self.conditions]) or "TRUE"
 
-    def _line(self, max_levels: int | None) -> str:
+    def _line(self, max_levels: int | None, cut: CutLists | None = None) -> str:
         evidence = self._evidence or _evidence(self.support, self.confidence)
-        return f"IF {self._premise(max_levels)} THEN {self._answer} ({evidence})"
+        evidence += self._counts(self.node) if self._counts and self.support else ""
+        return f"IF {self._premise(max_levels, cut)} THEN {self._answer} ({evidence})"
 
 
 @lru_cache(maxsize=256)
 def _evidence(support: float, confidence: float | None) -> str:
     share = "" if confidence is None else f", confidence {format_share(confidence)}"
     return f"support {format_weight(support)}{share}"
+
+
+def _class_counts(figures: ClassFigures, weights: NDArray[np.float64], shares: NDArray[np.float64], node: int) -> str:
+    own = shares[node].tolist()
+    return "" if figures.is_plain(own) else f"; {', '.join(figures.counts(float(weights[node]), own))}"
 
 
 def _marked_evidence(model: ModelData, support: float, observed: float, probability: float) -> str:
@@ -120,7 +136,10 @@ class Rules(Sequence[Rule]):
         self._notes = figure_sentences(model)
         confidence: Any = repeat(None)
         marked: Any = repeat("")
+        counts = None
         if isinstance(model.classes, np.ndarray):
+            figures = ClassFigures.of(tuple(map(quote, model.classes.tolist())), shares[0].tolist())
+            counts = partial(_class_counts, figures, weights, shares)
             position = {label: k for k, label in enumerate(model.classes.tolist())}
             chosen = [position[label] for label in answers.tolist()]
             confidence = shares[leaves, chosen].astype(object)
@@ -128,11 +147,10 @@ class Rules(Sequence[Rule]):
                 marked = map(partial(_marked_evidence, model), support, confidence.copy(), tree.value[leaves, chosen])
             confidence[support == 0] = None
         texts = format_answers(model, answers)
-        self._rules = list(
-            map(Rule, conditions, answers.tolist(), support.tolist(), confidence, leaves, texts, marked, repeat(reader))
-        )
-        sentences = missing_sentences(tree, "the branch that to_text() marks *")
-        if (tree.missing_branches() >= 0).any():
+        fields = (conditions, answers.tolist(), support.tolist(), confidence, leaves, texts, marked)
+        self._rules = list(map(Rule, *fields, repeat(reader), repeat(counts)))
+        sentences = missing_sentences(model, "the branch that to_text() marks *") + unmentioned_sentences(model)
+        if (tree.missing_branches()[tests_by_mention(model)[0]] >= 0).any():
             sentences.insert(0, 'A missing value takes the branch that to_text() labels "missing", if there is one.')
         opening = "OTHERWISE the row has a missing value, or a category unseen at a test, which counts as one."
         self.default = " ".join([opening, *sentences]) if sentences else ""
@@ -154,7 +172,8 @@ class Rules(Sequence[Rule]):
         return "\n".join([*(rule._line(None) for rule in self), *filter(None, [self.default, *self._notes])])
 
     def __repr__(self) -> str:
-        lines = list(map(repr, self[:REPR_RULES]))
+        cut: CutLists = {}
+        lines = [rule._line(REPR_LEVELS, cut) for rule in self[:REPR_RULES]]
         if len(self) > REPR_RULES:
             lines.append(f"... and {count(len(self) - REPR_RULES, 'more rule', 'more rules')}; print() shows all")
         return "\n".join([*lines, *filter(None, [self.default, *self._notes])])

@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING
 
+from cdtree._explain.class_figures import ClassFigures
 from cdtree._explain.outline import outline_by_field
-from cdtree._explain.wording import count, format_shares, format_weight, missing_sentences
+from cdtree._explain.wording import count, format_weight, missing_sentences, observed_figures, tests_by_mention
 
 if TYPE_CHECKING:
     from cdtree._tree.data import ModelData
@@ -19,7 +20,10 @@ def to_text(model: ModelData, max_depth: int | None, max_leaves: int | None, max
     fields, classes, note = outline_by_field(model, max_depth, max_leaves, max_levels)
     tree = model.tree
     # Surrogates on every line would bury the tree, so a mark and a footnote stand for them.
-    starred = set((tree.first_child + tree.fallback)[(tree.missing_branches() < 0) & (tree.fallback >= 0)].tolist())
+    nodes = tests_by_mention(model)[0]
+    nodes = nodes[(tree.missing_branches()[nodes] < 0) & (tree.fallback[nodes] >= 0)]
+    starred = set((tree.first_child[nodes] + tree.fallback[nodes]).tolist())
+    figures = ClassFigures.of(classes, observed_figures(model)[1][0].tolist())
 
     @cache
     def counts(weight: float, shares: tuple[float, ...], adjusted: tuple[float, ...]) -> str:
@@ -27,9 +31,10 @@ def to_text(model: ModelData, max_depth: int | None, max_leaves: int | None, max
             return "no rows"
         text = f"n={format_weight(weight)}"
         if shares:
-            text += f"; {format_shares(shares, classes, names_only_class=bool(adjusted) or model.costs is not None)}"
+            is_plain = figures.is_plain(shares) and not adjusted and model.costs is None
+            text += "; 100%" if is_plain else f"; {', '.join(figures.counts(weight, shares))}"
         if adjusted and min(max(shares), max(adjusted)) < 1:
-            text += f"; adjusted: {format_shares(adjusted, classes)}"
+            text += f"; adjusted: {', '.join(figures.probabilities(adjusted))}"
         return text
 
     lines = []
@@ -49,6 +54,6 @@ def to_text(model: ModelData, max_depth: int | None, max_leaves: int | None, max
         if hidden:
             line += f" ... {count(hidden, 'leaf', 'leaves')}"
         lines.append(line)
-    notes = missing_sentences(tree, "the branch marked *") if len(columns) > 1 else []
-    notes += [note] if note else []
+    notes = missing_sentences(model, "the branch marked *") if len(columns) > 1 else []
+    notes += note.splitlines()
     return "\n".join([*lines, "", *notes] if notes else lines)

@@ -39,7 +39,8 @@ def format_bound(feature: Feature, threshold: float) -> Bound:
 
 def _float32_pair(threshold: float) -> tuple[str, str]:
     low = np.float32(threshold)
-    return str(low), str(np.nextafter(low, _INFINITY32))
+    # Through `float`, because NumPy writes a float32 with an exponent from a million on.
+    return repr(float(str(low))), repr(float(str(np.nextafter(low, _INFINITY32))))
 
 
 def format_moment(feature: Feature, microseconds: float) -> str:

@@ -7,19 +7,22 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from cdtree._explain.thresholds import format_bound
 from cdtree._tree.tree import BLEND, NO_BRANCH
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    import numpy as np
     from numpy.typing import NDArray
 
     from cdtree._tree.conditions import Condition
     from cdtree._tree.data import ModelData
     from cdtree._tree.schema import Feature
-    from cdtree._tree.tree import Tree
+
+    # The lists of categories that one text has cut short, by the categories that it showed and the whole number.
+    CutLists = dict[tuple[tuple[Any, ...], int], frozenset[Any]]
 
 # Text that would read as punctuation, as an operator, or as one of the words that join conditions.
 _AMBIGUOUS = re.compile(r"""^$|^[ '"|]| $|[,{}]|: | [<>=!]=? |^\.\.\.|^missing$| or (missing|any other)| (AND|THEN) """)
@@ -44,9 +47,15 @@ def shorten(items: Sequence[Any], limit: int | None, word: Callable[[Any], str] 
     return f"{', '.join(map(word, items[:limit]))}, ... {len(items) - limit:,} more"
 
 
-def one_of(levels: Sequence[Any], limit: int | None, *, negated: bool = False) -> str:
+def one_of(levels: Sequence[Any], limit: int | None, *, negated: bool = False, cut: CutLists | None = None) -> str:
+    """A list that would look like a different one in `cut` also shows a category that the other lacks."""
     if len(levels) == 1:
         return f"{'!=' if negated else '='} {quote(levels[0])}"
+    if cut is not None and limit is not None and len(levels) > limit:
+        shown, whole = tuple(levels[:limit]), frozenset(levels)
+        while (other := cut.setdefault((shown, len(levels)), whole)) != whole:
+            shown += (next(level for level in levels if level not in other),)
+        levels, limit = [*shown, *(level for level in levels if level not in shown)], len(shown)
     return f"{'not in' if negated else 'in'} {{{shorten(levels, limit, quote)}}}"
 
 
@@ -63,12 +72,12 @@ def _level_range(condition: Condition) -> str:
     return f"{quote(every[start - 1]) + ' < ' if start else ''}{name} <= {quote(levels[-1])}"
 
 
-def describe(condition: Condition, max_levels: int | None) -> str:
+def describe(condition: Condition, max_levels: int | None, cut: CutLists | None = None) -> str:
     name, levels = quote(condition.feature.name), condition.levels
     if levels is not None:
         if not levels and condition.negated != condition.missing:
             return f"{name} is missing" if condition.missing else f"{name} is not missing"
-        text = _level_range(condition) or f"{name} {one_of(levels, max_levels, negated=condition.negated)}"
+        text = _level_range(condition) or f"{name} {one_of(levels, max_levels, negated=condition.negated, cut=cut)}"
     else:
         low = None if condition.low is None else _format_bound(condition.feature, condition.low)
         if condition.high is None or condition.high == math.inf:
@@ -88,12 +97,25 @@ def count(number: int, one: str, many: str) -> str:
 
 def format_weight(weight: float) -> str:
     """Whole counts in full; fractions of rows to one decimal, or to three digits if they are small."""
-    return f"{weight:.1f}".removesuffix(".0") if 1 <= weight < 1e15 else f"{weight:.3g}"
+    return f"{weight:.1f}".removesuffix(".0") if 1 <= weight < 1e15 else format_number(weight, 3)
+
+
+def format_number(number: float, digits: int = 4) -> str:
+    """To `digits` significant digits, or all those before the point. Only an extreme number has an exponent."""
+    if not 1e-7 <= abs(number) < 1e15:
+        return f"{number:.{digits}g}"
+    text = f"{number:.{max(0, digits - 1 - math.floor(math.log10(abs(number))))}f}"
+    return text.rstrip("0").removesuffix(".") if "." in text else text
 
 
 def format_share(share: float) -> str:
-    """Only all or none of the rows are 100% or 0%."""
-    return ">99%" if 0.995 <= share < 1 - 1e-12 else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+    """Near 0% or 100%, with two digits of the distance from there. Only all or none of the rows are 100% or 0%."""
+    distance = min(share, 1 - share)
+    if share <= 0 or share >= 1 - 1e-12 or distance >= 0.1:
+        return f"{share:.0%}"
+    if distance < 1e-6:
+        return "<0.0001%" if share < 0.5 else ">99.9999%"
+    return f"{100 * share:.{-1 - math.floor(math.log10(distance))}f}".rstrip("0").removesuffix(".") + "%"
 
 
 def format_shares(shares: Sequence[float], classes: Sequence[str], *, names_only_class: bool = False) -> str:
@@ -104,18 +126,59 @@ def format_shares(shares: Sequence[float], classes: Sequence[str], *, names_only
     return shorten([f"{classes[k]} {format_share(shares[k])}" for k in present], 3)
 
 
-def missing_sentences(tree: Tree, last_resort: str) -> list[str]:
-    """What becomes of the missing values that no branch names. `last_resort` is where they go when the surrogates
-    fail."""
-    fallback = tree.fallback[tree.n_children > 0]
+def unmentioned_columns(model: ModelData) -> NDArray[np.bool_]:
+    """Whether each column is known to have had no missing values in training, so that its tests say nothing of them."""
+    is_complete = np.full(len(model.schema.features), model.had_missing is not None)
+    is_complete[list(model.had_missing or ())] = False
+    return is_complete
+
+
+def tests_by_mention(model: ModelData) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The nodes with a test that says where missing values go, and those with one that does not."""
+    tree = model.tree
+    nodes = np.flatnonzero(tree.n_children)
+    is_silent = unmentioned_columns(model)[tree.feature[tree.test_start[nodes]]]
+    return nodes[~is_silent], nodes[is_silent]
+
+
+_BLENDS = "takes every branch, in proportion to their training rows"
+
+
+def missing_sentences(model: ModelData, last_resort: str) -> list[str]:
+    """What becomes of the missing values that no branch names, in the columns that had some in training.
+
+    `last_resort` is where they go when the surrogates fail.
+    """
+    tree, nodes = model.tree, tests_by_mention(model)[0]
+    fallback = tree.fallback[nodes]
     sentences = {
         f"A missing value follows a surrogate test on another column, or else {last_resort}.": (
-            len(tree.feature) > len(fallback)
-        ),
-        "A missing value takes every branch, in proportion to their training rows.": (fallback == BLEND).any(),
+            np.diff(tree.test_start)[nodes] > 1
+        ).any(),
+        f"A missing value {_BLENDS}.": (fallback == BLEND).any(),
         "A missing value with no branch to take gets the answer of the node it is at.": (fallback == NO_BRANCH).any(),
     }
     return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def unmentioned_sentences(model: ModelData) -> list[str]:
+    """The one line, if any is needed, for all the tests of columns that had no missing values in training."""
+    tree, (others, nodes) = model.tree, tests_by_mention(model)
+    if not len(nodes):
+        return []
+    weights, fallback = observed_figures(model)[0], tree.fallback[nodes]
+    heaviest = np.zeros(len(weights))
+    np.maximum.at(heaviest, tree.parents()[1:], weights[1:])
+    fixed = nodes[fallback >= 0]
+    is_heaviest = (weights[tree.first_child[fixed] + tree.fallback[fixed]] >= heaviest[fixed]).all()
+    ways = {
+        "follows a surrogate test on another column": (np.diff(tree.test_start)[nodes] > 1).any(),
+        "takes the branch with the most rows" if is_heaviest else "takes the branch that explain() shows": len(fixed),
+        _BLENDS: (fallback == BLEND).any(),
+        "gets the answer of the node it is at": (fallback == NO_BRANCH).any(),
+    }
+    subject = "In a column that had none in training, a missing value" if len(others) else "A missing value"
+    return [f"{subject} {', or else '.join(way for way, applies in ways.items() if applies)}."]
 
 
 def observed_figures(model: ModelData) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -141,7 +204,7 @@ def figure_sentences(model: ModelData) -> list[str]:
         "Counts and shares are of weights (sample_weight, or a forest's sample), not of rows.": is_weighted,
         "Counts are estimates, since a stream's nodes are of different ages.": model.owner == "ID4Classifier",
         "Shares are those observed in training. Answers follow the adjusted probabilities, which allow for class "
-        "weights, priors or constraints.": tree.observed is not None,
+        "weights, priors, constraints or smoothing.": tree.observed is not None,
         "Each answer has the least expected cost, and need not be the likeliest class.": model.costs is not None,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
@@ -198,6 +261,14 @@ class Wording:
         self.threshold: Sequence[float] = tree.threshold.data
         self.otherwise = tree.otherwise.data
         self.missing_branch = tree.missing_branches().data
+        self._is_unmentioned = unmentioned_columns(model).data
+        self._cut: CutLists = {}
+
+    def mentions_missing(self, node: int) -> bool:
+        return not self._is_unmentioned[self.feature[self.test_start[node]]]
+
+    def one_of(self, levels: Sequence[Any], *, negated: bool = False) -> str:
+        return one_of(levels, self.max_levels, negated=negated, cut=self._cut)
 
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
@@ -232,14 +303,14 @@ class Wording:
                 texts = ["< " + bound, ">= " + bound] if strict else ["<= " + bound, "> " + bound]
             return texts if otherwise else texts[::-1]
         listed = [[levels[code] for code in codes] for codes in self.listed(test, n_branches)]
-        texts = [one_of(values, self.max_levels) if values else "" for values in listed]
+        texts = [self.one_of(values) if values else "" for values in listed]
         if otherwise >= 0 and sum(map(len, listed)) < len(levels):
             if not listed[otherwise]:
                 texts[otherwise] = "is any other"
             elif n_branches > 2:
                 texts[otherwise] += " or any other"
             elif rest := listed[1 - otherwise]:
-                texts[otherwise] = one_of(rest, self.max_levels, negated=True)
+                texts[otherwise] = self.one_of(rest, negated=True)
             else:
                 texts[otherwise] = "is not missing"
         return texts
@@ -247,7 +318,7 @@ class Wording:
     def branches(self, node: int) -> list[str]:
         """The condition that leads to each child, without the column's name."""
         texts = self.outcomes(self.test_start[node], self.n_children[node])
-        if (branch := self.missing_branch[node]) >= 0:
+        if (branch := self.missing_branch[node]) >= 0 and (self.mentions_missing(node) or not texts[branch]):
             text = texts[branch]
             if text == "is any other":
                 texts[branch] = "is missing or any other"
@@ -259,7 +330,7 @@ class Wording:
 
     def missing_note(self, node: int, branches: list[str]) -> str:
         """Where the node sends a missing value, unless one of its `branches` says so."""
-        if self.missing_branch[node] >= 0:
+        if self.missing_branch[node] >= 0 or not self.mentions_missing(node):
             return ""
         fallback = self.fallback[node]
         last = (

@@ -8,10 +8,12 @@ import pytest
 from matplotlib.colors import to_hex, to_rgb
 
 import pictured
-from cdtree import CARTRegressor, DecisionTreeClassifier
+from cdtree import CARTRegressor, DecisionTreeClassifier, ID3Classifier
 from cdtree._draw.colours import class_colours
+from cdtree._draw.labels import Wrapper
 from cdtree._explain.outline import outline
 from figures import assert_nothing_overlaps, shapes, texts
+from golf import GOLF
 
 mpl.use("agg")
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing from")
@@ -112,3 +114,43 @@ def test_a_bad_limit_leaves_no_figure_behind():
 def test_every_class_has_a_colour_of_its_own():
     assert len({to_rgb(colour) for colour in class_colours(100)}) == 100
     assert class_colours(100)[:3] == class_colours(3)
+
+
+@pytest.mark.parametrize("name", pictured.NAMES)
+def test_nothing_overlaps_from_the_top_down(name):
+    assert_nothing_overlaps(pictured.fitted(name).plot(max_leaves=9, layout="top-down"))
+
+
+def test_the_top_down_layouts_show_the_books_entropy_and_gain():
+    fitted = ID3Classifier().fit(GOLF.drop(columns="play"), GOLF.play)
+    figures = ["14 rows", "yes 9 (64%)", "no 5 (36%)", "impurity 0.94", "gain 0.247"]
+    assert texts(fitted.plot(layout="top-down"))[:6] == ["outlook", *figures]
+    dot = fitted.to_dot(layout="top-down")
+    assert "rankdir=TB" in dot and all(f">{text}<" in dot for text in figures)
+
+
+@pytest.mark.parametrize("call", ["plot", "to_dot"])
+def test_an_unknown_layout_is_refused(call):
+    with pytest.raises(ValueError, match="layout"):
+        getattr(pictured.fitted("leaf"), call)(layout="radial")
+    assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("n_common", [1, 6])
+def test_every_leaf_shows_the_rate_of_a_rare_class(n_common):
+    y = ["rare"] * 3 + [f"c{i % n_common}" for i in range(397)]
+    fitted = DecisionTreeClassifier().fit({"x": [0] * 200 + [1] * 200}, y)
+    assert {"3 (1.5%)", "0 (0%)"} <= set(texts(fitted.plot()))
+    for shown in (fitted.to_text(), str(fitted.rules()), fitted.to_dot(), fitted.to_html()):
+        assert "rare 3 (1.5%)" in shown and "rare 0 (0%)" in shown
+
+
+def test_long_names_that_differ_never_look_alike():
+    filler = "the same words " * 30
+    names = [f"{filler}{first} {filler}{second} {filler}" for first in ("cat", "dog") for second in ("red", "blue")]
+    fit = Wrapper(outline(pictured.by_category("x", names, list("abcd"))._data, None, None, None))
+    branches = [f"= {name!r}" for name in names]
+    shown = [fit(text, 30, 3) for text in branches]
+    assert len(set(shown)) == 4
+    assert shown == [fit(text, 30, 3) for text in branches]
+    assert "…red" in shown[0] and "…blue" in shown[1]

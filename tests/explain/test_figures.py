@@ -71,10 +71,10 @@ def test_one_true_or_yes_is_positive_however_common(labels):
 )
 def test_counts_are_observed_and_adjusted_figures_are_marked(estimator, mark):
     model = pickle.loads(pickle.dumps(estimator.fit(LOANS, BAD).model_))
-    assert ": bad (n=100; good 88%, bad 12%" in model.to_text()
+    assert ": bad (n=100; good 88 (88%), bad 12 (12%)" in model.to_text()
     rule = model.rules()[0]
     assert (rule.support, rule.confidence) == pytest.approx((100, 0.12))
-    assert repr(rule) == f"IF group = a THEN bad (support 100, observed 12%, {mark})"
+    assert repr(rule) == f"IF group = a THEN bad (support 100, observed 12%, {mark}; good 88 (88%), bad 12 (12%))"
     assert mark.split()[0] in str(model.explain(["a"])).splitlines()[0]
     for shown in (model.to_text(), str(model.rules()), model.to_html(), model.to_dot()):
         assert "adjusted" in shown or "expected cost" in shown

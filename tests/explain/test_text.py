@@ -7,7 +7,8 @@ import pytest
 import zoo
 from cdtree import C45Classifier, CARTClassifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from cdtree._explain.outline import outline
-from cdtree._explain.wording import format_share, quote
+from cdtree._explain.wording import format_number, format_share, one_of, quote
+from cdtree._explain.text import to_text
 from golf import GOLF
 
 
@@ -26,13 +27,13 @@ def test_golf_reads_as_in_the_book():
 
 
 def test_a_leaf_shows_its_count_and_shares_and_a_branch_says_that_missing_values_take_it():
-    fitted = DecisionTreeClassifier().fit({"x": [1, 1, 1, 1, 2, 2]}, list("abbbaa"))
-    assert fitted.to_text() == "x <= 1.5 or missing: b (n=4; b 75%, a 25%)\nx > 1.5: a (n=2; 100%)"
+    fitted = DecisionTreeClassifier().fit({"x": [1, 1, 1, None, 2, 2]}, list("abbbaa"))
+    assert fitted.to_text() == "x <= 1.5 or missing: b (n=4; b 3 (75%), a 1 (25%))\nx > 1.5: a (n=2; 100%)"
 
 
 def test_surrogates_are_a_mark_and_a_footnote():
-    X = {"a": [1, 2, 3, 4, 5], "b": [1, 2, 3, 4, 5]}
-    fitted = CARTClassifier(**zoo.FULL, min_samples_split=2).fit(X, list("nnyyy"))
+    X = {"a": [1, 2, 3, 4, 5, None], "b": [1, 2, 3, 4, 5, None]}
+    fitted = CARTClassifier(**zoo.FULL, min_samples_split=2).fit(X, list("nnyyyy"))
     low, high, _, footnote = fitted.to_text().splitlines()
     assert "*" not in low and "2.5 *: y" in high and "surrogate" in footnote
     assert outline(fitted._data, None, None, None).items[0].missing_note.startswith("if missing: by b; else take >")
@@ -62,10 +63,11 @@ def test_the_heaviest_node_is_opened_first():
     fitted = DecisionTreeRegressor().fit({"x": x}, x)
     assert fitted.to_text(max_leaves=3).splitlines() == [
         "x <= 5.5: 0.5 (n=2) ... 2 leaves",
-        "x > 5.5 or missing",
-        "|   x <= 10.5 or missing: 10 (n=3)",
+        "x > 5.5",
+        "|   x <= 10.5: 10 (n=3)",
         "|   x > 10.5: 11 (n=3)",
         "",
+        "A missing value takes the branch with the most rows.",
         "Shortened to max_leaves=3: 2 of 4 leaves are not shown.",
     ]
     assert "|" not in fitted.to_text(max_depth=1)
@@ -74,7 +76,7 @@ def test_the_heaviest_node_is_opened_first():
 def test_branches_and_categories_that_do_not_fit_are_summed_up():
     fitted = ID3Classifier().fit({"c": list("aaabbcdefg")}, list("yyynnyyyyn"))
     assert fitted.to_text(max_leaves=3, max_levels=2).splitlines()[2] == (
-        "c in {c, d, ... 3 more}: y (n=5; y 80%, n 20%) ... 5 leaves"
+        "c in {c, d, ... 3 more}: y (n=5; y 4 (80%), n 1 (20%)) ... 5 leaves"
     )
 
 
@@ -93,7 +95,7 @@ def test_only_ambiguous_text_is_quoted():
 
 
 def test_shares_do_not_round_to_all_or_nothing():
-    assert list(map(format_share, [0, 0.001, 0.5, 0.999, 1])) == ["0%", "<1%", "50%", ">99%", "100%"]
+    assert list(map(format_share, [0, 0.001, 0.5, 0.999, 1])) == ["0%", "0.1%", "50%", "99.9%", "100%"]
 
 
 def test_means_on_a_large_offset_print_apart():
@@ -107,3 +109,32 @@ def test_a_very_deep_tree_is_read_in_space_linear_in_its_depth():
     assert [len(rule.conditions) for rule in fitted.rules()] == [1] * 10_000
     assert len(fitted.to_dict()["nodes"]) == 19_999
     assert max(len(fitted.explain([x]).steps) for x in (0, 9_999)) == 9_999
+
+
+def test_only_columns_that_had_missing_values_mention_them_unless_that_is_unknown():
+    fitted = DecisionTreeClassifier().fit({"a": [0, 0, 0, 0, 1, 1, 1], "b": [0, 1, 1, None, 0, 1, 1]}, list("pqqqrrr"))
+    lines = fitted.to_text().splitlines()
+    assert [line.lstrip("| ")[0] for line in lines if "or missing" in line] == ["b"]
+    assert lines[-1] == "In a column that had none in training, a missing value takes the branch with the most rows."
+    assert fitted.predict({"a": [None], "b": [0]}) == ["p"]
+    assert to_text(fitted._data.replace(had_missing=None), None, None, None).count("or missing") == 2
+
+
+@pytest.mark.parametrize("estimator", [CARTClassifier(**zoo.FULL, min_samples_split=2), DecisionTreeClassifier()])
+def test_a_threshold_between_short_decimals_is_short(estimator):
+    x = np.unique(np.random.default_rng(0).integers(-5000, 5000, 300)) / 10
+    for low, high in [*zip(x, x[1:], strict=False), *((-size, round(size + 0.1, 1)) for size in x[-50:])]:
+        bound = estimator.fit({"x": [low, high]}, [0, 1]).to_text().split()[2].rstrip(":")
+        assert float(bound) == round((low + high) / 2, 2)
+
+
+def test_lists_that_differ_never_look_alike_when_cut_short():
+    cut, lists = {}, ["abcd", "abce", "abde", "abef", "abcd"]
+    shown = [one_of(list(levels), 2, cut=cut) for levels in lists]
+    assert shown[:2] == ["in {a, b, ... 2 more}", "in {a, b, e, ... 1 more}"]
+    assert len(set(shown)) == 4 and shown[4] == shown[0]
+
+
+def test_ordinary_numbers_have_no_exponent():
+    assert list(map(format_number, [39080.4, 0.00001234, 1200, 0, -2.5])) == ["39080", "0.00001234", "1200", "0", "-2.5"]
+    assert "<= 2000000:" in DecisionTreeRegressor().fit(np.float32([[1e6], [3e6]]), [0, 1]).to_text()

@@ -35,16 +35,22 @@ cdef inline float float_step(float x, int32_t direction) noexcept nogil:
 
 
 cdef inline double tidy(double middle, double a, double b) noexcept nogil:
-    """Rounded to 15 digits, if that stays between the two: 0.15 rather than 0.15000000000000002."""
-    cdef double rounded, scale = 1
-    if not 1e-7 < fabs(middle) < 1e14:
+    """Rounded to the 15th digit of the larger of the two, if that stays between: 0.15, not 0.15000000000000002."""
+    cdef double rounded, scale = 1, size = max(fabs(a), fabs(b))
+    if not 1e-7 < size < 1e14:
         return middle
-    while fabs(middle) * scale < 1e11:
+    while size * scale < 1e11:
         scale *= 1e4
-    while fabs(middle) * scale < 1e14:
+    while size * scale < 1e14:
         scale *= 10
-    rounded = rint(middle * scale) / scale
+    rounded = rint(middle * scale) / scale + 0.0  # never -0.0
     return rounded if a <= rounded < b else middle
+
+
+cdef inline double tidy_strict(double middle, double a, double b) noexcept nogil:
+    """The threshold for x < middle, moved to `tidy`'s number, which stays on the side of `middle` that it was on."""
+    cdef double rounded = tidy(middle, a, b)
+    return rounded if rounded < middle else below(rounded)
 
 
 cdef inline double round_moment(double a, double b) noexcept nogil:
@@ -83,7 +89,8 @@ cdef inline double threshold_between(Scale scale, int rule, double a, double b) 
     if scale == MICROSECONDS:
         return round_moment(a, b)
     if rule == CART_MIDPOINT:
-        middle = below(middle if a < middle <= b else b)  # its test is x < middle
+        middle = middle if a < middle <= b else b  # its test is x < middle
+        middle = tidy_strict(middle, a, b) if scale == FLOAT64 else below(middle)
     elif not a <= middle < b:
         middle = a
     elif rule == TIDY_MIDPOINT and scale == FLOAT64:
