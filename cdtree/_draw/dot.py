@@ -7,7 +7,18 @@ import itertools
 from typing import TYPE_CHECKING
 
 from cdtree._draw.colours import FAINT, INK, LINE, MARKER, MUTED, PANEL, class_colours
-from cdtree._draw.labels import Wrapper, bar_title, class_figures, count_lines, hidden, impurity_lines, is_top_down, legend, value_scale, wrap
+from cdtree._draw.labels import (
+    Wrapper,
+    bar_title,
+    class_figures,
+    count_lines,
+    hidden,
+    impurity_lines,
+    is_top_down,
+    legend,
+    value_scale,
+    wrap,
+)
 from cdtree._explain.outline import outline
 
 if TYPE_CHECKING:
@@ -45,7 +56,9 @@ def to_dot(model: ModelData, max_depth: int | None, max_leaves: int | None, layo
             details += [f"value {item.answer}"] if item.column is not None and item.value is not None else []
             details += impurity_lines(model, item)
         title = _text(fit(item.answer if item.column is None else item.column, 36, 8))
-        small = [_small(text, 60) for text in details] + [_small(text) for text in (item.missing_note, hidden(item)) if text]
+        small = [_small(text, 60) for text in details] + [
+            _small(text) for text in (item.missing_note, hidden(item)) if text
+        ]
         label = _stack([f"<b>{title}</b>", _bar(parts) if bar_title(tree) else "", *small])
         lines.append(f"n{i} [label=<{label}>{look}];")
         if i:

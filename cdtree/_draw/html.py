@@ -37,8 +37,8 @@ label {{ display: none; margin-left: auto }}
 h2 {{ font-size: 1em; margin: 2em 0 .4em }}
 a {{ color: inherit; white-space: nowrap }}
 p, small, .titles, .count {{ color: var(--muted) }}
-.row {{ display: grid; grid-template-columns: 1em 1fr 9em 7em 5em var(--figures, 0); column-gap: .5em; align-items: baseline;
-  padding: .15em .4em; border-radius: 4px; overflow-wrap: anywhere }}
+.row {{ display: grid; grid-template-columns: 1em 1fr 9em 7em 5em var(--figures, 0); column-gap: .5em;
+  align-items: baseline; padding: .15em .4em; border-radius: 4px; overflow-wrap: anywhere }}
 .row::before {{ content: ""; color: var(--muted) }}
 .row:not(.titles):hover, .row:target {{ background: var(--panel) }}
 .titles {{ position: sticky; top: 0; z-index: 1; margin: .6em 0 .3em; background: var(--paper);

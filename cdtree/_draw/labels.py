@@ -51,7 +51,7 @@ class Wrapper:
     def _first_difference(self, text: str) -> int:
         place = bisect.bisect_left(self._texts, text)
         neighbours = [other for other in self._texts[max(place - 1, 0) : place + 2] if other != text]
-        return max((len(os.path.commonprefix([text, other])) for other in neighbours), default=0)
+        return max((len(os.path.commonprefix([text, other])) for other in neighbours), default=0)  # noqa: RUF071
 
 
 def is_top_down(layout: str) -> bool:

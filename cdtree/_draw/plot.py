@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import matplotlib.pyplot as plt
 
 from cdtree._draw.colours import FAINT, INK, MARKER, MUTED, class_colours
-from cdtree._draw.labels import Wrapper, adjusted, bar_title, class_figures, hidden, is_top_down, legend, value_scale, wrap
+from cdtree._draw.labels import (
+    Wrapper,
+    adjusted,
+    bar_title,
+    class_figures,
+    hidden,
+    is_top_down,
+    legend,
+    value_scale,
+    wrap,
+)
 from cdtree._draw.sheet import Ruler, Sheet, Words
 from cdtree._draw.top_down import top_down
 from cdtree._explain.class_figures import format_count
@@ -162,7 +172,9 @@ class Painter:
         sheet, bottom, ys, leaves = Sheet(), float(ROW), [0.0] * len(self.items), []
         for i, (item, node) in enumerate(zip(self.items, self.nodes, strict=True)):
             x, parent = float(INDENT * item.depth), item.parent
-            column = self.measure(self.wrap(self.items[parent].column or "", 36, 2) if i else "all rows", 8.5, bold=True)
+            column = self.measure(
+                self.wrap(self.items[parent].column or "", 36, 2) if i else "all rows", 8.5, bold=True
+            )
             branch = self.measure(self.wrap(item.branch, 56, 3), 8.5)
             height = max(column.height, branch.height, node.answer.height) + 2
             ys[i], bottom = bottom + height / 2, bottom + height

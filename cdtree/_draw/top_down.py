@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from cdtree._draw.colours import INK, MUTED, PANEL
@@ -39,7 +40,7 @@ def top_down(painter: Painter, model: ModelData) -> Sheet:
     for item, card in zip(items, cards, strict=True):
         rows[item.depth].append(card)
     forks, tops = [0.0], [0.0]  # by depth: where the branches part, and where the boxes start
-    for above, row in zip(rows, rows[1:], strict=False):
+    for above, row in pairwise(rows):
         forks.append(tops[-1] + max(card.height for card in above) + DROP)
         tops.append(forks[-1] + DROP + max(card.branch.height for card in row) + PAD)
     for i, (item, card, x) in enumerate(zip(items, cards, xs, strict=True)):

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree._base.parameters import whole
-from cdtree._explain.wording import Wording, figure_sentences, format_answers, observed_figures, quote, unmentioned_sentences
+from cdtree._explain.wording import (
+    Wording,
+    figure_sentences,
+    format_answers,
+    observed_figures,
+    quote,
+    unmentioned_sentences,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

@@ -1,5 +1,7 @@
 """The outline and the text show a tree in the user's words, and say what they leave out."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,8 @@ import pytest
 import zoo
 from cdtree import C45Classifier, CARTClassifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from cdtree._explain.outline import outline
-from cdtree._explain.wording import format_number, format_share, one_of, quote
 from cdtree._explain.text import to_text
+from cdtree._explain.wording import format_number, format_share, one_of, quote
 from golf import GOLF
 
 
@@ -27,7 +29,7 @@ def test_golf_reads_as_in_the_book():
 
 
 def test_a_leaf_shows_its_count_and_shares_and_a_branch_says_that_missing_values_take_it():
-    fitted = DecisionTreeClassifier().fit({"x": [1, 1, 1, None, 2, 2]}, list("abbbaa"))
+    fitted = DecisionTreeClassifier(max_depth=1).fit({"x": [1, 1, 1, None, 2, 2]}, list("abbbaa"))
     assert fitted.to_text() == "x <= 1.5 or missing: b (n=4; b 3 (75%), a 1 (25%))\nx > 1.5: a (n=2; 100%)"
 
 
@@ -123,8 +125,8 @@ def test_only_columns_that_had_missing_values_mention_them_unless_that_is_unknow
 @pytest.mark.parametrize("estimator", [CARTClassifier(**zoo.FULL, min_samples_split=2), DecisionTreeClassifier()])
 def test_a_threshold_between_short_decimals_is_short(estimator):
     x = np.unique(np.random.default_rng(0).integers(-5000, 5000, 300)) / 10
-    for low, high in [*zip(x, x[1:], strict=False), *((-size, round(size + 0.1, 1)) for size in x[-50:])]:
-        bound = estimator.fit({"x": [low, high]}, [0, 1]).to_text().split()[2].rstrip(":")
+    for low, high in [*pairwise(x), *((-size, round(size + 0.1, 1)) for size in x[-50:])]:
+        bound = estimator.fit({"x": [low, high] * 10}, [0, 1] * 10).to_text().split()[2].rstrip(":")
         assert float(bound) == round((low + high) / 2, 2)
 
 
@@ -136,5 +138,11 @@ def test_lists_that_differ_never_look_alike_when_cut_short():
 
 
 def test_ordinary_numbers_have_no_exponent():
-    assert list(map(format_number, [39080.4, 0.00001234, 1200, 0, -2.5])) == ["39080", "0.00001234", "1200", "0", "-2.5"]
+    assert list(map(format_number, [39080.4, 0.00001234, 1200, 0, -2.5])) == [
+        "39080",
+        "0.00001234",
+        "1200",
+        "0",
+        "-2.5",
+    ]
     assert "<= 2000000:" in DecisionTreeRegressor().fit(np.float32([[1e6], [3e6]]), [0, 1]).to_text()

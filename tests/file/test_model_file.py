@@ -127,7 +127,7 @@ def test_every_format_version_has_a_file_that_still_gives_its_answers():
     assert medians.predict([[0], [1]]).tolist() == [[2, -20], [60, 5]]
     weighted = cdtree.load(HERE / "models" / "v3-weighted.cdtree")
     assert weighted.to_text().startswith(
-        "code = a or missing: bad (n=4; good 75%, bad 25%; adjusted: bad 75%, good 25%)"
+        "code = a or missing: bad (n=4; good 3 (75%), bad 1 (25%); adjusted: bad 75%, good 25%)"
     )
 
 
