@@ -148,7 +148,7 @@ def test_every_leaf_shows_the_rate_of_a_rare_class(n_common):
 def test_long_names_that_differ_never_look_alike():
     filler = "the same words " * 30
     names = [f"{filler}{first} {filler}{second} {filler}" for first in ("cat", "dog") for second in ("red", "blue")]
-    fit = Wrapper(outline(pictured.by_category("x", names, list("abcd"))._data, None, None, None))
+    fit = Wrapper(outline(ID3Classifier().fit({"x": names}, list("abcd"))._data, None, None, None))
     branches = [f"= {name!r}" for name in names]
     shown = [fit(text, 30, 3) for text in branches]
     assert len(set(shown)) == 4
