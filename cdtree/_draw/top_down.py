@@ -10,7 +10,7 @@ from cdtree._draw.labels import bar_title, count_lines, hidden, impurity_lines
 from cdtree._draw.sheet import Sheet, Words
 
 if TYPE_CHECKING:
-    from cdtree._draw.plot import Painter
+    from cdtree._draw.painter import Painter
     from cdtree._tree.data import ModelData
 
 PAD, BAR, DROP, SPACE = 4, 5, 9, 8  # in points

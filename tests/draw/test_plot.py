@@ -148,9 +148,9 @@ def test_every_leaf_shows_the_rate_of_a_rare_class(n_common):
 def test_long_names_that_differ_never_look_alike():
     filler = "the same words " * 30
     names = [f"{filler}{first} {filler}{second} {filler}" for first in ("cat", "dog") for second in ("red", "blue")]
-    fit = Wrapper(outline(ID3Classifier().fit({"x": names}, list("abcd"))._data, None, None, None))
-    branches = [f"= {name!r}" for name in names]
+    tree = outline(pictured.by_category("x", [name.strip() for name in names], list("abcd"))._data, None, None, None)
+    fit, branches = Wrapper(tree), [item.branch for item in tree.items[1:]]
     shown = [fit(text, 30, 3) for text in branches]
     assert len(set(shown)) == 4
     assert shown == [fit(text, 30, 3) for text in branches]
-    assert "…red" in shown[0] and "…blue" in shown[1]
+    assert "…blue" in shown[0] and "…red" in shown[1]
