@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from cdtree._estimators.quinlan import ID3Classifier as ID3Classifier
     from cdtree._estimators.random_forest import RandomForestClassifier as RandomForestClassifier
     from cdtree._estimators.random_forest import RandomForestRegressor as RandomForestRegressor
+    from cdtree._estimators.rule_list import RuleListClassifier as RuleListClassifier
     from cdtree._estimators.small_tree import SmallTreeClassifier as SmallTreeClassifier
     from cdtree._estimators.small_tree import SmallTreeRegressor as SmallTreeRegressor
     from cdtree._evaluate.reports import ClassificationReport as ClassificationReport
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from cdtree._evaluate.split_scores import split_scores as split_scores
     from cdtree._explain.one_row import Explanation as Explanation
     from cdtree._explain.one_row import Step as Step
+    from cdtree._explain.rule_list import RuleList as RuleList
     from cdtree._explain.rules import Rule as Rule
     from cdtree._explain.rules import RuleCondition as RuleCondition
     from cdtree._explain.rules import Rules as Rules
@@ -53,6 +55,7 @@ _HOMES = {
     "AdaBoostClassifier": "_estimators.adaboost",
     "SmallTreeClassifier": "_estimators.small_tree",
     "SmallTreeRegressor": "_estimators.small_tree",
+    "RuleListClassifier": "_estimators.rule_list",
     "ID3Classifier": "_estimators.quinlan",
     "ID4Classifier": "_estimators.incremental",
     "C45Classifier": "_estimators.quinlan",
@@ -74,6 +77,7 @@ _HOMES |= {
     "Step": "_explain.one_row",
     "Rule": "_explain.rules",
     "RuleCondition": "_explain.rules",
+    "RuleList": "_explain.rule_list",
     "Rules": "_explain.rules",
     "Feature": "_tree.schema",
     "Schema": "_tree.schema",

@@ -21,3 +21,17 @@ def progress_bar(
     with tqdm(total=total, desc="Growing", unit=unit) as bar:
         yield lambda: bar.update(min(count(), total or count()) - bar.n)
         bar.update((total or count()) - bar.n)
+
+
+@contextmanager
+def progress_steps(is_shown: bool, total: int) -> Iterator[Callable[[], None]]:
+    """Gives a function to call after each step."""
+    steps: list[None] = []
+    with progress_bar(is_shown, total, " steps", steps.__len__) as show:
+
+        def on_step() -> None:
+            steps.append(None)
+            if show:
+                show()
+
+        yield on_step

@@ -9,6 +9,7 @@ import numpy as np
 
 from cdtree._explain.thresholds import format_moment
 from cdtree._explain.wording import Wording
+from cdtree._tree.output_rule import MEAN
 from cdtree._tree.tree import BLEND
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ def to_dict(model: ModelData) -> dict[str, Any]:
         "classes": model.plain_classes,
         "costs": None if model.costs is None else model.costs.tolist(),
     }
+    if model.is_rule_list:
+        rules = [model.replace(trees=[tree], rule=MEAN) for tree in model.trees]
+        return about | {"rules": [{"nodes": _nodes(rule, _answers(rule))} for rule in rules]}
     if not model.is_summed:
         return about | {"nodes": _nodes(model, _answers(model))}
     rule, scores = model.rule, list(range(model.n_scores))

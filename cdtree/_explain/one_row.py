@@ -16,7 +16,17 @@ from cdtree._core.tables.encode import as_level
 from cdtree._explain.members import is_term
 from cdtree._explain.text import MAX_INDENT
 from cdtree._explain.thresholds import format_moment
-from cdtree._explain.wording import Wording, count, format_answers, format_output, format_share, format_shares, quote
+from cdtree._explain.wording import (
+    Wording,
+    count,
+    describe,
+    format_answers,
+    format_output,
+    format_share,
+    format_shares,
+    quote,
+)
+from cdtree._tree.rule_list import deciding_rules, rule_conditions
 from cdtree._tree.tree import BLEND, NO_BRANCH
 
 if TYPE_CHECKING:
@@ -24,6 +34,7 @@ if TYPE_CHECKING:
 
     from cdtree._predict.predictor import Predictor
     from cdtree._tree.data import ModelData
+    from cdtree._tree.schema import Feature
 
 MAX_LEVELS = 8
 
@@ -72,10 +83,15 @@ def explain(predictor: Predictor, row: Any) -> Explanation:
     cells = predictor.reader.encode_row(values)
     table = Table(np.array([cells]))
     traces = [{node: (share, test) for node, share, test in router.trace(table)} for router in predictor.routers]
+    if model.is_rule_list:
+        ends = np.array([list(map(max, traces))])
+        traces = traces[: deciding_rules(model.trees, ends)[0] + 1]
     with np.errstate(over="ignore", invalid="ignore"):  # means near the largest double
         baseline, effects = _effects(model, traces)
     has_path = model.is_one_tree or is_term(model)
     steps, path = _follow(Wording(model, MAX_LEVELS), traces[0], values, cells) if has_path else ([], [])
+    if model.is_rule_list:
+        steps, path = _follow_rules(model, traces, values, cells)
 
     prediction = predictor.rows.respond(values, False)
     answers = np.array([prediction], object)
@@ -83,7 +99,7 @@ def explain(predictor: Predictor, row: Any) -> Explanation:
     headline = f"Prediction: {format_answers(model, answers)[0]}"
     if probabilities is not None and model.n_outputs == 1:
         shares = format_shares(probabilities.tolist(), list(map(quote, model.classes.tolist())))
-        mark = "" if model.is_summed or model.trees[0].observed is None else "adjusted: "
+        mark = "" if model.rule.combine != "mean" or model.trees[0].observed is None else "adjusted: "
         headline += f" ({mark}{shares}{'' if model.costs is None else '; chosen by cost'})"
     totals = np.empty((1, model.n_scores))
     predictor.ensemble.send(table, totals, None, Signal())
@@ -96,7 +112,7 @@ def explain(predictor: Predictor, row: Any) -> Explanation:
         subject += f" in output {output}" if model.n_outputs > 1 else ""
         if is_term(model):
             subject += f" of {model.owner}"
-        elif not model.is_one_tree:
+        elif not (model.is_one_tree or model.is_rule_list):
             subject += f", {'summed' if model.is_summed else 'averaged'} over {count(len(traces), 'tree', 'trees')}"
         sums += [f"Contributions to {subject}:", *_sum_lines(numbers, names)]
         shown.append(names)
@@ -126,9 +142,10 @@ def _effects(model: ModelData, traces: list[Visits]) -> tuple[NDArray[np.float64
     rule, divisor = model.rule, model.rule.divisor(len(traces))
     baseline = rule.start(model.tree_width)
     effects: dict[str, Any] = defaultdict(lambda: np.zeros(len(baseline)))
-    for number, (tree, visits) in enumerate(zip(model.trees, traces, strict=True)):
+    for number, (tree, visits) in enumerate(zip(model.trees, traces, strict=False)):
         fed = rule.scores_fed(number, model.tree_width)
-        baseline[fed] += tree.value[0] / divisor
+        if not (number and model.is_rule_list):  # a rule starts from the value at which the last one failed
+            baseline[fed] += tree.value[0] / divisor
         for node, (_, position) in visits.items():
             first = int(tree.first_child[node])
             for child in filter(visits.__contains__, range(first, first + tree.n_children[node])):
@@ -160,13 +177,38 @@ def _follow(words: Wording, visits: Visits, values: list[Any], cells: list[float
     return steps, lines
 
 
+def _follow_rules(
+    model: ModelData, traces: list[Visits], values: list[Any], cells: list[float]
+) -> tuple[list[Step], list[str]]:
+    """The condition that each earlier rule failed on, and then those of the rule that decides. `node` is the rule."""
+    steps, lines = [], []
+    for number, (tree, visits) in enumerate(zip(model.trees, traces, strict=False)):
+        conditions, decides = rule_conditions(tree, model.schema.features), number == len(traces) - 1
+        taken = []
+        for column in conditions if decides else [int(tree.feature[max(visits) // 2])]:
+            feature, value, is_missing = conditions[column].feature, values[column], math.isnan(cells[column])
+            if is_missing:
+                found = _why_no_branch(feature, value, cells[column])
+            else:
+                found = f"is {format_moment(feature, cells[column]) if feature.is_temporal else quote(value)}"
+            text = f"{describe(conditions[column], MAX_LEVELS)} (it {found})"
+            how: How = "missing" if is_missing else "test"
+            taken.append(Step(number, number + (not decides), how, feature.name, value, 1.0, text))
+        verdict = "decides" if decides else "fails on"
+        lines.append(f"  rule {number} {verdict}: {' AND '.join(step.text for step in taken) or 'it is the default'}")
+        steps += taken
+    return steps, lines
+
+
 def _steps_from(words: Wording, node: int, visits: Visits, values: list[Any], cells: list[float]) -> list[Step]:
     share, position = visits[node]
     split, n_children = words.test_start[node], words.n_children[node]
     tested = words.feature[split]
     column = words.feature[split + max(position, 0)]
     name, value = words.features[column].name, values[column]
-    reason = "" if position == 0 else f"{words.names[tested]} {_why_no_branch(words, tested, values, cells)}"
+    reason = ""
+    if position != 0:
+        reason = f"{words.names[tested]} {_why_no_branch(words.features[tested], values[tested], cells[tested])}"
     if position < 0 and words.fallback[node] == NO_BRANCH:
         return [Step(node, None, "stop", name, value, share, f"{reason}, so the row stops here")]
 
@@ -192,9 +234,8 @@ def _steps_from(words: Wording, node: int, visits: Visits, values: list[Any], ce
     return steps
 
 
-def _why_no_branch(words: Wording, column: int, values: list[Any], cells: list[float]) -> str:
-    feature, value = words.features[column], values[column]
-    if not math.isnan(cells[column]):
+def _why_no_branch(feature: Feature, value: Any, cell: float) -> str:
+    if not math.isnan(cell):
         return f"is {quote(value)}, which no training row had at this test"
     if feature.is_categorical and as_level(value, feature.name) is not None:
         return f"is {quote(value)}, which training did not see"

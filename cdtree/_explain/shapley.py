@@ -13,6 +13,7 @@ from cdtree._base.caching import importing
 from cdtree._core.base.cancel import Signal
 from cdtree._core.base.table import Table
 from cdtree._core.shapley.games import Games
+from cdtree._explain.rule_shapley import rule_shap_values
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -31,6 +32,9 @@ def shap_values(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
         raise TypeError("shap_values() takes a table that is in memory. Compute the Dask DataFrame, or a part of it.")
     model, reader = predictor.model, predictor.reader
     cells = reader.read_batch(X)
+    if model.is_rule_list:
+        cells = cells if isinstance(cells, np.ndarray | list) else reader.read(cells.matrix.toarray())
+        return rule_shap_values(model, cells if isinstance(cells, list) else list(cells.T))
     games, n_nodes = _prepare(model)
     if isinstance(cells, np.ndarray | list):
         n_rows = len(cells[0] if isinstance(cells, list) else cells)
@@ -62,6 +66,8 @@ def shap_values(predictor: Predictor, X: Any, n_jobs: int | None) -> Any:
 
 
 def expected_value(model: ModelData) -> Any:
+    if model.is_rule_list:
+        return model.trees[0].value[0].copy()
     expected = _like_predictions(model, _prepare(model)[0].expected + model.rule.start(model.tree_width))
     return float(expected) if isinstance(expected, np.ndarray) and not expected.ndim else expected
 

@@ -26,7 +26,7 @@ class Attribution(HoldsModel):
         shares = np.zeros(len(self._data.schema.features))
         for tree in self._data.trees:
             if tree.gain.any():
-                total = 1 if self._data.is_summed else tree.gain.sum()
+                total = tree.gain.sum() if self._data.rule.combine == "mean" else 1
                 shares += np.bincount(tree.feature, tree.gain, len(shares)) / total
         return shares / shares.sum() if shares.any() else shares
 

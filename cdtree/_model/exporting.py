@@ -29,7 +29,8 @@ class Exporting(HoldsModel):
 
         `table` is a name, or the parts of a qualified name. `dialect` is "sqlite", "duckdb" or "postgresql"; or,
         with the `sql` extra, "mysql", "spark", "snowflake", "bigquery" or "tsql". For a single tree, `node_column`
-        names one more column, with the node that `apply` gives. A very large ensemble raises ValueError.
+        names one more column, with the node that `apply` gives, and for a rule list with its rule.
+        A very large ensemble raises ValueError.
         """
         with importing:
             from cdtree._export.sql.query import to_sql

@@ -30,6 +30,7 @@ class HoldsModel:
             from cdtree._explain.members import is_term
 
         model = self._data
+        self._refuse_rule_list(call)
         if model.is_summed and not is_term(model):
             raise ValueError(
                 f"{call}() is limited to one tree, and this boosted model is a sum of {len(model.trees)}. Call it on "
@@ -41,6 +42,13 @@ class HoldsModel:
                 f"Call it on one of them: tree(i).{call}()."
             )
         return self._one_output(call) if one_output else model
+
+    def _refuse_rule_list(self, call: str) -> None:
+        if self._data.is_rule_list:
+            raise ValueError(
+                f"{call}() is for trees, and this model is a rule list. Use to_text(), rules(), explain(row), apply(X) "
+                "or shap_values(X)."
+            )
 
     def _one_output(self, call: str) -> ModelData:
         model = self._data

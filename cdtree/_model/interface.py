@@ -22,7 +22,9 @@ Layout = Literal["outline", "top-down"]
 
 class ModelInterface(Attribution, Exporting):
     def get_n_leaves(self) -> int:
-        """The number of leaves that training rows reached."""
+        """The number of leaves that training rows reached; for a rule list, its rules and the default."""
+        if self._data.is_rule_list:
+            return self._data.n_trees
         return sum(tree.n_leaves for tree in self._data.trees)
 
     def get_depth(self) -> int:
@@ -66,6 +68,7 @@ class ModelInterface(Attribution, Exporting):
             from cdtree._base.parameters import is_whole, refuse
             from cdtree._explain.members import member
 
+        self._refuse_rule_list("tree")
         n_trees = len(self._data.trees)
         if not is_whole(index):
             raise refuse("index", index, "a whole number")
@@ -77,17 +80,27 @@ class ModelInterface(Attribution, Exporting):
         """The tree, in the names and values of the training table.
 
         A tree or a list of categories that passes a limit is shortened, and says so. None lifts a limit.
+        A rule list is printed with all of its rules.
         """
         with importing:
+            from cdtree._explain.rule_list import RuleList
             from cdtree._explain.text import to_text
 
+        if self._data.is_rule_list:
+            return RuleList(self._data, self._predictor.reader).to_text(max_levels)
         return to_text(self._one_tree("to_text"), max_depth, max_leaves, max_levels)
 
     def rules(self) -> Rules:
-        """One if/then rule per leaf, with its support and confidence, and a default rule for the other rows."""
+        """One if/then rule per leaf, with its support and confidence, and a default rule for the other rows.
+
+        A rule list gives its rules in their order, and its default as a last rule with no conditions.
+        """
         with importing:
+            from cdtree._explain.rule_list import RuleList
             from cdtree._explain.rules import Rules
 
+        if self._data.is_rule_list:
+            return RuleList(self._data, self._predictor.reader)
         return Rules(self._one_tree("rules"), self._predictor.reader)
 
     def to_dict(self) -> dict[str, Any]:
@@ -95,7 +108,7 @@ class ModelInterface(Attribution, Exporting):
         with importing:
             from cdtree._explain.as_dict import to_dict
 
-        return to_dict(self._data if self._data.is_summed else self._one_tree("to_dict"))
+        return to_dict(self._one_tree("to_dict") if self._data.rule.combine == "mean" else self._data)
 
     def plot(
         self,

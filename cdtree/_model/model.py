@@ -70,6 +70,8 @@ class Model(RowPredictor, ModelInterface):
         size = f"{self.get_n_leaves()} leaves" + (
             f" in a sum of {len(data.trees)} trees" if len(data.trees) > 1 and data.is_summed else ""
         )
+        if data.is_rule_list:
+            size = f"a list of {data.n_trees} rules"
         return f"<cdtree.Model from {data.owner}: {len(data.schema.features)} columns, {size}>"
 
     @property
@@ -107,7 +109,7 @@ class Model(RowPredictor, ModelInterface):
 
     def apply(self, X: Any, *, n_jobs: int | None = 1) -> NDArray[np.intp]:
         """The node at which each row ends; for a blended row, that with its largest share. A column per tree if
-        there are several."""
+        there are several. For a rule list, the position in `rules()` of the rule that decides the row."""
         return self._predictor.respond(X, "apply", job_count(n_jobs))
 
     def predict(self, X: Any, *, n_jobs: int | None = 1) -> NDArray[Any]:
@@ -135,6 +137,7 @@ class Model(RowPredictor, ModelInterface):
 
         Several trees give `(matrix, starts)`, where tree i has the columns from `starts[i]` up to `starts[i + 1]`.
         """
+        self._refuse_rule_list("decision_path")
         matrix, starts = self._predictor.decision_path(X)
         return matrix if len(starts) == 2 else (matrix, starts)
 

@@ -14,6 +14,7 @@ from cdtree._core.predict.router import Router
 from cdtree._core.tables.encode import is_plain_matrix
 from cdtree._predict.batches import MIN_THREADED_PATHS, Batch
 from cdtree._tables.reading import Reader
+from cdtree._tree.rule_list import deciding_rules
 from cdtree._tree.tree import BLEND
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class Predictor:
 
     @cached
     def _shallow_tests(self) -> Tests | None:
+        if self.model.is_rule_list:
+            return None
         if len(self.routers) < FEWEST_SHALLOW_TREES or max(r.n_nodes for r in self.routers) > MOST_SHALLOW_NODES:
             return None
         with importing:
@@ -119,6 +122,8 @@ class Predictor:
             if n_jobs == 1 or table.n_rows < MIN_THREADED_PATHS:
                 return self._respond_by_node(table, call)
         batch = Batch(cells, self.reader, self.ensemble)
+        if call == "apply" and model.is_rule_list:
+            return deciding_rules(model.trees, batch.ends(n_jobs))
         if call == "apply":
             return batch.ends(n_jobs) if model.n_trees > 1 else batch.ends(n_jobs)[:, 0]
         return self._from_scores(self.scores(batch, n_jobs), call)

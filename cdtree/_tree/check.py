@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from cdtree._core.base.tree_check import shape_problem, tests_problem
-from cdtree._tree.output_rule import MEAN, Combine, Link
+from cdtree._tree.output_rule import FIRST, MEAN, Combine, Link
+from cdtree._tree.rule_list import is_chain
 from cdtree._tree.tree import BLEND, Tree
 
 if TYPE_CHECKING:
@@ -65,6 +66,11 @@ def checked_trees(model: ModelData, trees: Iterable[Tree]) -> Iterator[Tree]:
     require(rule.combine in get_args(Combine) and rule.link in get_args(Link), "its output rule is unknown")
     if rule.combine == "mean":
         require(rule == MEAN and sum(n_classes) in (0, width), "its values do not match its classes")
+    elif model.is_rule_list:
+        require(rule == FIRST and n_classes == [width], "its values do not match its classes")
+        require(
+            [i for i, t in enumerate(model.trees) if not len(t.feature)] == [model.n_trees - 1], "it has no default"
+        )
     else:
         n_predicted = {"logistic": [2] if n_scores == 1 else None, "softmax": [n_scores]}.get(rule.link, [])
         require(width in (1, n_scores) and n_classes == n_predicted, "its output rule does not match its trees")
@@ -80,7 +86,10 @@ def checked_trees(model: ModelData, trees: Iterable[Tree]) -> Iterator[Tree]:
         if problem := shape_problem(tree) or tests_problem(tree, n_levels, is_temporal):
             raise DamagedError(problem)
         with np.errstate(all="ignore"):
-            _check_numbers(tree, n_classes if rule.combine == "mean" else [])
+            _check_numbers(tree, [] if model.is_summed else n_classes)
+        if model.is_rule_list:
+            require(is_chain(tree) and tree.observed is not None, "a tree is not a rule")
+            require(tree.value.min() > 0 and tree.weight[::2].min() > 0, "a rule has no rows, or a probability of 0")
         if model.is_summed:
             reach += float(np.abs(tree.value).max())
             require(np.isfinite(reach), "a score can overflow")

@@ -12,6 +12,7 @@ from cdtree._base.caching import cached
 from cdtree._core.predict.decide import best_labels
 from cdtree._core.predict.router import Router
 from cdtree._tree.output_rule import MEAN, OutputRule
+from cdtree._tree.rule_list import when_fired
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -70,8 +71,13 @@ class ModelData:
         return _read_only(self._trees.unpack()) if isinstance(self._trees, PackedTrees) else self._trees
 
     @cached
+    def terms(self) -> tuple[Tree, ...]:
+        """The trees, with the values that the output rule combines."""
+        return _read_only(map(when_fired, self.trees)) if self.is_rule_list else self.trees
+
+    @cached
     def routers(self) -> tuple[Router, ...]:
-        return tuple(Router(tree, self.schema.features) for tree in self.trees)
+        return tuple(Router(tree, self.schema.features) for tree in self.terms)
 
     def prepare(self, trees: Iterable[Tree]) -> None:
         """Takes all that prediction needs from one pass over the packed trees, and keeps none of them."""
@@ -110,9 +116,14 @@ class ModelData:
         return self.rule.combine == "sum"
 
     @property
+    def is_rule_list(self) -> bool:
+        """Whether each tree is a rule, and the first that fires decides."""
+        return self.rule.combine == "first"
+
+    @property
     def is_one_tree(self) -> bool:
         """Whether a node's value is the prediction for the rows that end there."""
-        return self.n_trees == 1 and not self.is_summed
+        return self.n_trees == 1 and self.rule.combine == "mean"
 
     @property
     def tree(self) -> Tree:

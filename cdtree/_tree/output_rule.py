@@ -9,7 +9,7 @@ import numpy as np
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-Combine = Literal["mean", "sum"]
+Combine = Literal["mean", "sum", "first"]
 Link = Literal["identity", "exp", "logistic", "softmax"]
 
 
@@ -19,6 +19,7 @@ class OutputRule(NamedTuple):
     - "mean" averages the trees, and has no offset and no link.
     - "sum" adds the trees to `offset`, in their order. Any weight of a tree is already in its values. If a tree has
       one value and there are K scores, tree t feeds score t % K.
+    - "first" takes the values of the first tree that fires, as `rule_list` describes. It has no offset and no link.
 
     "logistic" makes two probabilities of one score, which is the log-odds of the second class.
     """
@@ -45,3 +46,4 @@ class OutputRule(NamedTuple):
 
 
 MEAN = OutputRule()
+FIRST = OutputRule("first")

@@ -43,7 +43,7 @@ def test_it_is_fitted_only_after_fit(estimator):
 def test_a_search_over_a_pipeline_finds_the_depth_that_a_table_needs(estimator):
     X, X_test, y, y_test = task(estimator)
     pipeline = make_pipeline(FunctionTransformer(), clone(estimator))
-    (depth,) = (name for name in pipeline.get_params() if name.endswith("__max_depth"))
+    (depth,) = (name for name in pipeline.get_params() if name.endswith(("__max_depth", "__max_conditions")))
     if estimator in BOOSTERS:  # many stumps would add up to the answer
         pipeline[-1].set_params(n_estimators=1, learning_rate=1)
         pipeline[-1].set_params(**{"max_features": None} if hasattr(estimator, "max_features") else {})

@@ -33,6 +33,8 @@ _CUT = np.dtype(
 
 
 def to_shap(model: ModelData, assume_complete: bool) -> dict[str, Any]:
+    if model.is_rule_list:
+        raise ValueError("SHAP's TreeExplainer cannot follow a rule list. Use shap_values(X).")
     features = model.schema.features
     numbers = [level_numbers(feature) for feature in features]
     room = MAX_ADDED_NODES

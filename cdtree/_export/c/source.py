@@ -184,6 +184,10 @@ COMBINE = {
     for (k = 0; k < @_n_scores; k++) values[k] = @_offsets[k];
     for (k = 0; k < @_n_trees; k++) @_add_tree(row, @_roots[k], values + k % (@_n_scores / @_width));
 """,
+    "first": """\
+    for (k = 0; k < @_n_scores; k++) values[k] = 0;
+    for (k = 0; k < @_n_trees && values[0] == 0; k++) @_add_tree(row, @_roots[k], values); /* until a rule fires */
+""",
 }
 
 # How the scores become probabilities or a value, in place.

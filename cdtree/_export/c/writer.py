@@ -36,7 +36,7 @@ _UNITS = {
 def to_c(model: ModelData, prefix: str) -> str:
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise ValueError(f"prefix must be an ASCII letter followed by letters, digits or underscores, not {prefix!r}.")
-    features, tables = model.schema.features, make_tables(model.trees)
+    features, tables = model.schema.features, make_tables(model.terms)
     labels = [] if model.classes is None else model.classes.tolist()
     categorical = [j for j in np.flatnonzero(model.is_required).tolist() if features[j].is_categorical]
     sizes = {

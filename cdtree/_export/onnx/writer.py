@@ -84,7 +84,7 @@ class _Cells(NamedTuple):
 
 def _values(g: Graph, model: ModelData, cells: _Cells, n_rows: str) -> tuple[str, tuple[np.ndarray, str] | None]:
     """Each row's values; and, if they are just a row of a table, that table and each row's place in it."""
-    trees, features = model.trees, model.schema.features
+    trees, features = model.terms, model.schema.features
     n_trees, width, n_scores = len(trees), model.tree_width, model.n_scores
     if not any(len(tree.feature) for tree in trees):
         sums = np.sum([tree.value for tree in _widened(model)], axis=0)
@@ -118,6 +118,9 @@ def _values(g: Graph, model: ModelData, cells: _Cells, n_rows: str) -> tuple[str
 
     def total(start: str, count: str, size: str) -> str:
         values = g.Gather(table, g.Transpose(g.integers(find(start, count))))  # [tree, row, value]
+        if model.is_rule_list:
+            earlier = g.CumSum(g.Slice(values, [0], [1], [2]), 0, exclusive=1)  # 0 until a rule has fired
+            values = g.Where(g.Equal(earlier, 0.0), values, 0.0)
         if width == n_scores:
             sums = g.ReduceSum(values, [0], keepdims=0)
         else:
@@ -128,7 +131,7 @@ def _values(g: Graph, model: ModelData, cells: _Cells, n_rows: str) -> tuple[str
         return g.Pad(sums, g.Concat([0, 0], g.Sub(size, count), [0], axis=0))
 
     sums = g.in_batches(total, n_rows, _batch_rows(n_trees, width), n_scores)
-    return _link(g, model, sums) if model.is_summed else g.Div(sums, float(n_trees)), None
+    return _link(g, model, sums) if model.is_summed else g.Div(sums, float(model.rule.divisor(n_trees))), None
 
 
 def _widened(model: ModelData) -> Sequence[Tree]:

@@ -16,11 +16,14 @@ from cdtree._export.sql.dialects import Dialect, DuckDB, PostgreSQL, SQLite
 from cdtree._export.sql.layouts import JOINS, ROW, Layout, Plan, Step, lay_out, through_json
 from cdtree._export.sql.routing import Routing, blends
 from cdtree._export.sql.scores import Scores, first_reaching, least_merit, merits_of
-from cdtree._export.sql.syntax import BREAK, commas, indent, named, select, switch
+from cdtree._export.sql.syntax import BREAK, case, commas, indent, named, select, switch
+from cdtree._tree.rule_list import rule_conditions, rule_values
 from cdtree._tree.tree import NO_BRANCH
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
+
+    from numpy.typing import NDArray
 
     from cdtree._tree.data import ModelData
 
@@ -68,7 +71,7 @@ class Query:
             self.own = "x" + self.own
         self.labels = [] if model.classes is None else model.classes.tolist()
         self.with_node = node_column is not None
-        self.is_plain = model.is_one_tree and not blends(model.tree)
+        self.is_plain = model.is_rule_list or (model.is_one_tree and not blends(model.tree))
         self.is_recursive = model.is_one_tree and not self.is_plain and dialect.is_recursive
         self._check_size()
         self.names = self._output_names(node_column)
@@ -77,7 +80,7 @@ class Query:
         # A recursive query has the cells beside columns of its own.
         cells = {features[i]: f"x{i}" if self.is_recursive else dialect.name(features[i].name) for i in tested}
         conditions = Conditions(dialect, {feature: "x." * (engine in JOINS) + cell for feature, cell in cells.items()})
-        self.features = list(cells)
+        self.features, self.conditions = list(cells), conditions
         self.cells = {cell: conditions.read(feature) for feature, cell in cells.items()}
         if not cells and engine not in JOINS:
             self.cells = {f"{self.own}nothing": "0"}
@@ -100,15 +103,17 @@ class Query:
         return lay_out(self.engine, Plan(self.table, self.own, self.features, [Step(self.cells), *steps], outputs))
 
     def _plain(self) -> Layout:
-        """Each row ends at one node."""
-        (routing,), literal, answers = self.routings, self.dialect.literal, self.model.answers.tolist()
-        outputs = {"prediction": routing.descend(lambda node: literal(answers[node]))}
+        """Each row ends at one node, or is decided by one rule."""
+        literal, (ends, values) = self.dialect.literal, self._ends()
+        descend = self._first_rule if self.model.is_rule_list else self.routings[0].descend
+        answers = dict(zip(ends.tolist(), self.model.decide(values).tolist(), strict=True))
+        outputs = {"prediction": descend(lambda end: literal(answers[end]))}
         is_joined = bool(self.labels) and self.dialect.is_recursive
         if self.labels and not is_joined:
-            for k, shares in enumerate(routing.tree.value.T.tolist()):
-                outputs[f"probability_{k}"] = routing.descend(lambda node, p=shares: literal(p[node]))  # type: ignore[misc]
+            for k, column in enumerate(values.T.tolist()):
+                outputs[f"probability_{k}"] = descend(dict(zip(answers, map(literal, column), strict=True)).__getitem__)
         if is_joined or self.with_node:
-            outputs["node"] = routing.descend()
+            outputs["node"] = descend(str)
         layout = self._lay_out(outputs)
         if not is_joined:
             return layout
@@ -119,6 +124,18 @@ class Query:
             [prediction, *(f"a.{value}" for value in self._values()), *["a.node"] * self.with_node],
             f"{layout.source}\nLEFT JOIN {self.own}answers AS a ON a.node = {node}",
         )
+
+    def _first_rule(self, result: Callable[[int], str]) -> str:
+        rules = [rule_conditions(tree, self.model.schema.features).values() for tree in self.model.trees]
+        return case([(" AND ".join(map(self.conditions.write, rule)), result(i)) for i, rule in enumerate(rules)])
+
+    def _ends(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """The nodes at which a row can end, or the rules of a list; and their values."""
+        if self.model.is_rule_list:
+            return np.arange(self.model.n_trees), rule_values(self.model.trees)
+        tree = self.model.tree
+        nodes = np.flatnonzero((tree.n_children == 0) | (tree.fallback == NO_BRANCH))
+        return nodes, tree.value[nodes]
 
     def _summed(self) -> Layout:
         scores = Scores(self.model, self.dialect, self.own)
@@ -213,12 +230,11 @@ class Query:
 
     def _answers(self) -> str:
         """A row for each node at which a row can end."""
-        tree = self.model.tree
-        nodes = np.flatnonzero((tree.n_children == 0) | (tree.fallback == NO_BRANCH))
-        columns = {"node": nodes.tolist(), **dict(zip(self._values(), tree.value[nodes].T.tolist(), strict=True))}
+        nodes, values = self._ends()
+        columns = {"node": nodes.tolist(), **dict(zip(self._values(), values.T.tolist(), strict=True))}
         if self.with_node and self.is_recursive:
             # Of equal shares, `apply` gives the one that a breadth-first walk meets first.
-            order = [0]
+            tree, order = self.model.tree, [0]
             for node in order:
                 order += range(tree.first_child[node], tree.first_child[node] + tree.n_children[node])
             columns["turn"] = np.argsort(order)[nodes].tolist()

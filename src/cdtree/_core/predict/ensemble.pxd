@@ -15,6 +15,7 @@ cdef class Ensemble:
     cdef Py_ssize_t width  # of a tree's values
     cdef readonly Py_ssize_t n_scores, n_predicted  # before and after the link
     cdef bint is_one_tree  # so a node's value is the prediction
+    cdef bint takes_first  # as a rule list does
     cdef const double[::1] offset
     cdef double divisor
     cdef int link

@@ -102,6 +102,7 @@ cdef class Ensemble:
         self.n_scores = self.offset.shape[0]
         self.n_predicted = 2 if self.link == LOGISTIC else self.n_scores
         self.is_one_tree = self.n_trees == 1 and rule.combine == "mean"
+        self.takes_first = rule.combine == "first"
 
     def send(self, rows, double[:, ::1] scores, Py_ssize_t[:, ::1] ends, Signal signal not None):
         """Fills `scores` with each row's scores, or `ends` with its node in each tree.
@@ -178,6 +179,10 @@ cdef class Ensemble:
                     blend(<Router>self.trees[tree], columns, first + i, nodes + i, total, buffer)
                 elif total:
                     add_values(<Router>self.trees[tree], nodes + i, 1, total, stride)
+        elif totals and self.takes_first:
+            for i in range(n):
+                if totals[i * stride] == 0:  # no rule has fired, since a rule's probabilities are above 0
+                    add_values(<Router>self.trees[tree], nodes + i, 1, totals + i * stride, stride)
         elif totals:
             add_values(<Router>self.trees[tree], nodes, n, totals, stride)
         for i in range(n if ends else 0):
