@@ -96,7 +96,7 @@ class SmallTree(Estimator):
         n_leaves, leaves = self.get_n_leaves(), self.sizes_["n_leaves"].tolist()
         scores = {"training rows": self.sizes_["train_score"].tolist()}
         if X is not None:
-            scores["given rows"] = [self.with_leaves(size).score(X, y, sample_weight) for size in leaves]  # type: ignore[attr-defined]
+            scores["given rows"] = [self.with_leaves(size).score(X, y, sample_weight) for size in leaves]
         return plot_sizes(leaves, scores, "Accuracy" if isinstance(self, Classifier) else "R²", n_leaves, ax)
 
     @property

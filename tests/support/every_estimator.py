@@ -13,6 +13,8 @@ from cdtree import (
     ID4Classifier,
     RandomForestClassifier,
     RandomForestRegressor,
+    SmallTreeClassifier,
+    SmallTreeRegressor,
 )
 
 ALL = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor]
@@ -22,4 +24,5 @@ BOOSTERS = [
     GradientBoostingRegressor(),
     AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=5),
 ]
-ESTIMATORS = [make() for make in ALL] + FORESTS + BOOSTERS + [ID4Classifier()]
+SMALL = [SmallTreeClassifier(max_leaf_nodes=8), SmallTreeRegressor(max_leaf_nodes=8)]
+ESTIMATORS = [make() for make in ALL] + FORESTS + BOOSTERS + SMALL + [ID4Classifier()]

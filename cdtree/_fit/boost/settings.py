@@ -43,6 +43,7 @@ class BoostSettings(NamedTuple):
     max_bins: int
     seed: int
     most_rounds: int = 3000  # that stopping on held-out rows waits for
+    few_rows: int = 1500  # in a table with fewer, each part is held out in turn
     category_penalty: float = CATEGORY_PENALTY
 
     @property

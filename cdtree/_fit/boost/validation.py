@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 LEAST_ROWS = 100  # of a table from which some are held out
 ROUNDS_WITHOUT_TRIAL = 100
-FEW_ROWS = 1500
 MOST_PARTS = 5
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # times 2**64
 
@@ -46,7 +45,7 @@ def parts_of(places: NDArray[Any], settings: BoostSettings) -> NDArray[np.uint8]
 
 def count_trials(n_rows: int, settings: BoostSettings) -> int:
     """How many parts are held out in turn. One part of a small table says too little."""
-    return 1 if n_rows >= FEW_ROWS else min(int(1 / settings.validation_fraction), MOST_PARTS)
+    return 1 if n_rows >= settings.few_rows else min(int(1 / settings.validation_fraction), MOST_PARTS)
 
 
 def places_in_class(labels: NDArray[Any]) -> NDArray[np.intp]:

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree._fit.boost.losses import fit_scale, regression_loss
+from cdtree._fit.boost.validation import LEAST_ROWS
 from cdtree._fit.ranking import with_ranked_levels
 from cdtree._fit.recoding import sampled_rows
-from cdtree._fit.small.teachers import booster, forest, in_codes_of
+from cdtree._fit.small.teachers import Skill, booster, forest, in_codes_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
     Floats = NDArray[np.float64]
 
-N_SYNTHETIC = 8000
+N_SYNTHETIC = 12_000
+SMOOTHING = 0.5  # how far a real row's target is moved towards the teachers' prediction
 MOST_REAL_ROWS, MOST_TEACHER_ROWS = 60_000, 10_000
 MOST_UNRANKED = 16
 N_NEIGHBOUR_TREES, LEAST_NEIGHBOURS = 8, 10
@@ -34,13 +36,13 @@ class Lesson(NamedTuple):
     """The real rows come first, and are a sample if the table is large. Classes are those that have rows."""
 
     columns: list[NDArray[Any]]  # encoded. In a ranked column, a real row has its out-of-fold code
-    targets: Floats  # [row, class]: a real row's own class, or the teachers' probabilities. One column for regression
+    targets: Floats  # [row, class]: the teachers' probabilities, mixed with a real row's class; or one column
     teacher: Floats  # the same, as the teachers predict it for every row
     weights: Floats  # of mean 1
     n_real: int
     training: Training  # all real rows, with their true codes in the schema that the model must use
     sampled: NDArray[np.intp]  # which of those are here
-    has_skill: bool  # whether the columns say anything of the target
+    skill: Skill | None  # the booster's
     forest: tuple[Tree, ...]
     centre: float = 0.0  # A regression target here is `(training.target - centre) / unit`.
     unit: float = 1.0
@@ -51,6 +53,8 @@ class Lesson(NamedTuple):
 
 
 def teach(training: Training, seed: int, n_jobs: int | None, directions: NDArray[np.int8] | None = None) -> Lesson:
+    if training.n_rows < LEAST_ROWS:  # where the random draws matter most, so they must not depend on the rows' order
+        training = training.take(np.lexsort([*training.columns(), training.target]))
     ranked = with_ranked_levels(training, MOST_UNRANKED)
     true = ranked._replace(encoded=in_codes_of(ranked.schema, training.schema, training.columns()))
     features = tuple(
@@ -66,7 +70,7 @@ def teach(training: Training, seed: int, n_jobs: int | None, directions: NDArray
     real = ranked.take(sampled)
     taught = real.take(_sample(real, MOST_TEACHER_ROWS))
 
-    trees, (boosted, has_skill) = forest(taught, directions, seed, n_jobs), booster(taught, directions, seed, n_jobs)
+    trees, (boosted, skill) = forest(taught, directions, seed, n_jobs), booster(taught, directions, seed, n_jobs)
     neighbours = forest(taught, None, seed + 1, n_jobs, n_trees=N_NEIGHBOUR_TREES, min_leaf=LEAST_NEIGHBOURS)
     weights = np.ones(real.n_rows) if real.weights is None else real.weights / real.weights.mean()
     synthetic = _mix_rows(real.columns(), weights, neighbours.leaves(real.columns()), np.random.default_rng(seed))
@@ -76,9 +80,10 @@ def teach(training: Training, seed: int, n_jobs: int | None, directions: NDArray
     targets[: real.n_rows] = (
         real.target[:, None] == np.arange(real.n_classes) if real.n_classes else real.target[:, None]
     )
+    targets[: real.n_rows] += SMOOTHING * (teacher[: real.n_rows] - targets[: real.n_rows])
     weights = np.append(weights, np.ones(N_SYNTHETIC))
     known = trees.predictor.model.trees
-    return Lesson(columns, targets, teacher, weights, real.n_rows, true, sampled, has_skill, known, centre, unit)
+    return Lesson(columns, targets, teacher, weights, real.n_rows, true, sampled, skill, known, centre, unit)
 
 
 def _sample(training: Training, most: int) -> NDArray[np.intp]:

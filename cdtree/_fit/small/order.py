@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,12 +18,14 @@ def required_order(regions: dict[int, Booleans], directions: NDArray[np.int8]) -
 
     `regions` has, for each tested column, [leaf, bin]: whether the leaf takes that bin. The last is for missing values.
     """
-    apart = {j: (region.astype(np.int32) @ region.T.astype(np.int32)) == 0 for j, region in regions.items()}
+    apart: dict[int, Any] = {
+        j: (region.astype(np.int32) @ region.T.astype(np.int32)) == 0 for j, region in regions.items()
+    }
     n_apart = np.sum(list(apart.values()), axis=0)
-    order = np.zeros(n_apart.shape, bool)
+    order: Booleans = np.zeros(n_apart.shape, bool)
     for j, region in regions.items():
         known = region[:, :-1]
-        place, has_values = known.argmax(axis=1) * int(directions[j]), known.any(axis=1)
+        place, has_values = known.argmax(axis=1) * int(directions[j]), known.sum(axis=1) > 0
         order |= (n_apart == 1) & apart[j] & (place[:, None] < place) & has_values[:, None] & has_values
     return order
 

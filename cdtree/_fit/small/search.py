@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     Floats = NDArray[np.float64]
 
 N_PASSES, N_COLUMNS_TRIED, N_LATER_SPLITS_TRIED = 4, 6, 4
-CATEGORY_PENALTY = 1.0
+CATEGORY_PENALTY = 0.5
+ERROR_WEIGHT = 1.25  # of a leaf's expected errors in its loss, beside its Brier score
 
 
 class Limits(NamedTuple):
@@ -116,7 +117,8 @@ class _Search:
         return key, depth * (self.max_depth < self.limits.max_leaves - 1)
 
     def _grow(self, key: int, depth: int, rows: Rows, histogram: Floats) -> _Node:
-        node = self.nodes[self._name(key, depth)] = _Node(key, depth, *self.kernel.describe(histogram))
+        errors, smooth_loss = self.kernel.describe(histogram)
+        node = self.nodes[self._name(key, depth)] = _Node(key, depth, ERROR_WEIGHT * errors + smooth_loss, smooth_loss)
         if depth < self.max_depth:
             for split in self.kernel.best_splits(histogram, self.least_gain, 1):
                 self._add(node, rows, histogram, Split(*split))
@@ -137,7 +139,8 @@ class _Search:
 
     def _expand(self, node: _Node, rows: Rows) -> None:
         node.is_expanded, histogram = True, self.kernel.count(rows)
-        later, below = [], [side for _, *sides in node.options[:1] for side in sides]
+        later: list[Split] = []
+        below = [side for _, *sides in node.options[:1] for side in sides]
         for side in below:  # which grows, level by level
             if side.options and len(later) < 3 * N_LATER_SPLITS_TRIED:
                 later.append(side.options[0][0])

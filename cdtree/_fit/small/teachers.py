@@ -29,7 +29,13 @@ if TYPE_CHECKING:
 
 FOREST_ROWS = 200_000  # summed over its trees
 MOST_ROUNDS = 120
-LEAST_EVIDENCE = 2.0  # the log-likelihood that held-out rows must gain, for the columns to count as saying anything
+MOST_CROSS_VALIDATED = 6000  # rows
+
+
+class Skill(NamedTuple):
+    loss: float  # held-out log loss or squared error, over that of a constant
+    n_rows: float  # that were held out
+    is_cross_validated: bool
 
 
 class Teacher(NamedTuple):
@@ -70,8 +76,8 @@ def forest(
     return Teacher(Predictor(ModelData(training.schema, grow_forest(grower, seeds, n_jobs, False))), training.schema)
 
 
-def booster(training: Training, directions: Any, seed: int, n_jobs: int | None) -> tuple[Teacher, bool]:
-    """And whether it predicts held-out rows better than a constant does."""
+def booster(training: Training, directions: Any, seed: int, n_jobs: int | None) -> tuple[Teacher, Skill | None]:
+    """And how it did on held-out rows, if there were any."""
     prepared, loss = prepare(training, None if training.n_classes else regression_loss("squared_error", 0.5, 1.5))
     given = SimpleNamespace(
         **dict.fromkeys(["n_estimators", "l2_regularization", "min_samples_leaf", "max_features"], "auto"),
@@ -85,12 +91,14 @@ def booster(training: Training, directions: Any, seed: int, n_jobs: int | None) 
         random_state=seed,
     )
     n_columns = len(training.schema.features)
-    settings = read_settings(given, loss, prepared.n_rows, n_columns)._replace(most_rounds=MOST_ROUNDS)
+    settings = read_settings(given, loss, prepared.n_rows, n_columns)._replace(
+        most_rounds=MOST_ROUNDS, few_rows=MOST_CROSS_VALIDATED
+    )
     directions = np.zeros(n_columns, np.int8) if directions is None else directions
     with Threads(n_jobs, training.n_cells) as threads:
         schema, trees, rule, losses = Booster(prepared, loss, settings, directions, threads, False).fit(None)
-    has_skill = True
+    skill, is_whole = None, training.n_rows < MOST_CROSS_VALIDATED
     if len(losses) and losses[0] > 0:
-        gain = (losses[0] - losses.min()) / (1 if training.n_classes else 2 * losses[0])
-        has_skill = gain * training.n_rows > LEAST_EVIDENCE
-    return Teacher(Predictor(ModelData(schema, trees, rule=rule)), training.schema), has_skill
+        share = 1 if is_whole else settings.validation_fraction
+        skill = Skill(float(losses.min() / losses[0]), share * training.n_rows, is_whole)
+    return Teacher(Predictor(ModelData(schema, trees, rule=rule)), training.schema), skill

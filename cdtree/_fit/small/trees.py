@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from cdtree._core.base.table import Table
 from cdtree._core.predict.router import Router
@@ -24,11 +26,13 @@ if TYPE_CHECKING:
 
     Floats = NDArray[np.float64]
 
-TEACHER_ROWS = 10  # A leaf's value is that of its real rows and of this many with the teachers' mean.
+TEACHER_ROWS = 4  # A leaf's value is that of its real rows and of this many with the teachers' mean.
 LEAST_PROBABILITY = 1e-6
 # A leaf must lower the loss by what one would gain from noise: this many times a row's variance, from the real rows
 # and from the teachers' errors.
-REAL_NOISE, TAUGHT_NOISE = 6.0, 0.2
+REAL_NOISE, TAUGHT_NOISE = 12.0, 0.4
+# In log-likelihood: what a split gains on its own rows by chance, and what the booster must lead by to be better.
+OPTIMISM, LEAST_EVIDENCE = 5.0, 3.0
 
 
 class Sizes(NamedTuple):
@@ -40,8 +44,24 @@ def grow_small_trees(lesson: Lesson, limits: Limits, on_pass: Callable[[], objec
     binned = bin_lesson(lesson)
     found = find_shapes(binned, lesson.training.n_classes, limits, on_pass)
     price = found.noise * (REAL_NOISE + TAUGHT_NOISE * len(lesson.weights) / lesson.n_real) + 1e-6 * found.losses[0]
-    chosen = int(np.argmin(found.losses + price * np.arange(len(found.losses)))) if lesson.has_skill else 0
-    return Sizes([_fill(shape, lesson, binned, limits.directions) for shape in found.shapes], chosen)
+    trees = [_fill(shape, lesson, binned, limits.directions) for shape in found.shapes]
+    chosen = int(np.argmin(found.losses + price * np.arange(len(found.losses))))
+    return Sizes(trees, next((i for i in range(chosen) if _rivals_teacher(trees[i], lesson)), chosen))
+
+
+def _rivals_teacher(tree: Tree, lesson: Lesson) -> bool:
+    """Whether the tree, allowing for its optimism, is as good as the booster was on held-out rows. More leaves could
+    then only copy the teachers' errors. One held-out part is too rough a guide to judge any tree but a single leaf."""
+    skill, leaves, n_splits = lesson.skill, tree.n_children == 0, tree.n_leaves - 1
+    if skill is None or (n_splits and not skill.is_cross_validated):
+        return False
+    if lesson.training.n_classes:
+        losses = entr(tree.value).sum(axis=1) * tree.weight
+        own, root = losses[leaves].sum() / tree.weight[0], losses[0] / tree.weight[0]
+        nats = own - skill.loss * root
+    else:
+        nats = math.log(max(1 - training_score(tree), 1e-30) / max(skill.loss, 1e-30)) / 2
+    return nats * skill.n_rows + OPTIMISM * n_splits < LEAST_EVIDENCE
 
 
 def training_score(tree: Tree) -> float:
@@ -68,10 +88,11 @@ def _fill(shape: Shape | None, lesson: Lesson, binned: BinnedLesson, directions:
     n_rows, weight = sums(real, None, training.weights).T
     teacher = sums(taught, *lesson.teacher.T * lesson.weights, lesson.weights)
     teacher = (teacher[:, :-1] + 1e-9 * teacher[0, :-1] / teacher[0, -1]) / (teacher[:, -1:] + 1e-9)
-    observed = None
+    observed, totals = None, np.empty(0)
     if training.n_classes:
-        totals = np.bincount(real * training.n_classes + training.target, training.weights, teacher.size)
-        totals, observed = totals.reshape(teacher.shape).astype(np.float64), training.count_classes(real, n_nodes)
+        cells = real * training.n_classes + training.target
+        totals = np.bincount(cells, training.weights, teacher.size).reshape(teacher.shape).astype(np.float64)
+        observed = training.count_classes(real, n_nodes)
         observed = observed[:, slice(None) if training.present is None else training.present] / training.weight_unit
         observed = np.ascontiguousarray(observed)
         for counts in totals, observed:
@@ -106,7 +127,9 @@ def _fill(shape: Shape | None, lesson: Lesson, binned: BinnedLesson, directions:
 def _outline(nodes: list[Shape | None], binned: BinnedLesson) -> Tree:
     """The tests alone, for nodes in breadth-first order."""
     splits, is_inner = [node.split for node in nodes if node], np.array([node is not None for node in nodes])
-    thresholds, listed, branches = [], [], []
+    thresholds: list[float] = []
+    listed: list[Any] = []
+    branches: list[Any] = []
     for split in splits:
         edges, goes_right = binned.described[split.column].thresholds, np.frombuffer(split.goes_right, np.uint8)[:-1]
         thresholds.append(0 if edges is None else np.append(edges, np.inf)[np.count_nonzero(goes_right == 0) - 1])

@@ -25,8 +25,6 @@ import numpy as np
 cdef enum:
     MOST_BINS = 256
 
-cdef double BRIER_SHARE = 0.5  # in the loss of a classifier's leaf, beside its errors
-
 
 cdef inline void add_rows(
     NodeSearch search, const uint32_t* rows, Py_ssize_t n, double* histogram, Py_ssize_t width
@@ -104,16 +102,15 @@ cdef class NodeSearch:
         return sides[0, :rows.shape[0] - n_right], sides[1, :n_right], key
 
     def describe(self, const double[:, ::1] histogram):
-        """A node's loss as a leaf, and the part of it that is the Brier score or the squared error."""
+        """A node's expected errors as a leaf, which are 0 for regression; and its Brier score or squared error."""
         cdef double largest = 0
         cdef Py_ssize_t k
         self.set_totals(&histogram[0, 0])
         if not self.n_classes:
-            return self.search.impurity, self.search.impurity
+            return 0, self.search.impurity
         for k in range(self.n_classes):
             largest = max(largest, self.search.total[k])
-        cdef double smooth = BRIER_SHARE * self.search.impurity
-        return weight_of(&self.criterion, self.search.total) - largest + smooth, smooth
+        return weight_of(&self.criterion, self.search.total) - largest, self.search.impurity
 
     def best_splits(self, const double[:, ::1] histogram, double least_gain, Py_ssize_t n):
         """The best split of each of the `n` best columns, best first: its gain, what it was charged for its
