@@ -33,10 +33,10 @@ def fit_rule_list(lesson: Lesson, max_conditions: int, on_pass: Callable[[], obj
     training, features = lesson.training, lesson.schema.features
     merits = lesson.targets * (lesson.weights / lesson.weights.sum())[:, None]
     rows = Rows(features, lesson.columns, merits, training.columns_with_missing())
-    if training.n_classes == 1 or not lesson.has_skill:
+    n_leaves = min(max(max_conditions, LEAST_LEAVES), MOST_LEAVES) if training.n_classes > 1 else 1
+    trees, chosen = grow_small_trees(lesson, Limits(n_leaves, n_leaves, 1, np.zeros(len(features), np.int8)), on_pass)
+    if not chosen:  # no split does better than chance
         return _as_trees([], rows, lesson)
-    n_leaves = min(max(max_conditions, LEAST_LEAVES), MOST_LEAVES)
-    trees = grow_small_trees(lesson, Limits(n_leaves, n_leaves, 1, np.zeros(len(features), np.int8)), on_pass).trees
     sizes = sorted({math.ceil(share * len(trees)) for share in TREE_SIZES})
     return _as_trees(best_list([trees[size - 1] for size in sizes], rows, max_conditions), rows, lesson)
 
