@@ -162,3 +162,9 @@ def test_calls_for_trees_say_what_to_use():
 def test_a_bad_budget_is_named(value):
     with pytest.raises((ValueError, TypeError), match="max_conditions"):
         RuleListClassifier(max_conditions=value).fit([[0], [1]], [0, 1])
+
+
+def test_a_report_has_a_line_for_each_rule():
+    fitted, rows, y, _ = case("missing")
+    lines = cdtree.evaluate(fitted, rows, y).by_leaf
+    assert {line["node"]: line["rows"] for line in lines} == {rule.node: rule.support for rule in fitted.rules()}

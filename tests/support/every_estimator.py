@@ -13,6 +13,7 @@ from cdtree import (
     ID4Classifier,
     RandomForestClassifier,
     RandomForestRegressor,
+    RuleListClassifier,
     SmallTreeClassifier,
     SmallTreeRegressor,
 )
@@ -25,4 +26,4 @@ BOOSTERS = [
     AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=5),
 ]
 SMALL = [SmallTreeClassifier(max_leaf_nodes=8), SmallTreeRegressor(max_leaf_nodes=8)]
-ESTIMATORS = [make() for make in ALL] + FORESTS + BOOSTERS + SMALL + [ID4Classifier()]
+ESTIMATORS = [make() for make in ALL] + FORESTS + BOOSTERS + SMALL + [ID4Classifier(), RuleListClassifier()]
