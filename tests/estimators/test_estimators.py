@@ -18,7 +18,6 @@ from cdtree import (
     ID4Classifier,
     RandomForestClassifier,
     RandomForestRegressor,
-    RuleListClassifier,
 )
 from every_estimator import ALL, ESTIMATORS
 
@@ -29,8 +28,6 @@ def checks_that_cannot_hold(estimator):
     if isinstance(estimator, RandomForestClassifier | RandomForestRegressor):
         reason = "a bootstrap draws as many times as there are rows"
         return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
-    if isinstance(estimator, RuleListClassifier):
-        return {"check_sample_weight_equivalence_on_dense_data": "synthetic rows are drawn from the rows at random"}
     if isinstance(estimator, ID4Classifier):
         return {"check_sample_weight_equivalence_on_dense_data": "it shuffles the rows, and a stream's order matters"}
     return {}
