@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
 from cdtree._base import parameters
+from cdtree._base.caching import importing
 from cdtree._base.threads import Threads
 from cdtree._core.predict import one_row
 from cdtree._estimators.adapters.shap_trees import shap_input, to_shap
@@ -19,10 +20,12 @@ from cdtree._estimators.adapters.tree_view import TreeView
 from cdtree._estimators.stored import Stored
 from cdtree._fit.identifiers import warn_of_identifiers
 from cdtree._fit.observed import class_counts, with_observed
+from cdtree._fit.partitions import Partitions
 from cdtree._fit.pruning import Risk, prune_on_rows
 from cdtree._fit.training import Training, fill_missing, read_training_set
 from cdtree._model.interface import ModelInterface
 from cdtree._model.model import Model, as_model
+from cdtree._tables.containers import is_dask
 from cdtree._tables.targets import label_positions, read_weights
 from cdtree._tree.data import ModelData
 
@@ -67,10 +70,23 @@ class Estimator(ModelInterface, Stored):
             takes_outputs=self._takes_any_shape,
         )
 
+    def _read_partitions(self, X: Any, y: Any, sample_weight: Any) -> Partitions:
+        """For an estimator that can fit a Dask table."""
+        if not is_dask(X):
+            return Partitions(self._read(X, y, sample_weight))
+        with importing:
+            from cdtree._fit.dask.reading import read_partitions
+
+        parameters.choice("missing", self.missing, *self._missing_policies)
+        is_classifier = isinstance(self, Classifier)
+        return read_partitions(X, y, sample_weight, is_classifier, self.categorical_features, self._class_factors)
+
     def _new_model(self, training: Training, trees: tuple[Tree, ...], **parts: Any) -> Model:
-        owner, counts = type(self).__name__, class_counts(training)
-        parts["had_missing"] = None if getattr(self, "missing", "") == "mode" else training.columns_with_missing()
-        data = ModelData(training.schema, trees, training.classes, owner=owner, class_counts=counts, **parts)
+        if "had_missing" not in parts:
+            is_filled = getattr(self, "missing", "") == "mode"
+            parts["had_missing"] = None if is_filled else training.columns_with_missing()
+            parts["class_counts"] = class_counts(training)
+        data = ModelData(training.schema, trees, training.classes, owner=type(self).__name__, **parts)
         warn_of_identifiers(data, training)
         return as_model(data)
 

@@ -20,15 +20,21 @@ from cdtree._fit.boost.settings import read_settings
 from cdtree._fit.boost.validation import read_validation
 from cdtree._fit.class_weights import weigh_classes
 from cdtree._fit.monotonic import order_booleans, read_directions
+from cdtree._tables.containers import is_dask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
+    from cdtree._fit.training import Training
     from cdtree._tables.targets import Labels
 
 Auto = Literal["auto"]
 LOSS_NAMES = {"quantile": "pinball loss", **{name: f"{name} deviance" for name in ("poisson", "gamma", "tweedie")}}
+
+
+def _with_options(training: Training, monotonic_cst: Any, groups: Any) -> Training:
+    return order_booleans(monotonic_cst, training.with_groups(groups))
 
 
 class GradientBoosting(Summed, Estimator):
@@ -56,21 +62,27 @@ class GradientBoosting(Summed, Estimator):
     ) -> Self:
         """Grow the trees. If this fails or is interrupted, the estimator stays as it was.
 
+        X, y and the weights may be Dask collections, partitioned alike.
+
         `groups` has a label for each row, such as its customer. Rows with one label are held out together. With `X_val`
         and `y_val`, those rows say when to stop, and none of X's are held out.
         """
         n_jobs, given_loss = parameters.job_count(self.n_jobs), self._regression_loss()
-        read = order_booleans(self.monotonic_cst, self._read(X, y, sample_weight).with_groups(groups))
-        n_columns = len(read.schema.features)
-        directions = read_directions(self.monotonic_cst, read)
-        training, loss = prepare(read, given_loss)
-        settings = read_settings(self, loss, training.n_rows, n_columns)
-        validation = read_validation(training, loss, X_val, y_val, sample_weight_val)
-        with Threads(n_jobs, training.n_cells) as threads:
-            directions = np.zeros(n_columns, np.int8) if directions is None else directions
-            booster = Booster(training, loss, settings, directions, threads, bool(self.verbose))
-            schema, trees, rule, losses = booster.fit(validation)
-        model = self._new_model(read._replace(schema=schema), tuple(trees), rule=rule)
+        if groups is not None and is_dask(X):
+            raise ValueError(
+                "groups needs a table in memory. With a Dask table, pass some groups' rows as X_val and y_val."
+            )
+        read = self._read_partitions(X, y, sample_weight).changed(_with_options, self.monotonic_cst, groups)
+        n_columns, summary = len(read.head.schema.features), read.summary()
+        directions = read_directions(self.monotonic_cst, read.head)
+        directions = np.zeros(n_columns, np.int8) if directions is None else directions
+        parts, loss = prepare(read, given_loss)
+        settings = read_settings(self, loss, parts.n_rows, n_columns)
+        validation = read_validation(parts, loss, X_val, y_val, sample_weight_val)
+        with Threads(n_jobs, parts.head.n_cells) as threads:
+            booster = Booster(parts, loss, settings, directions, summary["had_missing"], threads, bool(self.verbose))
+            schema, trees, rule, losses = parts.despite_lost_workers(booster.fit, validation)
+        model = self._new_model(read.head._replace(schema=schema), tuple(trees), rule=rule, **summary)
         self._keep({"model_": model, "n_estimators_": len(trees) // settings.n_scores, "validation_loss_": losses})
         return self
 

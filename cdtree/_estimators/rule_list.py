@@ -10,6 +10,7 @@ from cdtree._base.public import public
 from cdtree._estimators.base import Classifier
 from cdtree._fit.boost.preparing import repeat_few_rows
 from cdtree._fit.class_weights import weigh_classes
+from cdtree._fit.partitions import Partitions
 from cdtree._fit.rule_list import fit_rule_list
 from cdtree._fit.seeds import fixed_seed
 from cdtree._fit.small.lesson import teach
@@ -71,7 +72,7 @@ class RuleListClassifier(Classifier):
         """
         max_conditions = parameters.whole("max_conditions", self.max_conditions, 1)
         n_jobs, seed = parameters.job_count(self.n_jobs), fixed_seed(self.random_state)
-        training = repeat_few_rows(self._read(X, y, sample_weight).with_groups(groups))
+        training = repeat_few_rows(Partitions(self._read(X, y, sample_weight).with_groups(groups))).head
         with progress_steps(bool(self.verbose), N_PASSES + 1) as on_step:
             lesson = teach(training, seed, n_jobs)
             on_step()

@@ -17,6 +17,7 @@ from cdtree._estimators.base import Classifier, Estimator, Regressor
 from cdtree._fit.boost.preparing import repeat_few_rows
 from cdtree._fit.class_weights import weigh_classes
 from cdtree._fit.monotonic import order_booleans, read_directions
+from cdtree._fit.partitions import Partitions
 from cdtree._fit.seeds import fixed_seed
 from cdtree._fit.small.lesson import teach
 from cdtree._fit.small.search import N_PASSES, Limits
@@ -53,7 +54,7 @@ class SmallTree(Estimator):
         if parameters.whole("max_leaf_nodes", self.max_leaf_nodes, 2) > MAX_LEAVES:
             raise parameters.refuse("max_leaf_nodes", self.max_leaf_nodes, f"a whole number from 2 to {MAX_LEAVES}")
         training = order_booleans(self.monotonic_cst, self._read(X, y, sample_weight).with_groups(groups))
-        training = repeat_few_rows(training)
+        training = repeat_few_rows(Partitions(training)).head
         directions = read_directions(self.monotonic_cst, training)
         limits = Limits(
             int(self.max_leaf_nodes) if training.n_classes != 1 else 1,

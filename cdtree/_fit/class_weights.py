@@ -21,7 +21,8 @@ def weigh_classes(class_weight: Any, labels: Labels) -> NDArray[np.float64]:
     """Each class's multiplier. "balanced" counts rows, whatever their weights, as scikit-learn's trees do."""
     outputs = [labels.classes] if labels.codes.ndim == 1 else labels.classes
     if isinstance(class_weight, str) and class_weight == "balanced":
-        counts = np.bincount(labels.codes.ravel(), minlength=labels.n_classes)
+        counts = labels.counts
+        counts = np.bincount(labels.codes.ravel(), minlength=labels.n_classes) if counts is None else counts
         each = np.split(counts, np.cumsum([len(classes) for classes in outputs[:-1]], dtype=int))
         return np.concatenate([_levelling_factors(totals) for totals in each])
     given = [class_weight] if len(outputs) == 1 else class_weight

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cdtree._core.sorted.sort import MAX_ROWS
+from cdtree._tables.containers import refuse_dask
 
 MAX_COLUMNS = 1 << 25
 MAX_OUTPUTS = 1 << 20
@@ -33,6 +34,8 @@ def _shape(table: Any) -> tuple[int, int]:
 
 
 def check_shapes(X: Any, y: Any) -> None:
+    refuse_dask(X, "X")
+    refuse_dask(y, "y")
     (n_rows, n_columns), (n_labels, n_outputs) = _shape(X), _shape(y)
     _require("X", n_rows, "rows", MAX_ROWS)
     _require("X", n_columns, "columns", MAX_COLUMNS)

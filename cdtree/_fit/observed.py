@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cdtree._core.base.table import Table
 from cdtree._core.predict.router import Router
@@ -29,4 +29,9 @@ def with_observed(tree: Tree, training: Training) -> Tree:
 def class_counts(training: Training) -> tuple[float, ...] | None:
     """`ModelData.class_counts`."""
     has_two = training.n_outputs == 1 and training.classes is not None and len(training.classes) == 2
-    return tuple(training.count_classes()[0].tolist()) if has_two else None
+    return rounded_counts(training.count_classes()[0]) if has_two else None
+
+
+def rounded_counts(counts: Any) -> tuple[float, ...]:
+    """To as many digits as do not depend on the order of a sum. A whole count stays as it is."""
+    return tuple(count if count.is_integer() else float(f"{count:.8g}") for count in counts.tolist())

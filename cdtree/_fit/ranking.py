@@ -15,6 +15,8 @@ import numpy as np
 from cdtree._tables.columns import code_storage
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from numpy.typing import NDArray
 
     from cdtree._fit.training import Training
@@ -59,17 +61,30 @@ def cell_numbers(column: NDArray[Any], n_levels: int, folds: NDArray[np.intp]) -
 
 
 def sum_levels(
-    cells: NDArray[np.intp], n_levels: int, target: NDArray[Any], n_classes: int, weights: Floats | None
+    cells: NDArray[np.intp],
+    n_levels: int,
+    target: NDArray[Any],
+    n_classes: int,
+    weights: Floats | None,
+    rounded: Callable[[Floats], Floats] = np.asarray,
 ) -> LevelSums:
+    """Each term of a sum is first passed to `rounded`, but for the weights themselves."""
     size = (n_levels + 1) * N_FOLDS
     totals = np.bincount(cells, weights, size).reshape(-1, N_FOLDS).astype(np.float64)
-    squares: Any = totals.sum(axis=1) if weights is None else np.bincount(cells // N_FOLDS, weights**2, n_levels + 1)
+    squares: Any = (
+        totals.sum(axis=1) if weights is None else np.bincount(cells // N_FOLDS, rounded(weights**2), n_levels + 1)
+    )
     sums: Any
     if n_classes:
         sums = np.bincount(cells * n_classes + target, weights, size * n_classes).astype(np.float64)
     else:
-        sums = np.bincount(cells, target if weights is None else target * weights, size)
+        sums = np.bincount(cells, rounded(target if weights is None else target * weights), size)
     return LevelSums(totals[:-1], squares[:-1], sums.reshape(n_levels + 1, N_FOLDS, -1)[:-1])
+
+
+def exactly_summable(values: Floats) -> Floats:
+    """Numbers near 1 in size, rounded so that their sums do not depend on the order."""
+    return np.round(values * 2.0**18) * 2.0**-18
 
 
 def rank_levels(sums: LevelSums, variance: float | None) -> Ranking | None:

@@ -45,6 +45,9 @@ class Training(NamedTuple):
     # If each row stands for a set of identical ones: their number, and their targets' squared error about their mean.
     merged_rows: NDArray[np.int32] | None = None
     merged_errors: NDArray[np.float64] | None = None
+    # If this is a partition of a table: the rows before it, in all and in each class.
+    first_row: int = 0
+    first_in_class: NDArray[np.intp] | None = None
 
     @property
     def n_rows(self) -> int:

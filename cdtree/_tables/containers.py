@@ -17,9 +17,24 @@ _RESHAPE = (
 )
 
 
+def is_dask(table: Any) -> bool:
+    return hasattr(type(table), "__dask_graph__")
+
+
+def refuse_dask(table: Any, name: Any) -> None:
+    """Reading it would pull the whole of it into this process."""
+    if is_dask(table):
+        raise TypeError(
+            f"{name} is a Dask collection, and this call needs it in memory. GradientBoostingClassifier and "
+            "GradientBoostingRegressor can fit X and y in their partitions, as can DecisionTreeClassifier and "
+            "DecisionTreeRegressor with max_depth or max_leaf_nodes. If it fits in memory, call .compute() on it."
+        )
+
+
 def open_table(X: Any) -> RawTable:
     if isinstance(X, np.ndarray):
         return _open_array(X)
+    refuse_dask(X, "X")
     if is_sparse(X):  # before mappings: one sparse format is a dict
         raise TypeError("Sparse input is not supported. Convert it with X.toarray().")
     if isinstance(X, Mapping):
@@ -41,6 +56,7 @@ def open_table(X: Any) -> RawTable:
 def open_column(values: Any, name: Any) -> Column:
     if isinstance(values, np.ndarray):
         return from_array(values, name)
+    refuse_dask(values, name)
     if _is_sequence(values):
         return from_values(values)
     if any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(values).__mro__):

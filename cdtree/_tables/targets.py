@@ -31,6 +31,7 @@ class Labels(NamedTuple):
     classes: Any
     codes: np.ndarray
     n_declared: int
+    counts: np.ndarray | None = None  # of each class's rows, if `codes` does not have them all
 
     @property
     def n_classes(self) -> int:

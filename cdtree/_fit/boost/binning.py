@@ -103,8 +103,3 @@ def bin_rows(described: Sequence[Binning], encoded: Any, folds: NDArray[np.uint8
 
     threads.run(bin_block, range(0, n_rows, size))
     return bins
-
-
-def note_missing(described: Sequence[Binning], highest_bins: Bins) -> list[Binning]:
-    found = zip(described, highest_bins.tolist(), strict=True)
-    return [binning._replace(has_missing=highest == binning.n_values) for binning, highest in found]

@@ -10,12 +10,14 @@ from scipy.special import xlogy
 
 from cdtree._base import parameters
 from cdtree._core.boost.types import Objective
+from cdtree._fit.partitions import Partitions, own_rows
 from cdtree._fit.recoding import sampled_rows
 from cdtree._tree.output_rule import OutputRule
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from cdtree._fit.training import Training
     from cdtree._tree.output_rule import Link
 
     Floats = NDArray[np.float64]
@@ -115,22 +117,39 @@ def class_loss(totals: NDArray[Any]) -> Loss:
     return Loss("log_loss", Objective.SOFTMAX_LOSS, len(logs) / max(len(logs) - 1, 1), tuple(map(on_grid, logs)))
 
 
-def fit_scale(loss: Loss, target: Floats, weights: Floats | None) -> Loss:
+def fit_scale(loss: Loss, parts: Partitions) -> Loss:
     """The regression loss with its centre and unit. Its best constant is then a score of 0."""
-    loss.check(target)
-    mean = float(np.average(target, weights=weights))
+    loss.check(extremes := parts.target_range())
+    total, weight = parts.total(_weighted_sum, None)
+    mean = float(total / weight)
     if loss.objective == Objective.TWEEDIE:
         if not mean > 0:
             raise ValueError(f"With loss={loss.name!r}, y must not be all zeros.")
         return loss._replace(unit=math.exp(on_grid(math.log(mean))))
-    spread = float(np.average(np.abs(target - mean), weights=weights))
+    spread = rounded(float(parts.total(_weighted_sum, mean)[0] / weight)) if extremes[0] < extremes[1] else 0
     if loss.objective == Objective.QUANTILE:
-        rows = sampled_rows(len(target))
-        sample, its_weights = target[rows], None if weights is None else weights[rows]
-        centre = float(np.quantile(sample, loss.parameter, method="inverted_cdf", weights=its_weights))
+        sample, weights = np.hstack(parts.map(_sample_targets, sampled_rows(parts.n_rows), reads_cells=False))
+        centre = float(np.quantile(sample, loss.parameter, method="inverted_cdf", weights=weights))
         return loss._replace(centre=centre, unit=power_of_two(float(np.median(np.abs(sample - centre))) or spread))
     unit = power_of_two(spread)
-    return loss._replace(centre=float(np.clip(on_grid(mean / unit) * unit, target.min(), target.max())), unit=unit)
+    step = max(unit, power_of_two(abs(mean)) * 2.0**-12)  # far coarser than the error of the sum
+    return loss._replace(centre=float(np.clip(on_grid(mean / step) * step, *extremes)), unit=unit)
+
+
+def _weighted_sum(part: Training, mean: float | None) -> tuple[float, float]:
+    """Of the targets, or of their distances from a mean; and the sum of the weights."""
+    terms = part.target if mean is None else np.abs(part.target - mean)
+    return float((terms if part.weights is None else terms * part.weights).sum()), part.total_weight
+
+
+def _sample_targets(part: Training, rows: NDArray[np.intp] | slice) -> Floats:
+    target = part.target[rows := own_rows(part, rows)]
+    return np.array([target, np.ones(len(target)) if part.weights is None else part.weights[rows]])
+
+
+def rounded(size: float) -> float:
+    """To seven digits, so that it does not depend on the order of a sum."""
+    return on_grid(size / power_of_two(size)) * power_of_two(size)
 
 
 def power_of_two(size: float) -> float:

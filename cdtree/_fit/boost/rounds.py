@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cdtree._core.boost.layout import BinLayout
     from cdtree._core.boost.rows import RowSource
     from cdtree._fit.boost.binning import BinnedRows
+    from cdtree._fit.boost.losses import Loss
     from cdtree._fit.boost.settings import BoostSettings
 
 LEAST_GAIN = 1e-4  # of the loss, per unit of the learning rate. A round that gains less does not count as better
@@ -30,7 +31,7 @@ class Run(NamedTuple):
     """One model in the making, and its held-out rows, if it has any."""
 
     grower: Grower
-    held_out: Any = None  # a `Shard`
+    held_out: Any = None  # has `total_loss` and `residual_buckets`, as a `Shard` does
     constant: float = 0.0  # the part of their total loss that the trees cannot change
     weight: float = 0.0
 
@@ -39,6 +40,12 @@ class Rounds(NamedTuple):
     trees: list[Tree]
     losses: list[float]  # of the held-out rows: before any round, and after each
     n_best: int  # the number of rounds to keep
+
+
+def describe_held_out(rows: BinnedRows, loss: Loss) -> tuple[float, float]:
+    """A `Run`'s constant and weight."""
+    weight = len(rows.target) if rows.weights is None else float(rows.weights.sum())
+    return loss.total_constant(rows.target, rows.weights), weight
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from cdtree._tables.containers import is_sparse
+from cdtree._tables.containers import is_sparse, refuse_dask
 from cdtree._tables.inference import read_sparse_training
 from cdtree._tables.reading import Reader
 from cdtree._tables.targets import label_positions, read_numbers, read_weights
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from cdtree._fit.boost.losses import Loss
     from cdtree._fit.boost.settings import BoostSettings
+    from cdtree._fit.partitions import Partitions
     from cdtree._fit.training import Training
 
 LEAST_ROWS = 100  # of a table from which some are held out
@@ -43,11 +44,6 @@ def parts_of(places: NDArray[Any], settings: BoostSettings) -> NDArray[np.uint8]
     return parts
 
 
-def count_trials(n_rows: int, settings: BoostSettings) -> int:
-    """How many parts are held out in turn. One part of a small table says too little."""
-    return 1 if n_rows >= settings.few_rows else min(int(1 / settings.validation_fraction), MOST_PARTS)
-
-
 def places_in_class(labels: NDArray[Any]) -> NDArray[np.intp]:
     """How many earlier rows have each row's label."""
     counts = np.bincount(labels)
@@ -57,34 +53,49 @@ def places_in_class(labels: NDArray[Any]) -> NDArray[np.intp]:
     return places
 
 
-def choose_held_out(
-    training: Training, settings: BoostSettings, *, every_part: bool = False
-) -> list[NDArray[np.bool_]]:
-    """The rows of each trial: a stratified share of the rows, or of the groups."""
-    if training.n_rows < LEAST_ROWS:
-        return []
+def deal_rows(training: Training, settings: BoostSettings) -> NDArray[np.uint8]:
+    """Each row's part: a stratified share of the rows, or of the groups."""
     if training.groups is None:
-        places = places_in_class(training.target) if training.n_classes else np.arange(training.n_rows)
-        parts = parts_of(places, settings)
-    else:
-        labels = np.zeros(training.groups.max() + 1, np.int32)
-        if len(labels) < 2:
-            raise ValueError("groups has a single label, so no rows can be held out.")
-        if training.n_classes:
-            np.maximum.at(labels, training.groups, training.target)
-        parts = parts_of(places_in_class(labels), settings)
-        parts[-1] *= parts.min() == 0
-        parts = parts[training.groups]
-    trials = (parts == part for part in range(count_trials(0 if every_part else training.n_rows, settings)))
-    return [is_held_out for is_held_out in trials if is_held_out.any()]
+        if not training.n_classes:
+            return parts_of(training.first_row + np.arange(training.n_rows), settings)
+        earlier = 0 if training.first_in_class is None else training.first_in_class[training.target]
+        return parts_of(earlier + places_in_class(training.target), settings)
+    labels = np.zeros(training.groups.max() + 1, np.int32)
+    if len(labels) < 2:
+        raise ValueError("groups has a single label, so no rows can be held out.")
+    if training.n_classes:
+        np.maximum.at(labels, training.groups, training.target)
+    parts = parts_of(places_in_class(labels), settings)
+    parts[-1] *= parts.min() == 0
+    return parts[training.groups]
 
 
-def read_validation(training: Training, loss: Loss, X: Any, y: Any, sample_weight: Any) -> Validation | None:
+def usable_parts(partitions: Partitions, settings: BoostSettings) -> list[int]:
+    """The parts that can be held out, each in a trial of its own."""
+    if partitions.n_rows < LEAST_ROWS:
+        return []
+    sizes = partitions.total(_count_parts, settings)
+    return np.flatnonzero(sizes[: min(int(1 / settings.validation_fraction), MOST_PARTS)]).tolist()
+
+
+def _count_parts(training: Training, settings: BoostSettings) -> NDArray[np.intp]:
+    return np.bincount(deal_rows(training, settings), minlength=MOST_PARTS + 1)
+
+
+def _class_weights(training: Training) -> list[NDArray[Any]]:
+    """With the class weights, and without."""
+    return [np.bincount(training.target, w, training.n_classes) for w in (training.weights, training.own_weights)]
+
+
+def read_validation(partitions: Partitions, loss: Loss, X: Any, y: Any, sample_weight: Any) -> Validation | None:
     """The targets are scaled for the kernels, and the weights include the class weights."""
     if X is None and y is None and sample_weight is None:
         return None
     if X is None or y is None:
         raise ValueError("X_val and y_val must be given together.")
+    training = partitions.head
+    for name, given in ("X_val", X), ("y_val", y), ("sample_weight_val", sample_weight):
+        refuse_dask(given, name)
     try:
         encoded = _read_cells(training, X)
         target = label_positions(training.classes, y) if loss.has_classes else read_numbers(y)
@@ -99,9 +110,7 @@ def read_validation(training: Training, loss: Loss, X: Any, y: Any, sample_weigh
     elif target.min() < 0:
         raise ValueError(f"y_val has a class that y lacks, first in row {target.argmin()}.")
     elif training.own_weights is not None:
-        totals = [
-            np.bincount(training.target, w, len(loss.start) + 1) for w in (training.weights, training.own_weights)
-        ]
+        totals = partitions.total(_class_weights)
         weights = (totals[0] / np.where(totals[1] > 0, totals[1], 1))[target] * (1 if weights is None else weights)
         if not weights.any():
             raise ValueError("class_weight leaves no row of X_val with any weight.")

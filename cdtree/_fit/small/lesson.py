@@ -12,6 +12,7 @@ import numpy as np
 
 from cdtree._fit.boost.losses import fit_scale, regression_loss
 from cdtree._fit.boost.validation import LEAST_ROWS
+from cdtree._fit.partitions import Partitions
 from cdtree._fit.ranking import with_ranked_levels
 from cdtree._fit.recoding import sampled_rows
 from cdtree._fit.small.teachers import Skill, booster, forest, in_codes_of
@@ -64,7 +65,7 @@ def teach(training: Training, seed: int, n_jobs: int | None, directions: NDArray
     ranked = ranked._replace(schema=ranked.schema._replace(features=features), level_means={}, fills=None)
     ranked, centre, unit = ranked._replace(present=None, kept=None, own_weights=None, target_unit=1.0), 0.0, 1.0
     if not training.n_classes:
-        scale = fit_scale(regression_loss("squared_error", 0.5, 1.5), training.target, training.weights)
+        scale = fit_scale(regression_loss("squared_error", 0.5, 1.5), Partitions(training))
         ranked, centre, unit = ranked._replace(target=scale.scaled(training.target)), scale.centre, scale.unit
     sampled = _sample(ranked, MOST_REAL_ROWS)
     real = ranked.take(sampled)

@@ -14,6 +14,7 @@ from cdtree._fit.boost.preparing import prepare
 from cdtree._fit.boost.settings import read_settings
 from cdtree._fit.forest.bagging import bootstrap
 from cdtree._fit.forest.growing import ForestGrower, grow_forest
+from cdtree._fit.partitions import Partitions
 from cdtree._fit.tree_options import TreeOptions
 from cdtree._predict.batches import Batch
 from cdtree._predict.predictor import Predictor
@@ -78,7 +79,9 @@ def forest(
 
 def booster(training: Training, directions: Any, seed: int, n_jobs: int | None) -> tuple[Teacher, Skill | None]:
     """And how it did on held-out rows, if there were any."""
-    prepared, loss = prepare(training, None if training.n_classes else regression_loss("squared_error", 0.5, 1.5))
+    prepared, loss = prepare(
+        Partitions(training), None if training.n_classes else regression_loss("squared_error", 0.5, 1.5)
+    )
     given = SimpleNamespace(
         **dict.fromkeys(["n_estimators", "l2_regularization", "min_samples_leaf", "max_features"], "auto"),
         learning_rate=0.15,
@@ -96,7 +99,10 @@ def booster(training: Training, directions: Any, seed: int, n_jobs: int | None) 
     )
     directions = np.zeros(n_columns, np.int8) if directions is None else directions
     with Threads(n_jobs, training.n_cells) as threads:
-        schema, trees, rule, losses = Booster(prepared, loss, settings, directions, threads, False).fit(None)
+        had_missing = training.columns_with_missing()
+        schema, trees, rule, losses = Booster(prepared, loss, settings, directions, had_missing, threads, False).fit(
+            None
+        )
     skill, is_whole = None, training.n_rows < MOST_CROSS_VALIDATED
     if len(losses) and losses[0] > 0:
         share = 1 if is_whole else settings.validation_fraction
