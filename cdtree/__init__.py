@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from cdtree._estimators.rule_list import RuleListClassifier as RuleListClassifier
     from cdtree._estimators.small_tree import SmallTreeClassifier as SmallTreeClassifier
     from cdtree._estimators.small_tree import SmallTreeRegressor as SmallTreeRegressor
+    from cdtree._evaluate.leaves import LeafTable as LeafTable
     from cdtree._evaluate.reports import ClassificationReport as ClassificationReport
     from cdtree._evaluate.reports import ClassScores as ClassScores
     from cdtree._evaluate.reports import RegressionReport as RegressionReport
@@ -62,6 +63,7 @@ _HOMES = {
     "CARTClassifier": "_estimators.cart",
     "CARTRegressor": "_estimators.cart",
     "FringeFeatures": "_estimators.fringe_features",
+    "LeafTable": "_evaluate.leaves",
     "split_scores": "_evaluate.split_scores",
     "evaluate": "_evaluate.reports",
     "Model": "_model.model",

@@ -10,7 +10,7 @@ import numpy as np
 
 from cdtree._base import parameters
 from cdtree._base.caching import importing
-from cdtree._base.progress import progress_bar
+from cdtree._base.progress import progress_steps
 from cdtree._base.public import public
 from cdtree._estimators.adapters.tree_view import TreeView
 from cdtree._estimators.base import Classifier, Estimator, Regressor
@@ -62,14 +62,7 @@ class SmallTree(Estimator):
             parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
             np.zeros(len(training.schema.features), np.int8) if directions is None else directions,
         )
-        steps: list[None] = []
-        with progress_bar(bool(self.verbose), N_PASSES + 1, " steps", steps.__len__) as show:
-
-            def on_step() -> None:
-                steps.append(None)
-                if show:
-                    show()
-
+        with progress_steps(bool(self.verbose), N_PASSES + 1) as on_step:
             lesson = teach(training, seed, n_jobs, directions)
             on_step()
             trees, chosen = grow_small_trees(lesson, limits, on_step)

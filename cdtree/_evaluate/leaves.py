@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
+from cdtree._base.public import public
 from cdtree._evaluate.printing import align, amount, decimals, number, percent
 from cdtree._explain.members import is_term
 from cdtree._explain.rules import REPR_RULES, Rules
 from cdtree._explain.wording import count, quote
+from cdtree._tree.rule_list import rule_values
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -45,7 +47,7 @@ def why_no_leaves(model: Model | None) -> str:
     if model is None:
         return NEEDS_A_TREE
     data = model._data
-    if data.is_one_tree or is_term(data) or _is_rule_list(data):
+    if data.is_one_tree or is_term(data) or data.is_rule_list:
         return ""
     kind = "boosted model adds up" if data.is_summed else "forest averages"
     advice = "Use plot_calibration() to compare predicted and observed rates, or fit" if data.class_lists else "Fit"
@@ -55,13 +57,9 @@ def why_no_leaves(model: Model | None) -> str:
     )
 
 
-def _is_rule_list(data: ModelData) -> bool:
-    return data.rule.combine not in ("mean", "sum")
-
-
 def _values(data: ModelData) -> NDArray[np.float64]:
-    """What the model predicts for each number that `apply` can give. A rule fires at its tree's last node."""
-    return np.array([tree.value[-1] for tree in data.trees]) if _is_rule_list(data) else data.tree.value
+    """What the model predicts for each number that `apply` can give."""
+    return rule_values(data.trees) if data.is_rule_list else data.tree.value
 
 
 def tally(
@@ -76,6 +74,7 @@ def tally(
     return Tally(model=model, output=output, rows=np.bincount(nodes, None, n), weight=weight, sums=sums.reshape(n, -1))
 
 
+@public
 class LeafTable(list[dict[str, Any]]):
     """A dict for each leaf or rule, which `pandas.DataFrame`, `polars.DataFrame` and `csv.DictWriter` take as it is.
 
@@ -105,7 +104,7 @@ class LeafTable(list[dict[str, Any]]):
         subject = "each line's prediction" if positive_class is None else quote(positive_class)
         self._title = f"Predicted and observed {f'rates of {subject}' if classes else 'values'}"
         self._title += "" if tally["weight"] is None else ", by weight"
-        self._title += "; a row counts under the first rule that holds" if _is_rule_list(data) else ""
+        self._title += "; a row counts under the first rule that holds" if data.is_rule_list else ""
 
     def _cells(self, limit: int | None) -> list[list[str]]:
         """The headings, the lines, and the totals."""
@@ -155,7 +154,7 @@ def _conditions(model: Model, rows: NDArray[Any]) -> Iterator[tuple[int, str]]:
     """Every leaf, and then each test at which a new row stopped for want of a branch."""
     data = model._data
     leaves = [(line["node"], line["conditions"]) for line in model.rules().to_table()]
-    if _is_rule_list(data):
+    if data.is_rule_list:
         yield from [*leaves[:-1], (leaves[-1][0], "OTHERWISE")]
         return
     yield from leaves

@@ -70,7 +70,7 @@ def test_a_pages_python_runs_and_prints_what_it_shows(page):
 
 def test_no_example_escapes_by_its_label():
     labels = {(page, label) for page in PAGES for label in re.findall(r"^```(\w*)$", read(page), re.M)[::2]}
-    assert {label for _, label in labels} <= {"python", "pycon", "c", "sh", "console", "text", "sql"}
+    assert {label for _, label in labels} <= {"python", "pycon", "c", "sh", "console", "text"}
     assert [page for page, label in labels if label == "pycon"] == ["docs/guide/tutorial.md"]
     # service.py runs with the tutorial, and the others below.
     assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {"penguins", "draw_penguins", "service"}
