@@ -105,7 +105,7 @@ def test_a_rule_list_has_a_line_for_each_rule():
     X = rng.normal(size=(600, 3))
     y = (X[:, 0] > 0) & (X[:, 1] > 0) ^ (rng.random(600) < 0.05)
     rules = cdtree.RuleListClassifier().fit(X[:400], y[:400])
-    lines, fired = rules.evaluate(X[400:], y[400:]).by_leaf, rules.apply(X[400:])
+    lines, fired = cdtree.evaluate(rules, X[400:], y[400:]).by_leaf, rules.apply(X[400:])
     assert [line["rows"] for line in lines] == np.bincount(fired, minlength=len(lines)).tolist()
     assert lines[0]["observed"] == pytest.approx(y[400:][fired == 0].mean())
     assert lines[-1]["conditions"] == "OTHERWISE"
