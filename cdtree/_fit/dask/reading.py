@@ -76,7 +76,8 @@ def read_partitions(
         client = get_client()
     except ValueError:
         raise ValueError("To fit a Dask table, first create a dask.distributed.Client.") from None
-    pieces, is_frame = _pieces(X, y, sample_weight), not isinstance(X, dask.array.Array)
+    with dask.config.set({"optimization.tune.active": False}):  # or one column's Parquet partitions would be merged
+        pieces, is_frame = _pieces(X, y, sample_weight), not isinstance(X, dask.array.Array)
     targets = [(piece.y, piece.weights) for piece in pieces]
     recipe = Recipe(Training(None, [], np.empty(0), None))  # type: ignore[arg-type]
     if is_classifier:
