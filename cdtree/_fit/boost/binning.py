@@ -38,7 +38,7 @@ class Binning(NamedTuple):
 
 
 class BinnedRows(NamedTuple):
-    bins: Any  # [column, row], or a `SparseBins`
+    bins: Any  # [column, row]; or that `in_panels`, or a `SparseBins`
     target: NDArray[Any]
     weights: NDArray[np.float64] | None
     first_row: int = 0  # its number among all the rows that are trained on

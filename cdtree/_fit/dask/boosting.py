@@ -13,7 +13,7 @@ from distributed import wait
 from cdtree._base.threads import Threads
 from cdtree._core.boost.layout import BinLayout
 from cdtree._core.boost.remote import RemoteRows, carry_out
-from cdtree._core.boost.rows import Shard
+from cdtree._core.boost.rows import Shard, in_panels
 from cdtree._fit.boost.columns import bin_partition
 from cdtree._fit.boost.rounds import describe_held_out
 from cdtree._fit.dask.partitions import WorkerLostError, computing
@@ -36,7 +36,9 @@ class Binned:
 
     def __init__(self, part: Training, plan: Plan) -> None:
         rows, self.held_out = bin_partition(part, plan, Threads(1, 0))
-        self.training = rows._replace(target=rows.target.copy())  # A view would keep the whole partition.
+        self.training = rows._replace(
+            bins=in_panels(rows.bins), target=rows.target.copy()
+        )  # not a view of the partition
 
     def __sizeof__(self) -> int:
         return sum(rows.bins.nbytes + rows.target.nbytes for rows in (self.training, self.held_out) if rows)

@@ -132,22 +132,53 @@ cdef void add_sparse(Shard shard, Block block, uint64_t total) noexcept nogil:
             running[k] += zeros
 
 
+cdef inline Py_ssize_t divide_rows(
+    uint32_t* rows, Py_ssize_t n, const uint8_t* codes, Py_ssize_t stride, const uint8_t* goes_right, uint32_t* spill
+) noexcept nogil:
+    """Moves the rows that go right to the end, and returns their number. Each side keeps its order."""
+    cdef uint32_t four[4]
+    cdef Py_ssize_t sides[4]
+    cdef Py_ssize_t i, k, n_right = 0
+    for i in range(n >> 2):  # with the loads ahead of the stores, which might alias them
+        if stride > 1:
+            for k in range(4):
+                prefetch(codes + rows[4 * i + k + AHEAD - 4] * stride)
+        for k in range(4):
+            four[k] = rows[4 * i + k]
+            sides[k] = goes_right[codes[four[k] * stride]]
+        for k in range(4):
+            rows[4 * i + k - n_right] = spill[n_right] = four[k]
+            n_right += sides[k]
+    for i in range(n & ~3, n):
+        four[0] = rows[i]
+        rows[i - n_right] = spill[n_right] = four[0]
+        n_right += goes_right[codes[four[0] * stride]]
+    memcpy(rows + n - n_right, spill, n_right * sizeof(uint32_t))
+    return n_right
+
+
 @cython.final
 cdef class Shard(RowSource):
     def __init__(self, BinLayout layout, rows, settings):
         """`rows` is a `cdtree._fit.boost.binning.BinnedRows`, and `settings` a `BoostSettings`."""
-        cdef Py_ssize_t n = len(rows.target), n_panels = (layout.n_columns + MAX_PANEL - 1) // MAX_PANEL or 1
+        cdef Py_ssize_t n = len(rows.target)
         cdef bint has_labels = settings.objective in (LOGISTIC_LOSS, SOFTMAX_LOSS)
         self.layout, self.n, self.n_scores, self.subsample = layout, n, settings.n_scores, settings.subsample
-        self.panel_width = (layout.n_columns + n_panels - 1) // n_panels or 1
+        self.panel_width = panel_width(layout.n_columns)
         is_dense = isinstance(rows.bins, np.ndarray)
         own = {
             "scores": np.repeat(np.array(settings.start)[:, None], n, axis=1),
             "normalisers": np.empty(n * (settings.objective == SOFTMAX_LOSS)),
             "packed": np.empty(n * rows.is_training, np.int64),
             "rows": np.zeros(2 * n + AHEAD, np.uint32),
-            "by_row": np.empty(n * (n_panels * self.panel_width * rows.is_training if is_dense else 1) + 8, np.uint8),
         }
+        cdef const uint8_t[:, :] by_column = rows.bins if is_dense and rows.bins.ndim == 2 else None
+        if by_column is None:
+            own["by_row"] = rows.bins if is_dense else np.empty(n, np.uint8)
+        else:
+            own["by_row"] = in_panels(rows.bins[:, :n * rows.is_training])
+            if by_column.shape[0] and n:
+                self.by_column, self.column_stride = &by_column[0, 0], by_column.strides[0]
         self.arrays, self.arena = (rows, own), Arena()
         self.scores, self.normalisers = (
             <double*>address(own["scores"], "f8"), <double*>address(own["normalisers"], "f8")
@@ -167,9 +198,7 @@ cdef class Shard(RowSource):
         self.running = <uint64_t*>self.arena.take_zeros(layout.n_bins * sizeof(uint64_t))
         self.block_rows = <uint32_t*>self.arena.take_zeros((BLOCK_ROWS + AHEAD) * sizeof(uint32_t))
         self.block_addends = <int64_t*>self.arena.take(BLOCK_ROWS * sizeof(int64_t))
-        if is_dense:
-            take_dense(self, rows.bins)
-        else:
+        if not is_dense:
             self.row_starts = <const int64_t*>address(rows.bins.row_starts, "i8")
             self.row_bins = <const int32_t*>address(rows.bins.row_bins, "i4")
             self.column_starts = <const int64_t*>address(rows.bins.column_starts, "i8")
@@ -242,29 +271,19 @@ cdef class Shard(RowSource):
         cdef const uint8_t* goes_right = command.goes_right
         cdef LeafRows span = self.leaves[command.leaf]
         cdef uint32_t* rows = self.rows + span.start
-        cdef uint32_t* spill = self.spill
-        cdef uint32_t row
-        cdef uint32_t four[4]
-        cdef Py_ssize_t sides[4]
-        cdef Py_ssize_t i, k, n_right = 0, n = span.stop - span.start
-        if self.row_starts == NULL:
-            codes = self.by_column + command.column * self.column_stride
-        else:
+        cdef Py_ssize_t i, n_right, n = span.stop - span.start, j = command.column, width = self.panel_width
+        if self.row_starts != NULL:
             memset(self.one_column, column.usual_bin, self.n)
-            for i in range(self.column_starts[command.column], self.column_starts[command.column + 1]):
+            for i in range(self.column_starts[j], self.column_starts[j + 1]):
                 self.one_column[self.column_rows[i]] = <uint8_t>(self.column_bins[i] - column.first_bin)
-        for i in range(n >> 2):  # with the loads ahead of the stores, which might alias them
-            for k in range(4):
-                four[k] = rows[4 * i + k]
-                sides[k] = goes_right[codes[four[k]]]
-            for k in range(4):
-                rows[4 * i + k - n_right] = spill[n_right] = four[k]
-                n_right += sides[k]
-        for i in range(n & ~3, n):
-            row = rows[i]
-            rows[i - n_right] = spill[n_right] = row
-            n_right += goes_right[codes[row]]
-        memcpy(rows + n - n_right, spill, n_right * sizeof(uint32_t))
+        elif self.by_column != NULL:
+            codes = self.by_column + j * self.column_stride
+        else:
+            codes = self.by_row + j // width * width * self.n + j % width
+        if self.row_starts == NULL and self.by_column == NULL:
+            n_right = divide_rows(rows, n, codes, width, goes_right, self.spill)
+        else:
+            n_right = divide_rows(rows, n, codes, 1, goes_right, self.spill)
         self.leaves[command.leaf].stop = span.stop - n_right
         self.leaves[command.new_leaf] = LeafRows(span.stop - n_right, span.stop)
 
@@ -348,19 +367,24 @@ def residual_quantile(const double[::1] buckets, double share):
     return quantile_of(&buckets[0], share)
 
 
-cdef int take_dense(Shard shard, const uint8_t[:, :] bins) except -1:
-    """`bins` is [column, row], and each column is contiguous."""
-    cdef Py_ssize_t j, row, block, width = shard.panel_width, n = shard.gradients.n
+cdef inline Py_ssize_t panel_width(Py_ssize_t n_columns) noexcept:
+    cdef Py_ssize_t n_panels = (n_columns + MAX_PANEL - 1) // MAX_PANEL or 1
+    return (n_columns + n_panels - 1) // n_panels or 1
+
+
+def in_panels(const uint8_t[:, :] bins):
+    """From [column, row], with each column contiguous, to a `Shard`'s `by_row`.
+
+    A shard can be given this in place of its bins. It then takes half the memory, and moves its rows more slowly.
+    """
+    cdef Py_ssize_t j, row, block, width = panel_width(bins.shape[0]), n = bins.shape[1]
+    cdef uint8_t[::1] panels = np.empty(n * ((bins.shape[0] + width - 1) // width * width) + 8, np.uint8)
     cdef uint8_t* target
     cdef const uint8_t* source
-    if bins.shape[0] and bins.shape[1]:
-        shard.by_column, shard.column_stride = &bins[0, 0], bins.strides[0]
     with nogil:
         for block in range((n + 511) // 512):
             for j in range(bins.shape[0]):
-                source, target = (
-                    shard.by_column + j * shard.column_stride, shard.by_row + j // width * width * n + j % width
-                )
+                source, target = &bins[j, 0], &panels[j // width * width * n + j % width]
                 for row in range(512 * block, min(512 * block + 512, n)):
                     target[row * width] = source[row]
-    return 0
+    return panels.base
