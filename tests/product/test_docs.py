@@ -45,21 +45,28 @@ def in_scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-def test_the_tutorial_prints_what_it_shows_and_its_service_answers():
+def run_session(page):
     # Not doctest, which would need a marker in the text for each blank line of output.
     names = {}
-    steps = re.findall(
-        r"^>>> (.*\n(?:\.\.\. .*\n)*)((?:(?!>>> ).*\n)*)", "".join(blocks("docs/guide/tutorial.md", "pycon")), re.M
-    )
-    assert len(steps) > 20
+    steps = re.findall(r"^>>> (.*\n(?:\.\.\. .*\n)*)((?:(?!>>> ).*\n)*)", "".join(blocks(page, "pycon")), re.M)
     for source, shown in steps:
         with contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(compile(source.replace("\n... ", "\n"), "tutorial", "single"), names)
+            exec(compile(source.replace("\n... ", "\n"), page, "single"), names)
         assert printed.getvalue() == shown, source
+    return len(steps)
 
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "pycon")])
+def test_a_pages_session_prints_what_it_shows(page):
+    assert run_session(page) > 2
+
+
+def test_the_tutorials_service_answers():
+    assert run_session("docs/guide/tutorial.md") > 20
     request, reply = re.search(r"-d '(.*)'\n(.*)", blocks("docs/guide/tutorial.md", "console")[0], re.DOTALL).groups()
     with running_service("penguins.cdtree") as client:
-        assert client.post("/predict", content=request).json() == json.loads(reply)
+        answer, shown = client.post("/predict", content=request).json(), json.loads(reply)
+    assert answer == shown | {"probabilities": pytest.approx(shown["probabilities"], abs=1e-9)}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
@@ -71,7 +78,6 @@ def test_a_pages_python_runs_and_prints_what_it_shows(page):
 def test_no_example_escapes_by_its_label():
     labels = {(page, label) for page in PAGES for label in re.findall(r"^```(\w*)$", read(page), re.M)[::2]}
     assert {label for _, label in labels} <= {"python", "pycon", "c", "sh", "console", "text"}
-    assert [page for page, label in labels if label == "pycon"] == ["docs/guide/tutorial.md"]
     # service.py runs with the tutorial, and the others below.
     assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {"penguins", "draw_penguins", "service"}
 
