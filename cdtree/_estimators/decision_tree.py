@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
 
+from cdtree._base.caching import importing
 from cdtree._base.public import public
 from cdtree._estimators.base import Fitted, SingleTree
 from cdtree._estimators.drop_in import DropInClassifier, DropInRegressor
 from cdtree._fit.class_weights import weigh_classes
 from cdtree._fit.monotonic import order_booleans
-from cdtree._fit.pruning import IMPURITY, Sequence
+from cdtree._fit.pruning import IMPURITY, Risk, Sequence
 from cdtree._fit.seeds import random_source
 from cdtree._fit.sorters import AFRESH, Sorter
 from cdtree._fit.tree_options import TreeOptions, grow_pruned
+from cdtree._tables.containers import is_dask
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -34,10 +37,29 @@ MaxFeatures = float | Literal["sqrt", "log2"] | None
 class DecisionTree(SingleTree):
     _missing_policies = get_args(MissingPolicy)
     _takes_any_shape = True
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     criterion: str
     max_bins: int | None
     monotonic_cst: Any
     random_state: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree. If this fails or is interrupted, the estimator stays as it was.
+
+        With `max_depth` or `max_leaf_nodes`, X may be a Dask DataFrame or array, which stays in its partitions.
+        """
+        if not is_dask(X):
+            return super().fit(X, y, sample_weight)
+        with importing:
+            from cdtree._fit.dask.trees import check_options, grow_in_partitions
+
+        check_options(options := TreeOptions.of(self), self.missing)
+        parts = self._read_partitions(X, y, sample_weight)
+        tree, head = grow_in_partitions(parts, options, self.max_bins, bool(self.verbose)), parts.head
+        model = self._new_model(head, (tree,), **parts.summary())
+        risk = Risk("error" if head.n_classes else "impurity")
+        self._keep({"model_": model, "_risk": tuple(risk), "max_features_": len(head.schema.features)})
+        return self
 
     def _prepare(self, training: Training) -> Training:
         return order_booleans(self.monotonic_cst, training)

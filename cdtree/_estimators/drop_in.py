@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import sklearn.tree
@@ -19,12 +19,7 @@ if TYPE_CHECKING:
 class DropIn(SingleTree):
     """Takes `check_input`, and ignores it: the checks cost little, and the kernels rely on them."""
 
-    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree. If this fails or is interrupted, the estimator stays as it was."""
-        return super().fit(X, y, sample_weight)
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Each row's class, or its value for a regressor. A table's columns are matched by name."""

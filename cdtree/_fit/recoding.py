@@ -105,6 +105,13 @@ def recode(training: Training, max_bins: Any) -> Recoded:
     return Recoded(training._replace(schema=training.schema._replace(features=tuple(features)), fills=fills), found)
 
 
+def with_bins(training: Training, edges: dict[int, NDArray[np.float64]]) -> Training:
+    """As `recode` would round it, with edges that are already chosen. It may have no cells."""
+    features = tuple(f._replace(kind="integer") if j in edges else f for j, f in enumerate(training.schema.features))
+    changed = {j: _bin_numbers(column, edges[j]) for j, column in enumerate(training.columns()) if j in edges}
+    return training.with_columns(changed)._replace(schema=training.schema._replace(features=features))
+
+
 def _bin_numbers(cells: NDArray[Any], edges: NDArray[np.float64]) -> NDArray[np.float32]:
     bins = np.empty(len(cells), np.uint16)
     find_bins(Table([cells]), 0, edges, 0, bins)

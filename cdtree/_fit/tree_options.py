@@ -45,7 +45,10 @@ def grow_pruned(
     verbose: bool = False,
 ) -> Tree:
     """One tree, pruned at a `ccp_alpha`, and ready for `training.in_user_units`."""
-    tree = grow(training, columns, settings, threads, verbose)
+    return pruned(grow(training, columns, settings, threads, verbose), training, settings, alpha)
+
+
+def pruned(tree: Tree, training: Training, settings: Settings, alpha: float) -> Tree:
     if alpha:
         tree = Sequence(tree, IMPURITY).at(_as_total(alpha, training, settings.loss))
     if settings.loss != Loss.SQUARED and training.target_unit != 1:

@@ -180,6 +180,7 @@ cdef class Worker:
     cdef Buffer buffer
     cdef Pending* stack
     cdef Py_ssize_t n_pending, n_copies, n_nodes, n_rows_done
+    cdef readonly double last_gain  # of the latest test chosen. Unlike a tree's, it may be negative
 
     def __init__(self, Builder builder):
         cdef SortedColumns columns = builder.columns
@@ -356,6 +357,7 @@ cdef class Worker:
         if split == NULL:
             self.n_rows_done += pending.n
             return 0
+        self.last_gain = split.gain
         if problem.settings.max_leaves and pending.feature < 0:  # it waits its turn
             pending.gain, pending.feature = split.gain, split.test.feature
             if self.counts is not None and problem.settings.max_features >= problem.n_features:
