@@ -10,6 +10,7 @@ from cdtree._fit.partitions import Partitions
 from cdtree._fit.tree_options import TreeOptions
 from cluster import local_cluster
 
+da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 pytest.importorskip("distributed")
 
@@ -89,6 +90,19 @@ def test_a_cluster_grows_the_local_tree(cluster, model):
     expected = model.fit(frame[list(X)], frame.y).model_
     assert_same(model.fit(spread[list(X)], spread.y).model_.trees[0], expected.trees[0], is_classifier)
     assert (model.predict(X) == expected.predict(X)).all() or not is_classifier
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+@pytest.mark.parametrize("n_labels", [1, 3])
+def test_weighted_arrays_are_rounded_as_local_ones_are(cluster, kind, n_labels):
+    rng = np.random.default_rng(1)
+    X, weights = rng.normal(size=(300_000, 3)).astype(np.float32), rng.integers(0, 9, 300_000)
+    X[:, 2] = np.nan
+    y = (X[:, 0] * X[:, 1] + rng.random(len(X))).astype(int) % n_labels
+    model = kind(max_depth=3, max_bins=50, min_samples_leaf=5)
+    expected = model.fit(X, y, weights).model_.trees[0]
+    model.fit(*(da.from_array(array, 70_000) for array in (X, y, weights)))
+    assert_same(model.model_.trees[0], expected, kind is DecisionTreeClassifier)
 
 
 def test_too_many_values_name_max_bins(cluster):

@@ -42,7 +42,7 @@ class Counts(NamedTuple):
         n_rows, weights, means, errors = sum_repeats(sets.astype(np.int32), len(keys), self.weights, self.means)
         if self.n_rows is not None:
             n_rows = np.bincount(sets, self.n_rows).astype(np.int32)
-        if self.errors is not None:
+        if errors is not None and self.errors is not None:
             errors = errors + np.bincount(sets, self.errors)
         return Counts(keys, n_rows, weights, means, errors)
 

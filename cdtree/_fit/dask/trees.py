@@ -216,7 +216,8 @@ def _assemble(root: _Node, splits: set[_Node]) -> tuple[Tree, dict[_Node, int]]:
         "test_start": np.cumsum([0, *is_split]),
         "level_start": np.cumsum([0, *(len(test.levels) for test in tests)]),
     }
-    return Tree(**arrays, **{name: np.array(items, np.int32) for name, items in indices.items()}), numbers
+    arrays |= {name: np.array(items, np.int32) for name, items in indices.items()}
+    return Tree(**arrays), numbers
 
 
 def _choose_edges(parts: Partitions, max_bins: int) -> dict[int, Floats]:
