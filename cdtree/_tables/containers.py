@@ -83,7 +83,8 @@ def open_row(row: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(type(X), "columns")
+    """One in memory. A Dask Series has `columns` too."""
+    return hasattr(type(X), "columns") and not is_dask(X)
 
 
 def is_sparse(X: Any) -> bool:
