@@ -107,13 +107,22 @@ def read_partitions(
     names = list(map(str, X.columns)) if is_frame else [f"x{j}" for j in range(X.shape[1])]
     chosen = chosen_columns(categorical_features, names)
     by_partition = call_each(client, _witnesses, list(map(tuple, pieces)), recipe, chosen)
-    columns = [concat(list(parts), ignore_index=True) for parts in zip(*by_partition, strict=True)]
+    columns = [_joined(list(parts)) for parts in zip(*by_partition, strict=True)]
     length = max(*map(len, columns), min(int(counts.sum()), 100))
     frame = pd.concat([x.iloc[np.arange(length) % len(x)].reset_index(drop=True) for x in columns], axis=1)
     table = frame.set_axis(X.columns, axis=1) if is_frame else frame.to_numpy(X.dtype)
     head = head._replace(schema=read_training(table, categorical_features, ordered=True)[0])
     recipe = Recipe(head, recipe.factors, weights_seen.max(initial=0) * 1e-100)
     return DaskPartitions(client, pieces, recipe, head)
+
+
+def _joined(parts: list[pd.Series]) -> pd.Series:
+    """`astype("category")` sorts each partition's own categories. On the whole column, it would sort them all."""
+    whole = concat(parts, ignore_index=True)
+    if whole.dtype == "category" and all(part.dtype == "category" for part in parts):
+        if not whole.cat.ordered and all(part.cat.categories.is_monotonic_increasing for part in parts):
+            return whole.cat.reorder_categories(whole.cat.categories.sort_values())
+    return whole
 
 
 def _pieces(X: Any, y: Any, sample_weight: Any) -> list[Piece]:
