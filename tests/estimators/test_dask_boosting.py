@@ -1,6 +1,7 @@
 """Boosting a Dask table gives the local model's file, and leaves the cluster as it was."""
 
 import os
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,7 @@ def table(n=N):
 def divided(whole, cuts=CUTS):
     if whole is None:
         return None
-    parts = [whole[start:stop] for start, stop in zip(cuts, cuts[1:], strict=False)]
+    parts = [whole[start:stop] for start, stop in pairwise(cuts)]
     if isinstance(whole, np.ndarray):
         return da.from_array(whole, chunks=(tuple(map(len, parts)), *[2] * (whole.ndim - 1)))
     return dd.from_delayed([dask.delayed(part) for part in parts], meta=whole[:0])

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 from cdtree import RandomForestClassifier
+from cluster import local_cluster
 from forests import assert_same_forest, both_forests, numbers, shop
 from processes import posix_only, run_python
 
@@ -38,11 +39,7 @@ def test_a_joblib_backend_gives_the_same_forest(backend):
 
 @pytest.fixture(scope="module")
 def client():
-    distributed = pytest.importorskip("distributed")
-    cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=2, processes=True, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    )
-    with cluster, distributed.Client(cluster) as client:
+    with local_cluster(threads_per_worker=2) as client:
         client.amm.stop()  # on a timer, it may drop a copy of the table just before the tasks arrive
         yield client
 

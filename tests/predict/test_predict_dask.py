@@ -6,6 +6,7 @@ import pytest
 
 from cdtree import C45Classifier, DecisionTreeClassifier, Model, RandomForestRegressor
 from cdtree._tree.output_rule import OutputRule
+from cluster import local_cluster
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -13,12 +14,7 @@ distributed = pytest.importorskip("distributed")
 
 @pytest.fixture(scope="module")
 def client():
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_port=0, dashboard_address="127.0.0.1:0"
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
+    with local_cluster(set_as_default=False) as client:
         yield client
 
 

@@ -119,9 +119,9 @@ def read_partitions(
 def _joined(parts: list[pd.Series]) -> pd.Series:
     """`astype("category")` sorts each partition's own categories. On the whole column, it would sort them all."""
     whole = concat(parts, ignore_index=True)
-    if whole.dtype == "category" and all(part.dtype == "category" for part in parts):
-        if not whole.cat.ordered and all(part.cat.categories.is_monotonic_increasing for part in parts):
-            return whole.cat.reorder_categories(whole.cat.categories.sort_values())
+    are_sorted = all(part.dtype == "category" and part.cat.categories.is_monotonic_increasing for part in parts)
+    if are_sorted and whole.dtype == "category" and not whole.cat.ordered:
+        return whole.cat.reorder_categories(whole.cat.categories.sort_values())
     return whole
 
 
