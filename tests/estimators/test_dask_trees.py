@@ -101,7 +101,7 @@ def test_weighted_arrays_are_rounded_as_local_ones_are(cluster, kind, n_labels):
     y = (X[:, 0] * X[:, 1] + rng.random(len(X))).astype(int) % n_labels
     model = kind(max_depth=3, max_bins=50, min_samples_leaf=5)
     expected = model.fit(X, y, weights).model_.trees[0]
-    model.fit(*(da.from_array(array, 70_000) for array in (X, y, weights)))
+    model.fit(*(da.from_array(array, 70_000).persist() for array in (X, y, weights)))
     assert_same(model.model_.trees[0], expected, kind is DecisionTreeClassifier)
 
 
