@@ -25,7 +25,7 @@ from cdtree._fit.pruning import Risk, prune_on_rows
 from cdtree._fit.training import Training, fill_missing, read_training_set
 from cdtree._model.interface import ModelInterface
 from cdtree._model.model import Model, as_model
-from cdtree._tables.containers import is_dask
+from cdtree._tables.containers import is_dask, refuse_dask_rows
 from cdtree._tables.targets import label_positions, read_weights
 from cdtree._tree.data import ModelData
 
@@ -179,6 +179,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted rightly, by weight."""
+        refuse_dask_rows(X, y, sample_weight)
         predicted = self.predict(X)
         if isinstance(predicted, np.ndarray) and predicted.dtype.kind in "OU" and predicted.shape == (len(y),):
             # scikit-learn would sort the text, which takes several times as long as predicting it.
@@ -197,6 +198,11 @@ class Classifier(ClassifierMixin, Estimator):
 
 class Regressor(RegressorMixin, Estimator):
     _report: RegressionReport
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R²."""
+        refuse_dask_rows(X, y, sample_weight)
+        return super().score(X, y, sample_weight)
 
 
 class Fitted(NamedTuple):

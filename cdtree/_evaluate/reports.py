@@ -18,6 +18,7 @@ from cdtree._evaluate.leaves import NEEDS_A_TREE, LeafTable, Tally, tally, why_n
 from cdtree._evaluate.printing import align, amount, decimals, number, percent, score
 from cdtree._explain.wording import count, quote
 from cdtree._model.model import Model
+from cdtree._tables.containers import refuse_dask_rows
 from cdtree._tables.spelling import truth_of
 from cdtree._tables.targets import label_positions, read_labels, read_numbers, read_weights
 
@@ -203,6 +204,7 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None, *, positive_
     """
     if not hasattr(model, "predict"):
         raise TypeError(f"model should be a fitted estimator, or a Model from cdtree.load, not {type(model).__name__}.")
+    refuse_dask_rows(X, y, sample_weight)
     predicted = model.predict(X)
     classes = getattr(model, "classes_", None)
     probabilities = None if classes is None else model.predict_proba(X)

@@ -31,6 +31,11 @@ def refuse_dask(table: Any, name: Any) -> None:
         )
 
 
+def refuse_dask_rows(X: Any, y: Any, sample_weight: Any) -> None:
+    for given, name in (X, "X"), (y, "y"), (sample_weight, "sample_weight"):
+        refuse_dask(given, name)
+
+
 def open_table(X: Any) -> RawTable:
     if isinstance(X, np.ndarray):
         return _open_array(X)

@@ -42,6 +42,8 @@ def test_a_fitted_estimator_predicts_lazily_and_refuses_the_rest(estimator):
     fitted = clone(estimator).fit(X, y)
     found = fitted.predict(dd.from_pandas(X, 2)).compute(scheduler="sync")
     np.testing.assert_array_equal(found, fitted.predict(X))
+    assert_refuses(fitted.score, *WHOLE)
+    assert_refuses(lambda *given: cdtree.evaluate(fitted, *given), *WHOLE)
     for name in "prune", "partial_fit":
         if hasattr(fitted, name):
             assert_refuses(getattr(fitted, name), X, y)
