@@ -20,7 +20,7 @@ import pandas as pd
 from distributed import Client, wait
 
 import cdtree
-from cdtree._fit.dask.boosting import Workers
+from cdtree._fit.boost.workers import Workers
 from harness import best_time, format_seconds, print_header, print_machine, print_row, proc_field
 
 ROWS_PER_PARTITION = 250_000

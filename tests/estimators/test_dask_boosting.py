@@ -169,7 +169,7 @@ def test_bad_input(client, make, message):
 
 def when(monkeypatch, stage, act):
     """Calls `act` once: just after some tasks of that stage are sent, or between two commands."""
-    from cdtree._fit.dask.boosting import Workers
+    from cdtree._fit.boost.workers import Workers
 
     owner, name, nth = {
         "reading": (distributed.Client, "compute", 2),
@@ -251,7 +251,7 @@ def test_a_lost_worker(client, check, monkeypatch, stage, is_restarted):
         killed.append(nanny.pid)
         os.kill(nanny.pid, 9)
 
-    client.run(exec, "import cdtree._fit.dask.boosting, cdtree._fit.dask.reading")
+    client.run(exec, "import cdtree._fit.boost.workers, cdtree._fit.dask.reading")
     when(monkeypatch, stage, kill)
     check(GradientBoostingRegressor(**FEW), *(divided(x, range(0, N + 1, 100)) for x in table()))
     assert killed

@@ -99,7 +99,7 @@ class Booster:
                 source, n_rows = stack.enter_context(on_threads(layout, rows, settings, self.threads)), len(rows.target)
             else:
                 with importing:
-                    from cdtree._fit.dask.boosting import on_workers
+                    from cdtree._fit.boost.workers import on_workers
 
                 workers = stack.enter_context(on_workers(self.parts, plan, layout, self.loss))
                 source, n_rows = workers.source, workers.n_rows
