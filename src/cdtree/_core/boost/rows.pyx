@@ -21,7 +21,7 @@ import numpy as np
 
 cdef enum:
     MAX_PANEL = 24  # columns whose bins lie together in each row, and are counted in one pass
-    AHEAD = 24  # rows whose bins are prefetched
+    AHEAD = 64  # rows whose bins are prefetched
 
 cdef struct PanelBins:
     int64_t bins[264]  # a little over 256, so that the columns do not compete for the same sets of the cache
@@ -57,7 +57,9 @@ cdef inline void add_panel(
     cdef int64_t addend
     cdef Py_ssize_t i
     for i in range(block.n):
-        prefetch(codes + block.rows[i + AHEAD] * width)
+        row = codes + block.rows[i + AHEAD] * width
+        prefetch(row)
+        prefetch(row + width - 1)  # which may be in the next line of the cache
         row, addend = codes + block.rows[i] * width, block.addends[i]
         add_word(panel, row, 0, n_odd, addend)
         if n_words > 0:
@@ -305,6 +307,7 @@ cdef class Shard(RowSource):
                     flags, total = flags | block.addends[i], total + <uint64_t>block.addends[i]
             else:
                 for i in range(block.n):
+                    prefetch(packed + block.rows[i + AHEAD])
                     addend = packed[block.rows[i]]
                     addends[i], flags, total = addend, flags | addend, total + <uint64_t>addend
             if flags & LARGE:
