@@ -1,7 +1,8 @@
 """Measures gradient boosting on a Dask cluster of two one-thread workers: its speed, its memory and its messages.
 
 Each fit grows 100 trees of 31 leaves at rate 0.1, on 20 columns and two classes. The table of the speed check is
-already on the workers. That of the memory check is written to Parquet files in a temporary folder, and takes 5 GB.
+already on the workers, half on each. That of the memory check is written to Parquet files in a temporary folder, and
+takes 5 GB.
 """
 
 import argparse
@@ -10,10 +11,12 @@ import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import cycle
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -39,6 +42,19 @@ def table(n_rows: int, dtype: type = np.float32) -> dd.DataFrame:
     return dd.from_map(partition, range(1, 1 + n_rows // ROWS_PER_PARTITION), dtype=dtype)
 
 
+def evenly_spread(client: Client, n_rows: int) -> tuple[dd.DataFrame, dd.Series]:
+    """Left to itself, Dask may give one worker two thirds of the partitions, and another share in the next run."""
+    Xs, ys, empty = [], [], partition(0)[:0]
+    for seed, home in zip(range(1, 1 + n_rows // ROWS_PER_PARTITION), cycle(client.nthreads())):
+        part = client.submit(partition, seed, workers=home)
+        Xs.append(client.submit(pd.DataFrame.drop, part, columns="y", workers=home))
+        ys.append(client.submit(pd.DataFrame.get, part, "y", workers=home))
+    wait(Xs + ys)
+    X, y = dd.from_delayed(Xs, empty.drop(columns="y")).persist(), dd.from_delayed(ys, empty["y"]).persist()
+    wait([X, y])
+    return X, y
+
+
 def booster(**changes: Any) -> cdtree.GradientBoostingClassifier:
     return cdtree.GradientBoostingClassifier(**SAME_WORK | {"max_depth": None} | changes)
 
@@ -49,7 +65,9 @@ def log_loss(chances: np.ndarray, y: pd.Series) -> float:
 
 @contextmanager
 def cluster(**options: Any) -> Iterator[Client]:
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, **options) as client:
+    options |= {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    no_stealing = dask.config.set({"distributed.scheduler.work-stealing": False})
+    with no_stealing, Client(direct_to_workers=True, **options) as client:
         yield client
 
 
@@ -61,10 +79,7 @@ def speed(n_rows: int, peers: list[str]) -> None:
     y_test = test.pop("y")
     print_header(f"{n_rows:,} rows", "Time", "Over cdtree on Dask", "Held-out log loss")
     with cluster() as client:
-        frame = table(n_rows).persist()
-        X, y = frame.drop(columns="y").persist(), frame["y"].persist()
-        del frame
-        wait([X, y])
+        X, y = evenly_spread(client, n_rows)
         ours, model = best_time(partial(booster().fit, X, y), 0)
 
         def report(name: str, seconds: float, chances: np.ndarray) -> None:
@@ -102,9 +117,9 @@ def messages() -> None:
     """On a table so small that the time is that of the messages."""
     sent, received, ask = [], [], Workers._ask
 
-    def counted(workers: Workers, method: str, commands: list[Any]) -> Any:
+    def counted(workers: Workers, method: str, commands: bytes) -> Any:
         seconds, answer = best_time(partial(ask, workers, method, commands), 0)
-        sent.append(len(pickle.dumps(commands)))
+        sent.append(len(commands))
         received.append((answer.nbytes, seconds))
         return answer
 

@@ -210,6 +210,18 @@ def test_an_interrupted_fit_leaves_only_the_users_data(client, monkeypatch, stag
     assert not left_on(client, before), caught
     assert {future.status for future in distributed.futures_of(frame)} == {"finished"}
     assert frame.y.sum().compute() == pytest.approx(y.sum())
+    client.cancel(frame)  # The traceback would keep it for the next test.
+
+
+def test_a_persisted_partition_is_read_on_its_own_worker(client):
+    from cdtree._fit.dask.reading import read_partitions
+
+    X = da.random.default_rng(0).normal(size=(2_400_000, 4), chunks=(200_000, 4)).persist()
+    distributed.wait(X)
+    homes = client.who_has(X)
+    parts = read_partitions(X, X[:, 0], None, False, None, None)
+    assert parts.map(lambda _: distributed.get_worker().address) == [homes[X.name, i, 0][0] for i in range(12)]
+    client.cancel(X)
 
 
 def test_no_rows_reach_the_client(client, monkeypatch):

@@ -29,16 +29,16 @@ if TYPE_CHECKING:
     from cdtree._fit.training import Training
 
 SECONDS_BETWEEN_CHECKS = 0.5
+ROOMY_SHARE = 0.25  # of the workers' memory. If the rows need no more, they keep their bins both by row and by column
 
 
 class Binned:
     """One partition's rows. Dask moves it as a whole, if it must."""
 
-    def __init__(self, part: Training, plan: Plan) -> None:
+    def __init__(self, part: Training, plan: Plan, has_room: bool) -> None:
         rows, self.held_out = bin_partition(part, plan, Threads(1, 0))
-        self.training = rows._replace(
-            bins=in_panels(rows.bins), target=rows.target.copy()
-        )  # not a view of the partition
+        target = rows.target.copy()  # A view would keep the whole partition alive.
+        self.training = rows._replace(bins=rows.bins if has_room else in_panels(rows.bins), target=target)
 
     def __sizeof__(self) -> int:
         return sum(rows.bins.nbytes + rows.target.nbytes for rows in (self.training, self.held_out) if rows)
@@ -66,15 +66,15 @@ class Holder:
         self.shares = [(training[i::n_threads], self.held_out[i::n_threads]) for i in range(n_threads)]
         self.pool = ThreadPoolExecutor(n_threads)  # Its threads end when it is dropped.
 
-    def sums(self, commands: list[Any]) -> Any:
+    def sums(self, commands: bytes) -> Any:
         others = [self.pool.submit(carry_out, commands, self.layout, *share) for share in self.shares[1:]]
         return sum((other.result() for other in others), carry_out(commands, self.layout, *self.shares[0]))
 
-    def total_loss(self, commands: list[Any]) -> Any:
+    def total_loss(self, commands: bytes) -> Any:
         self.sums(commands)
         return sum(shard.total_loss() for shard in self.held_out)
 
-    def residual_buckets(self, commands: list[Any]) -> Any:
+    def residual_buckets(self, commands: bytes) -> Any:
         self.sums(commands)
         return sum(shard.residual_buckets() for shard in self.held_out)
 
@@ -98,7 +98,7 @@ class Workers:
     def forget(self) -> None:
         self._actors.clear()
 
-    def _ask(self, method: str, commands: list[Any]) -> Any:
+    def _ask(self, method: str, commands: bytes) -> Any:
         with self._watching():
             return sum(map(self._wait_for, [getattr(actor, method)(commands) for actor in self._actors]))
 
@@ -124,11 +124,17 @@ class Workers:
             raise
 
 
+def _has_room(client: Client, n_rows: int, plan: Plan) -> bool:
+    limits = [worker["memory_limit"] for worker in client.scheduler_info(n_workers=-1)["workers"].values()]
+    row_bytes = 2 * len(plan.described) + 8 * plan.settings.n_scores + 24
+    return not all(limits) or n_rows * row_bytes <= ROOMY_SHARE * sum(limits)
+
+
 @contextmanager
 def on_workers(parts: Any, plan: Plan, layout: BinLayout, loss: Loss) -> Iterator[Workers]:
     """`parts` is a `DaskPartitions`. Each partition stays on the worker that binned it."""
     client, holders, workers = parts.client, {}, None
-    with computing(client, parts.tasks(Binned, plan)) as binned:
+    with computing(client, parts.tasks(Binned, plan, _has_room(client, parts.n_rows, plan))) as binned:
         try:
             holders["reports"] = reports = client.map(_describe, binned, loss=loss, pure=False)
             totals = np.array(client.gather(reports), np.float64)

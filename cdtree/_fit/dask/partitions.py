@@ -32,6 +32,12 @@ class Piece(NamedTuple):
     X: Any
     y: Any
     weights: Any
+    homes: tuple[str, ...]  # the workers that hold it, if the table is persisted
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """A task that runs where the partition is. Dask would otherwise often move the partition to the task."""
+        with dask.annotate(**{"workers": self.homes, "allow_other_workers": True} if self.homes else {}):
+            return dask.delayed(function)(*arguments)
 
 
 @contextmanager
@@ -54,10 +60,13 @@ class _Sealed:
         self.value = value
 
 
-def call_each(client: Client, task: Callable[..., T], rows: list[tuple[Any, ...]], *arguments: Any) -> list[T]:
-    """`task(*row, *arguments)` for each row of `Delayed` values."""
+def call_each(
+    client: Client, task: Callable[..., T], pieces: list[Piece], *arguments: Any, reads_cells: bool = False
+) -> list[T]:
+    """`task(y, weights, *arguments)` for each partition, with its X first if `reads_cells`."""
     common = shared(arguments)
-    with computing(client, [dask.delayed(_call)(task, common, *row) for row in rows]) as futures:
+    tasks = [piece.call(_call, task, common, *[piece.X] * reads_cells, piece.y, piece.weights) for piece in pieces]
+    with computing(client, tasks) as futures:
         return client.gather(futures)
 
 
@@ -89,7 +98,7 @@ class DaskPartitions(Partitions):
         """What `map` computes, as `Delayed` values."""
         common = shared((self._read, self._changes, self._located_after, task, arguments))
         return [
-            dask.delayed(_run)(common, _Sealed(place), piece.X if reads_cells else None, piece.y, piece.weights)
+            piece.call(_run, common, _Sealed(place), piece.X if reads_cells else None, piece.y, piece.weights)
             for piece, place in zip(self.pieces, self._places, strict=True)
         ]
 

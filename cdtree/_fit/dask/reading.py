@@ -12,7 +12,7 @@ import dask.array
 import numpy as np
 import pandas as pd
 from dask.dataframe.dispatch import concat
-from distributed import get_client
+from distributed import Client, futures_of, get_client
 
 from cdtree._fit.dask.partitions import DaskPartitions, Piece, call_each
 from cdtree._fit.training import Training, rescale
@@ -77,19 +77,18 @@ def read_partitions(
     except ValueError:
         raise ValueError("To fit a Dask table, first create a dask.distributed.Client.") from None
     with dask.config.set({"optimization.tune.active": False}):  # or one column's Parquet partitions would be merged
-        pieces, is_frame = _pieces(X, y, sample_weight), not isinstance(X, dask.array.Array)
-    targets = [(piece.y, piece.weights) for piece in pieces]
+        pieces, is_frame = _pieces(client, X, y, sample_weight), not isinstance(X, dask.array.Array)
     recipe = Recipe(Training(None, [], np.empty(0), None))  # type: ignore[arg-type]
     if is_classifier:
-        found = concat(call_each(client, _distinct_labels, targets))
+        found = concat(call_each(client, _distinct_labels, pieces))
         check_shape(len(found), X.shape[1])
         labels = read_labels(found if not isinstance(y, dask.array.Array) else found.to_numpy(y.dtype))
         head = recipe.head._replace(target=labels.codes[:0], classes=labels.classes, n_classes=labels.n_classes)
-        counts = np.sum([report.counts for report in call_each(client, _survey_targets, targets, Recipe(head))], axis=0)
+        counts = np.sum([report.counts for report in call_each(client, _survey_targets, pieces, Recipe(head))], axis=0)
         recipe = Recipe(head, class_factors(labels._replace(counts=counts)))
         n_declared = labels.n_declared * (labels.n_declared > labels.n_classes)
 
-    reports = call_each(client, _survey_targets, targets, recipe)
+    reports = call_each(client, _survey_targets, pieces, recipe)
     n_rows, counts = sum(report.n_rows for report in reports), np.sum([report.counts for report in reports], axis=0)
     check_shape(n_rows, X.shape[1])
     if not counts.any():
@@ -106,7 +105,7 @@ def read_partitions(
 
     names = list(map(str, X.columns)) if is_frame else [f"x{j}" for j in range(X.shape[1])]
     chosen = chosen_columns(categorical_features, names)
-    by_partition = call_each(client, _witnesses, list(map(tuple, pieces)), recipe, chosen)
+    by_partition = call_each(client, _witnesses, pieces, recipe, chosen, reads_cells=True)
     columns = [_joined(list(parts)) for parts in zip(*by_partition, strict=True)]
     length = max(*map(len, columns), min(int(counts.sum()), 100))
     frame = pd.concat([x.iloc[np.arange(length) % len(x)].reset_index(drop=True) for x in columns], axis=1)
@@ -125,7 +124,7 @@ def _joined(parts: list[pd.Series]) -> pd.Series:
     return whole
 
 
-def _pieces(X: Any, y: Any, sample_weight: Any) -> list[Piece]:
+def _pieces(client: Client, X: Any, y: Any, sample_weight: Any) -> list[Piece]:
     if getattr(X, "ndim", None) != 2:
         raise ValueError("X should be two-dimensional: a Dask DataFrame or array.")
     if isinstance(X, dask.array.Array):
@@ -144,7 +143,16 @@ def _pieces(X: Any, y: Any, sample_weight: Any) -> list[Piece]:
             blocks.append(list(given.to_delayed()))
             if len(blocks[-1]) != len(blocks[0]):
                 raise ValueError(f"X has {len(blocks[0])} partitions, but {name} has {len(blocks[-1])}.")
-    return list(map(Piece, *blocks))
+    return list(map(Piece, *blocks, _homes(client, X, len(blocks[0]))))
+
+
+def _homes(client: Client, X: Any, n_partitions: int) -> list[tuple[str, ...]]:
+    """The key of a persisted partition is a name and then its number."""
+    stored = [future for future in futures_of(X) if isinstance(future.key, tuple)]
+    if len(stored) != n_partitions:
+        return [()] * n_partitions
+    homes = client.who_has(stored)
+    return [tuple(homes.get(key, ())) for key in sorted((future.key for future in stored), key=lambda key: key[1:])]
 
 
 def _distinct_labels(y: Any, weights: Any) -> pd.Series:
@@ -190,8 +198,14 @@ def _witnesses_of(column: pd.Series, is_chosen: bool) -> pd.Series:
     is_missing = column.isna().to_numpy()
     rows = [is_missing.argmax(), is_missing.argmin()]
     if column.dtype.kind == "f":
-        values = column.to_numpy(np.float64, na_value=np.nan)
-        rows += [np.argmax(np.floor(values[:64]) < values[:64]) or np.argmax(np.floor(values) < values)]
+        rows += _first_fraction(column.iloc[:64]) or _first_fraction(column)
     if not is_missing.all():
-        rows += [column.argmin(), column.argmax()]
+        values = column.array if is_missing.any() or not isinstance(column.dtype, np.dtype) else column.to_numpy()
+        rows += [values.argmin(), values.argmax()]
     return column.iloc[rows].reset_index(drop=True)
+
+
+def _first_fraction(column: pd.Series) -> list[int]:
+    """The position of the first value that is not a whole number, if there is one."""
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    return np.flatnonzero(np.floor(values) < values)[:1].tolist()

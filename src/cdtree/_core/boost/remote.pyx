@@ -8,6 +8,8 @@ from cdtree._core.boost.layout cimport BinLayout
 from cdtree._core.boost.rows cimport RowSource, Shard, n_sums
 from cdtree._core.boost.types cimport ADD, SPLIT, Command
 
+import pickle
+
 import numpy as np
 
 
@@ -20,12 +22,13 @@ cdef class RemoteRows(RowSource):
     cdef list waiting
 
     def __init__(self, BinLayout layout, send):
-        """`send` takes a list of commands, and returns the sum of what `carry_out` gives for them."""
+        """`send` takes some commands, and returns the sum of what `carry_out` gives for them."""
         self.layout, self.send, self.waiting = layout, send, []
 
     def take_waiting(self):
+        """As one string of bytes, because Dask would serialise each item of a list separately."""
         commands, self.waiting = self.waiting, []
-        return commands
+        return pickle.dumps(commands)
 
     cdef int run(self, const Command* command, double* sums) except -1 nogil:
         with gil:
@@ -56,7 +59,7 @@ def carry_out(commands, BinLayout layout, training, held_out):
     cdef bytes goes_right
     cdef double[::1] values, total = np.zeros(0), part
     cdef Py_ssize_t i, n
-    for given in commands:
+    for given in pickle.loads(commands):
         goes_right, values = given[10], np.array([*given[11], 0.0])
         command = Command(
             given[0], given[1], given[2], given[3], given[4], given[5], given[6], given[7], given[8],
