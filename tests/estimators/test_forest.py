@@ -12,6 +12,7 @@ from sklearn.metrics import accuracy_score, f1_score, mean_absolute_error, r2_sc
 import cdtree
 import reference
 from cdtree import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor
+from cdtree._fit.forest import bagging
 from forests import ADDED, FORESTS, assert_same_forest, both_forests, needs_1_9, numbers, peer, shop
 
 
@@ -138,7 +139,9 @@ def test_a_class_of_weight_0_keeps_its_column():
     assert forest.oob_score_ == np.mean(forest.oob_decision_function_.argmax(axis=1) == y)
 
 
-def test_weights_that_count_billions_of_rows_take_no_memory():
+@pytest.mark.parametrize("long_bits", [32, 64])
+def test_weights_that_count_billions_of_rows_take_no_memory(long_bits, monkeypatch):
+    monkeypatch.setattr(bagging, "MAX_LEGACY_DRAWS", min(bagging.MAX_LEGACY_DRAWS, 2 ** (long_bits - 5)))
     X, y = numbers(RandomForestRegressor)
     weights = np.where(X[:, 0] > 0, 3e9, 1e9)
     root = RandomForestRegressor(1, max_samples=0.5, random_state=0).fit(X, y, weights).model_.trees[0]

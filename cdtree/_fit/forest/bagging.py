@@ -22,13 +22,17 @@ if TYPE_CHECKING:
 MAX_DRAWS_PER_ROW = 64
 MAX_DRAWS = 1 << 53
 WORDS_AT_A_TIME = 1 << 16
+# RandomState's multinomial computes in C's `long`, which has 32 bits on Windows, and overflows before that is full.
+# Generator's computes in 64 bits everywhere, but may draw differently from one release of NumPy to the next.
+MAX_LEGACY_DRAWS = np.iinfo(np.long).max // 16
 
 
 class _Generators(threading.local):
     """One per thread: making a generator takes longer than growing a small tree, and seeding one does not."""
 
     def __init__(self) -> None:
-        self.random = np.random.RandomState(0)
+        self.bits = np.random.MT19937(0)
+        self.random = np.random.RandomState(self.bits)
 
 
 _generators = _Generators()
@@ -54,7 +58,8 @@ class Bagging(NamedTuple):
         random.seed(seed)
         if self.n_draws > MAX_DRAWS_PER_ROW * self.n_rows:
             bounds = np.arange(1, self.n_rows + 1) / self.n_rows if self.bounds is None else self.bounds
-            return random.multinomial(self.n_draws, np.diff(bounds, prepend=0))
+            source = random if self.n_draws <= MAX_LEGACY_DRAWS else np.random.Generator(_generators.bits)
+            return source.multinomial(self.n_draws, np.diff(bounds, prepend=0))
         if self.bounds is not None or self.n_draws > MAX_ROWS:
             return np.bincount(self._draw(random, self.n_draws), minlength=self.n_rows)
         counts, n_left = np.zeros(self.n_rows + 1, np.int32), self.n_draws
