@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from cdtree._file import CHECKSUM, DICTIONARIES, MAGIC, PREAMBLE, VERSION, Layout, padding
+from cdtree._file.sharing import when_free
 from cdtree._file.unpacking import packed_trees, plain_trees
 from cdtree._tree.check import DamagedError, check_model, checked_trees, require
 from cdtree._tree.data import ModelData, PackedTrees
@@ -36,13 +37,17 @@ LONGEST_FIXED_TEXT = 256  # NumPy pads each label to the longest, so longer ones
 
 def read_file(path: str | os.PathLike[str]) -> ModelData:
     name = repr(os.fspath(path))
+    return from_bytes(when_free(lambda: _read_bytes(path, name)), name)
+
+
+def _read_bytes(path: str | os.PathLike[str], name: str) -> bytes:
     with open(path, "rb") as file:  # noqa: PTH123 (importing pathlib would slow a service's start)
         start, about = file.read(PREAMBLE.size), os.fstat(file.fileno())
         if stat.S_ISREG(about.st_mode):
             _check_preamble(start, about.st_size, name)
             file.seek(0)
-            return from_bytes(file.read(about.st_size), name)
-        return from_bytes(start + file.read() if start.startswith(MAGIC) else start, name)  # a pipe has no size
+            return file.read(about.st_size)
+        return start + file.read() if start.startswith(MAGIC) else start  # a pipe has no size
 
 
 def from_bytes(data: bytes, name: str = "The data") -> ModelData:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from cdtree._file import CHECKSUM, MAGIC, PREAMBLE, SLACK, VERSION, Layout, padding
 from cdtree._file.packing import pack_trees
+from cdtree._file.sharing import when_free
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -29,12 +30,12 @@ def save(model: ModelData, path: str | os.PathLike[str]) -> None:
     draft = target.with_name(f".cdtree-{os.urandom(8).hex()}")  # on the same file system, so the rename is atomic
     try:
         with draft.open("xb") as file:
-            if target.exists():
+            if os.name == "posix" and target.exists():  # On Windows the file gets its folder's permissions.
                 _copy_access(target, draft)
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        when_free(lambda: draft.replace(target))
     except OSError as error:
         error.filename = os.fspath(path)
         del error.filename2
@@ -45,11 +46,10 @@ def save(model: ModelData, path: str | os.PathLike[str]) -> None:
 
 def _copy_access(target: Path, draft: Path) -> None:
     """Whoever could read the earlier file can read the new one. Only root may give a file away, though."""
-    if hasattr(os, "chown"):
-        earlier = target.stat()
-        for owner, group in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
-            with contextlib.suppress(OSError):
-                os.chown(draft, owner, group)
+    earlier = target.stat()
+    for owner, group in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
+        with contextlib.suppress(OSError):
+            os.chown(draft, owner, group)
     shutil.copystat(target, draft)  # the mode and any access lists; writing then sets the time
 
 

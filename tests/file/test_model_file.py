@@ -8,7 +8,10 @@ import shutil
 import struct
 import subprocess
 import sys
+import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -185,6 +188,34 @@ def test_a_failed_save_leaves_the_earlier_file_whole(path, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match="No space.*model.cdtree"):
+        zoo.case("c45")[0].save(path)
+    assert path.read_bytes() == earlier
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_file_can_be_saved_while_a_reader_has_it_open(path):
+    zoo.case("c45")[0].save(path)
+    earlier, model = path.read_bytes(), zoo.case("leaf")[0]
+
+    def read_slowly(file):
+        with file:
+            time.sleep(0.1)
+            return file.read()
+
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(read_slowly, path.open("rb"))
+        model.save(path)
+    assert (reading.result(), cdtree.load(path).get_n_leaves()) == (earlier, 1)
+
+
+@pytest.mark.skipif(os.name != "nt", reason="other systems replace a file that is open or read-only")
+@pytest.mark.parametrize("is_open", [True, False])
+def test_a_file_that_windows_will_not_replace_is_left_whole(path, is_open, monkeypatch):
+    monkeypatch.setattr("cdtree._file.sharing.N_RETRIES", 2)
+    zoo.case("leaf")[0].save(path)
+    earlier = path.read_bytes()
+    path.chmod(0o666 if is_open else 0o444)
+    with path.open("rb") if is_open else nullcontext(), pytest.raises(PermissionError, match="model.cdtree"):
         zoo.case("c45")[0].save(path)
     assert path.read_bytes() == earlier
     assert list(path.parent.iterdir()) == [path]
