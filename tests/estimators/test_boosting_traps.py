@@ -205,3 +205,10 @@ def test_categories_are_learnt_and_an_unseen_one_counts_as_missing(rng, n_levels
     fitted = (GradientBoostingClassifier if n_classes else GradientBoostingRegressor)().fit(X, y)
     assert fitted.score(X, y) > 0.97
     assert_array_equal(*fitted.model_.decision_function({"kind": ["unseen", None]}))
+
+
+def test_a_table_with_nothing_to_learn_is_tried_in_every_part_on_threads(rng):
+    X, y = rng.random((45_000, 20)), rng.normal(size=45_000)
+    one, two = (GradientBoostingRegressor(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
+    assert_array_equal(one.predict(X), two.predict(X))
+    assert one.predict(X).std() < 0.02

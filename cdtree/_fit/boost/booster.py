@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cdtree._base.caching import importing
+from cdtree._base.threads import Threads
 from cdtree._core.boost.grower import Grower
 from cdtree._core.boost.layout import BinLayout
 from cdtree._core.boost.rows import Shard, residual_quantile
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from cdtree._base.threads import Threads
     from cdtree._fit.boost.losses import Loss
     from cdtree._fit.boost.settings import BoostSettings
     from cdtree._fit.partitions import Partitions
@@ -70,7 +70,7 @@ class Booster:
                     losses, n_best, shift = self._try(trials)
                 n_rounds = round(MORE_ROUNDS * n_best)
             settings = settings._replace(n_rounds=n_rounds)
-        with self._run(plan := self._plan(None), validation) as run:
+        with self._run(plan := self._plan(None), validation, self.threads) as run:
             rounds = grow_rounds([run], settings, keeps_trees=True, verbose=self.verbose)
         held_out_losses = self.loss.in_user_units(np.array(losses or rounds.losses))
         return Boosted(plan.schema, rounds.trees, self.loss.rule(shift), held_out_losses)
@@ -81,8 +81,10 @@ class Booster:
     def _try(self, trials: list[int]) -> tuple[list[float], int, float]:
         """The held-out loss by round, the best number of rounds, and a shift for the scores."""
         shift = 0.0
+        # A run keeps the threads that it is given until it ends, so the next one would wait for them for ever.
+        threads = self.threads if len(trials) == 1 else Threads(1, 0)
         with ExitStack() as stack:
-            runs = [stack.enter_context(self._run(self._plan(trial), None)) for trial in trials]
+            runs = [stack.enter_context(self._run(self._plan(trial), None, threads)) for trial in trials]
             _, losses, n_best = grow_rounds(runs, self.settings, keeps_trees=False, verbose=self.verbose)
             if self.loss.name == "quantile":  # trees fit their own rows' quantile more tightly than new rows'
                 buckets = np.sum([run.held_out.residual_buckets() for run in runs], axis=0)
@@ -90,13 +92,13 @@ class Booster:
         return losses, n_best, shift
 
     @contextmanager
-    def _run(self, plan: Plan, validation: Validation | None) -> Iterator[Run]:
+    def _run(self, plan: Plan, validation: Validation | None, threads: Threads) -> Iterator[Run]:
         layout, settings, held_out = BinLayout(plan.described), self.settings, None
         source: Any
         with ExitStack() as stack:
             if self.parts.is_local:
-                rows, held_out = bin_partition(self.parts.head, plan, self.threads)
-                source, n_rows = stack.enter_context(on_threads(layout, rows, settings, self.threads)), len(rows.target)
+                rows, held_out = bin_partition(self.parts.head, plan, threads)
+                source, n_rows = stack.enter_context(on_threads(layout, rows, settings, threads)), len(rows.target)
             else:
                 with importing:
                     from cdtree._fit.boost.workers import on_workers
@@ -104,7 +106,7 @@ class Booster:
                 workers = stack.enter_context(on_workers(self.parts, plan, layout, self.loss))
                 source, n_rows = workers.source, workers.n_rows
             if validation is not None:
-                bins = bin_cells(plan.described, validation.encoded, N_FOLDS, self.threads)
+                bins = bin_cells(plan.described, validation.encoded, N_FOLDS, threads)
                 held_out = BinnedRows(bins, validation.target, validation.weights, is_training=False)
             shard = None if held_out is None else Shard(layout, held_out, settings)
             grower = Grower(layout, source, shard, settings, n_rows)
