@@ -23,12 +23,14 @@ sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("support", "
 
 import fuzz_binary
 import fuzz_boosting
+import fuzz_categories
 import fuzz_classic
 import fuzz_shapley
+import fuzz_small
 
 # Each check, with its share of the seeds. The slowest references get the fewest.
 CHECKS = {
-    fuzz_binary.decision_tree: 0.38,
+    fuzz_binary.decision_tree: 0.32,
     fuzz_binary.forest: 0.14,
     fuzz_boosting.gradient_boosting: 0.12,
     fuzz_boosting.adaboost: 0.02,
@@ -37,6 +39,10 @@ CHECKS = {
     fuzz_classic.cart: 0.10,
     fuzz_classic.id4: 0.04,
     fuzz_shapley.shap_values: 0.04,
+    fuzz_categories.best_subset: 0.01,
+    fuzz_categories.many_categories: 0.03,
+    fuzz_small.small_tree: 0.015,
+    fuzz_small.rule_list: 0.005,
 }
 # The paths of large tables, and values that make a small table take them. Each group is used by half of the seeds.
 SHORTCUTS = [
