@@ -120,8 +120,7 @@ class FringeFeatures(TransformerMixin, Stored):
     def transform(self, X: Any) -> Any:
         """A table of X's kind: its own columns, and then the constructed ones. Columns are matched by name."""
         names = self._names_in()
-        cells = self._reader.read(X)
-        values = evaluate(self._attributes, list(cells.T) if isinstance(cells, np.ndarray) else cells)
+        values = evaluate(self._attributes, self._reader.each_column(X))
         output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
         return with_columns(X, dict(zip(self.definitions_, values, strict=True)), names, output)
 

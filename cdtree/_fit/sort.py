@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from cdtree._core.base.settings import Loss, Missing
+from cdtree._core.base.table import Table
 from cdtree._core.counted.codes import MAX_VALUES, Codes
 from cdtree._core.sorted.sort import SortedColumns
 from cdtree._fit.settings import Settings
@@ -30,7 +31,6 @@ MAX_STATS_OF_MANY_CLASSES = 256  # in a histogram. A scan of a list takes no lon
 MAX_NUMBERED_TOGETHER = 32  # columns whose hash tables share the cache
 MAX_DENSITY = 0.12  # a table with no more than this share of cells other than 0 is sorted as a sparse one
 MIN_SPARSE_CELLS = 50_000
-COMPRESS_CELLS = 1 << 17  # at a time, so that they stay in cache
 
 
 def sort_columns(training: Training, threads: Threads, settings: Settings, n_trees: int = 1) -> SortedColumns:
@@ -94,30 +94,15 @@ def _is_mostly_zeros(training: Training) -> bool:
     """Judged by a few rows, as it decides only the speed."""
     if training.is_sparse or training.n_cells < MIN_SPARSE_CELLS or len(training.schema.features) < 16:
         return False
-    rows = slice(None, None, training.n_rows // 16 + 1)
-    encoded = training.encoded
-    sample = np.array([column[rows] for column in encoded]) if isinstance(encoded, list) else encoded[rows]
-    return bool(np.count_nonzero(sample != 0) <= MAX_DENSITY * sample.size)
+    return Table(training.encoded).share_not_zero(training.n_rows // 16 + 1) <= MAX_DENSITY
 
 
 def _compress(encoded: Any) -> Any:
     """SciPy's own conversion takes several times as long."""
     if not isinstance(encoded, list) and not encoded.flags.f_contiguous:
-        matrix = csr_array(_compress_lines(encoded), encoded.shape).tocsc()
+        matrix = csr_array(Table(encoded.T).compressed(), encoded.shape).tocsc()
     else:
-        columns = encoded if isinstance(encoded, list) else encoded.T
-        matrix = csc_array(_compress_lines(columns), (len(columns[0]), len(columns)))
+        table = Table(encoded)
+        matrix = csc_array(table.compressed(), (table.n_rows, table.n_features))
     matrix.indices = matrix.indices.astype(np.int32, copy=False)
     return matrix
-
-
-def _compress_lines(lines: Any) -> tuple[NDArray[Any], ...]:
-    step = max(1, COMPRESS_CELLS // len(lines[0]))
-    values, places, counts = [], [], [np.zeros(1, np.intp)]
-    for start in range(0, len(lines), step):
-        block = np.asarray(lines[start : start + step])
-        line, place = np.divmod(np.flatnonzero(block != 0), block.shape[1])
-        values.append(block[line, place])
-        places.append(place)
-        counts.append(np.bincount(line, minlength=len(block)))
-    return np.concatenate(values), np.concatenate(places), np.concatenate(counts).cumsum()

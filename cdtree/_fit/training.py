@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from cdtree._core.base.table import Table
 from cdtree._fit.limits import check_shapes
 from cdtree._tables.containers import is_frame, is_sparse
 from cdtree._tables.inference import check_shape, read_sparse_training, read_training
@@ -89,7 +90,7 @@ class Training(NamedTuple):
     def columns_with_missing(self) -> tuple[int, ...]:
         cells = self.encoded
         if isinstance(cells, list):
-            return tuple(j for j, column in enumerate(cells) if math.isnan(column[column.argmax()]))
+            return Table(cells).columns_with_missing()
         if self.is_sparse:
             return tuple(np.unique(cells.indptr.searchsorted(np.isnan(cells.data).nonzero()[0], "right") - 1).tolist())
         return tuple(np.isnan(cells.max(axis=0)).nonzero()[0].tolist()) if math.isnan(cells.max()) else ()

@@ -1,12 +1,13 @@
 """The three forms that a column takes once it is out of its container."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from cdtree._base.caching import cached
 from cdtree._core.tables.encode import as_level, factorize_objects, find_used, survey_floats, translate
 from cdtree._tree.schema import Kind
 
@@ -60,6 +61,26 @@ class Typed(NamedTuple):
         return Coded(values, codes, "categorical")
 
 
+class Unlisted(Sequence[Any]):
+    """Values that stay in their library's array until they are needed. `take` lists those at some positions."""
+
+    def __init__(self, length: int, take: Callable[[np.ndarray], list[Any]]) -> None:
+        self._length, self.take = length, take
+
+    @cached
+    def _all(self) -> list[Any]:
+        return self.take(np.arange(self._length))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._all[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._all)
+
+
 class Coded(NamedTuple):
     """Raw values, not all of them used, and each cell's position among them (-1 for a missing value).
 
@@ -77,6 +98,14 @@ class Coded(NamedTuple):
 
     def coded(self, name: str) -> "Coded":
         return self
+
+    def narrowed(self) -> "Coded":
+        """The same cells. A few rows of a column with many categories get only the values that they hold."""
+        if not isinstance(self.values, Unlisted) or len(self.values) <= len(self.codes):
+            return self
+        held, codes = np.unique(self.codes, return_inverse=True)
+        n_missing = int(held.searchsorted(0))
+        return self._replace(values=self.values.take(held[n_missing:]), codes=codes - n_missing)
 
     def used(self) -> list[bool]:
         return find_used(self.codes, len(self.values)).tolist()
@@ -112,6 +141,14 @@ class Objects(NamedTuple):
 Column = Typed | Coded | Objects
 
 
+class Block(NamedTuple):
+    """Columns of one kind, taken out of a frame together. A missing value is NaN."""
+
+    positions: list[int]
+    kind: Kind
+    columns: np.ndarray  # a row for each, in a dtype that is exact for all but integers from 2**53
+
+
 class RawTable(NamedTuple):
     """A table whose columns are converted only when asked for. If it has no labels, they are a `range`."""
 
@@ -120,6 +157,7 @@ class RawTable(NamedTuple):
     column: Callable[[int], Column]
     matrix: np.ndarray | None = None  # all the cells, if they are numbers of one dtype and at hand
     is_ordered: bool = True  # the order of a dict's keys means nothing
+    blocks: Callable[[], Iterable[Block]] = tuple  # a quicker way to some columns, for a caller who wants them all
 
     @property
     def named(self) -> bool:
@@ -154,7 +192,7 @@ def from_array(array: np.ndarray, name: Any) -> Column:
     storage = float_storage(dtype) if dtype.kind == "f" else dtype.newbyteorder("=")
     if dtype != storage or not values.flags.aligned:
         values = values.astype(storage)
-    return Typed(_kind_of(storage), values.view(storage), is_missing)
+    return Typed(kind_of(storage), values.view(storage), is_missing)
 
 
 def from_values(values: Sequence[Any]) -> Objects:
@@ -195,7 +233,7 @@ def factorize_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct, inverse.astype(np.int32)
 
 
-def _kind_of(dtype: np.dtype) -> Kind:
+def kind_of(dtype: np.dtype) -> Kind:
     if dtype.kind == "f":
         return "float32" if dtype == FLOAT32 else "float64"
     if dtype.kind == "M":
@@ -206,4 +244,4 @@ def _kind_of(dtype: np.dtype) -> Kind:
 
 
 # The commonest dtypes, which need no conversion.
-_PLAIN_KINDS = {dtype: _kind_of(dtype) for dtype in map(np.dtype, ["f4", "f8", "i4", "i8", "u1", "?", "M8[us]"])}
+_PLAIN_KINDS = {dtype: kind_of(dtype) for dtype in map(np.dtype, ["f4", "f8", "i4", "i8", "u1", "?", "M8[us]"])}

@@ -1,6 +1,9 @@
 """Columns of pandas, polars and PyArrow tables. This module is imported when the first one arrives."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import count, groupby
 from typing import Any
 
 import narwhals as nw
@@ -9,13 +12,28 @@ from narwhals import dependencies as libraries
 
 from cdtree._base.caching import is_forked
 from cdtree._core.tables.encode import factorize_objects
-from cdtree._tables.columns import Coded, Column, Objects, RawTable, Typed, from_array, from_values
+from cdtree._tables.columns import (
+    Block,
+    Coded,
+    Column,
+    Objects,
+    RawTable,
+    Typed,
+    Unlisted,
+    float_storage,
+    from_array,
+    from_values,
+    kind_of,
+)
+from cdtree._tree.schema import Kind
 
 # Handing out one column takes as long as copying several thousand cells, so a short frame's are copied together.
 MAX_COPIED_ROWS = 5000
 MIN_COPIED_COLUMNS = 12
 MAX_LISTED_ROWS = 500  # up to here, polars lists its text sooner than it sets up a hash table
-_POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {f"{sign}Int{n}" for sign in ("", "U") for n in (8, 16, 32, 64)}
+MOST_LISTED_LEVELS = 100  # more are left in their array, since a few rows need only a few of them
+_POLARS_NUMBERS: dict[str, Kind] = {"Boolean": "boolean", "Float32": "float32", "Float64": "float64"}
+_POLARS_NUMBERS |= {f"{sign}Int{n}": "integer" for sign in ("", "U") for n in (8, 16, 32, 64)}
 
 
 def open_frame(X: Any) -> RawTable:
@@ -46,32 +64,77 @@ def from_series(values: Any, name: Any) -> Column:
             return _from_arrow(libraries.get_pyarrow().chunked_array([values]), name)
         return _from_pandas(libraries.get_pandas().Series(values), name)  # an Index, a Categorical or another array
     if series.implementation.is_polars():
-        return _from_polars(series.to_native(), name)
+        return _from_polars(values, values.dtype, name)
     return _from_arrow(series.to_native(), name) if series.implementation.is_pyarrow() else _convert(series, name)
 
 
 def _open_pandas(X: Any) -> RawTable:
     labels, is_unique = X.columns.tolist(), X.columns.is_unique
-    dtypes = X.dtypes.tolist()
-    copied: dict[int, np.ndarray] = {}
-    matrix = None
-    if len(X) <= MAX_COPIED_ROWS:
-        groups = defaultdict(list)
-        for j, dtype in enumerate(dtypes):
-            if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-                groups[dtype].append(j)
-        for positions in groups.values():
-            if len(positions) == len(labels):
-                matrix = X.to_numpy()
-            elif len(positions) >= MIN_COPIED_COLUMNS:
-                copied.update(zip(positions, X.take(positions, axis=1).to_numpy().T, strict=True))
+    dtypes, is_short = X.dtypes.tolist(), len(X) <= MAX_COPIED_ROWS
+    if is_short and dtypes and _is_numpy_number(dtypes[0]) and _are_alike(dtypes):
+        matrix = X.to_numpy()
+        return RawTable(labels, len(X), lambda j: from_array(matrix[:, j], labels[j]), matrix)
 
     def column(j: int) -> Column:
-        if matrix is not None or j in copied:
-            return from_array(copied[j] if matrix is None else matrix[:, j], labels[j])
         return _from_pandas(X[labels[j]] if is_unique else X.iloc[:, j], labels[j])
 
-    return RawTable(labels, len(X), column, matrix)
+    if not is_short or len(labels) < MIN_COPIED_COLUMNS:
+        return RawTable(labels, len(X), column)
+    copied: dict[int, np.ndarray] = {}
+    n_asked = count()
+
+    def column_or_copy(j: int) -> Column:
+        if next(n_asked) == len(labels) // 32:  # by now the caller has spent about as long as the copies take
+            for block in _pandas_blocks(X, dtypes):
+                copied.update(zip(block.positions, block.columns, strict=True))
+        return from_array(copied[j], labels[j]) if j in copied else column(j)
+
+    return RawTable(labels, len(X), column_or_copy, blocks=partial(_pandas_blocks, X, dtypes))
+
+
+def _is_numpy_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def _are_alike(dtypes: list[Any]) -> bool:
+    """Types are compared first, because NumPy cannot compare its dtypes with all of pandas'."""
+    return len(set(map(type, dtypes))) == 1 and dtypes.count(dtypes[0]) == len(dtypes)
+
+
+def _positions_by_type(dtypes: Sequence[Any]) -> dict[type, list[int]]:
+    groups, n_done = defaultdict[type, list[int]](list), 0
+    for dtype_class, run in groupby(dtypes, type):
+        start, n_done = n_done, n_done + len(list(run))
+        groups[dtype_class] += range(start, n_done)
+    return groups
+
+
+def _pick(columns: np.ndarray, positions: list[int]) -> np.ndarray:
+    """Adjacent ones need no copy."""
+    first, last = positions[0], positions[-1]
+    return columns[first : last + 1] if last - first < len(positions) else columns[positions]
+
+
+def _pandas_blocks(X: Any, dtypes: list[Any]) -> Iterator[Block]:
+    groups = [(dtypes[positions[0]], positions) for positions in _positions_by_type(dtypes).values()]
+    has_only_numbers = all(_is_numpy_number(dtype) for dtype, _ in groups)
+    for dtype, positions in groups:
+        if len(positions) < MIN_COPIED_COLUMNS or not _is_numpy_number(dtype):
+            continue
+        if has_only_numbers and 2 * len(positions) > len(dtypes):
+            # Selecting is slow in a frame of many pieces, as `get_dummies` makes. The others' casts are thrown away.
+            with np.errstate(all="ignore"):
+                columns = _pick(X.to_numpy(dtype).T, positions)
+        else:
+            columns = X.take(positions, axis=1).to_numpy().T
+        yield Block(positions, kind_of(float_storage(dtype) if dtype.kind == "f" else dtype), columns)
+
+
+def _levels(array: Any, to_list: str, take: str) -> Sequence[Any]:
+    """The values of an array, given its library's names for these two methods."""
+    if len(array) <= MOST_LISTED_LEVELS:
+        return getattr(array, to_list)()
+    return Unlisted(len(array), lambda positions: getattr(getattr(array, take)(positions), to_list)())
 
 
 def _from_pandas(series: Any, name: Any) -> Column:
@@ -79,7 +142,7 @@ def _from_pandas(series: Any, name: Any) -> Column:
     if isinstance(dtype, np.dtype):
         return from_array(np.asarray(series.values), name)
     if dtype.name == "category":
-        return Coded(dtype.categories.tolist(), series.array.codes, "declared", dtype.ordered)
+        return Coded(_levels(dtype.categories, "tolist", "take"), series.array.codes, "declared", dtype.ordered)
     if dtype.name.startswith("period"):
         codes, periods = series.factorize()
         return Coded(list(periods), codes, "objects")
@@ -93,13 +156,27 @@ def _from_pandas(series: Any, name: Any) -> Column:
 
 
 def _open_polars(X: Any) -> RawTable:
-    labels, kinds = X.columns, [type(dtype).__name__ for dtype in X.dtypes]
-    matrix = None
-    if len(X) <= MAX_COPIED_ROWS and len(set(kinds)) == 1 and kinds[0] in _POLARS_NUMBERS and not is_forked():
+    labels, dtypes = X.columns, X.dtypes
+    table = RawTable(labels, len(X), lambda j: _from_polars(X.to_series(j), dtypes[j], labels[j]))
+    if len(X) > MAX_COPIED_ROWS or is_forked():
+        return table
+    if len(set(map(type, dtypes))) == 1 and (name := type(dtypes[0]).__name__) in _POLARS_NUMBERS:
         matrix = X.to_numpy()
-        if matrix.dtype.kind not in "iub" and not kinds[0].startswith("Float"):
-            matrix = None  # nulls have turned integers into floats, or booleans into objects
-    return RawTable(labels, len(X), lambda j: _from_polars(X.to_series(j), labels[j]), matrix)
+        # Nulls turn integers into floats, and booleans into objects.
+        return table._replace(matrix=matrix) if matrix.dtype.kind in "iub" or name.startswith("Float") else table
+    return table._replace(blocks=partial(_polars_blocks, X, dtypes))
+
+
+def _polars_blocks(X: Any, dtypes: list[Any]) -> Iterator[Block]:
+    groups = {dtype_class.__name__: positions for dtype_class, positions in _positions_by_type(dtypes).items()}
+    # Selecting takes longer than converting the whole frame to a common type, which these have among NumPy's.
+    has_common_type = groups.keys() <= _POLARS_NUMBERS.keys() - {"UInt64"}
+    for name, positions in groups.items():
+        if name in _POLARS_NUMBERS and len(positions) >= MIN_COPIED_COLUMNS:
+            is_whole = has_common_type and 2 * len(positions) > len(dtypes)
+            columns = _pick(X.to_numpy().T, positions) if is_whole else X[:, positions].to_numpy().T
+            if columns.dtype != object:
+                yield Block(positions, _POLARS_NUMBERS[name], columns)
 
 
 def _open_arrow(X: Any) -> RawTable:
@@ -107,14 +184,14 @@ def _open_arrow(X: Any) -> RawTable:
     return RawTable(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]))
 
 
-def _from_polars(series: Any, name: Any) -> Column:
-    dtype = series.dtype
+def _from_polars(series: Any, dtype: Any, name: Any) -> Column:
+    """The dtype is passed in, because polars checks all of an Enum's categories whenever it is asked for."""
     kind = type(dtype).__name__
     is_plain = kind in _POLARS_NUMBERS and (dtype.is_float() or not series.null_count())
     if is_plain or (kind == "Datetime" and not dtype.time_zone):
         return from_array(series.to_numpy(), name)
     if kind == "Enum":
-        return Coded(dtype.categories.to_list(), _polars_codes(series), "declared", is_ordered=True)
+        return Coded(_levels(dtype.categories, "to_list", "gather"), _polars_codes(series), "declared", is_ordered=True)
     if is_forked():  # polars' own threads did not come along, and most of its calls would wait for them for ever
         column = from_values(series.to_list())
         return column.coded(str(name))._replace(origin="categorical") if kind == "Categorical" else column
@@ -154,7 +231,7 @@ def _convert(series: nw.Series[Any], name: Any) -> Column:
     return column.coded(str(name))._replace(origin="categorical") if dtype in (nw.Categorical, nw.Enum) else column
 
 
-def _factorize_arrow(array: Any) -> tuple[list[Any], np.ndarray]:
+def _factorize_arrow(array: Any) -> tuple[Sequence[Any], np.ndarray]:
     """The distinct values and each cell's code, from the library's own hash table."""
     if not len(array):  # PyArrow 16 cannot combine no chunks
         return [], np.empty(0, np.int32)
@@ -164,7 +241,7 @@ def _factorize_arrow(array: Any) -> tuple[list[Any], np.ndarray]:
         coded = coded.cast(pa.dictionary(pa.int32(), coded.type.value_type))
     coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
     codes = coded.indices.fill_null(-1) if coded.indices.null_count else coded.indices
-    return coded.dictionary.to_pylist(), codes.to_numpy()
+    return _levels(coded.dictionary, "to_pylist", "take"), codes.to_numpy()
 
 
 def _factorize_polars(series: Any, name: Any) -> tuple[list[Any], np.ndarray]:

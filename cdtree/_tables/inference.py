@@ -1,19 +1,21 @@
 """Decides what each column of a training table is, and encodes it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 
 from cdtree._base.caching import importing
+from cdtree._core.base.table import Table
 from cdtree._core.tables.encode import Encoder, survey_floats, survey_objects
 from cdtree._tables.columns import (
     FLOAT32,
     FLOAT32_INTEGERS,
     FLOAT64,
+    Block,
     Coded,
     Column,
     Encoded,
@@ -58,8 +60,7 @@ def read_training(
         keep = keep if n_rows < table.n_rows else None
     check_shape(n_rows, n_columns)
 
-    named = table.named
-    names = column_names(table)
+    named, names = table.named, column_names(table)
     chosen = chosen_columns(categorical_features, names)
     if table.matrix is not None and not chosen:
         cells = table.matrix if keep is None else table.matrix[keep]
@@ -70,18 +71,38 @@ def read_training(
             schema = Schema(_alike(names, kind), named=True) if named else _unnamed(kind, n_columns)
             return schema, cells if cells.flags.aligned else cells.copy()
 
-    features, columns = [], []
-    for j, name in enumerate(names):
+    features: list[Any] = [None] * n_columns
+    columns: list[Any] = [None] * n_columns
+    for block in table.blocks():
+        for j, feature, cells in _read_block(block, names, keep):
+            features[j], columns[j] = feature, cells
+    for j in [j for j, feature in enumerate(features) if feature is None or j in chosen]:
         column = table.column(j) if keep is None else table.column(j).take(keep)
         is_ordered = ordered and isinstance(column, Coded) and column.is_ordered and j not in chosen
-        feature, cells = _read_column(name, column, j in chosen, declared_levels or is_ordered)
+        feature, cells = _read_column(names[j], column, j in chosen, declared_levels or is_ordered)
         if is_ordered and feature.kind == "category" and feature.levels:
             feature = feature._replace(kind="ordered")
-        features.append(feature)
-        columns.append(cells)
+        features[j], columns[j] = feature, cells
     if n_columns == 1 and not chosen:
         _refuse_whole_lines(features[0])
     return Schema(tuple(features), named), columns
+
+
+def _read_block(block: Block, names: list[str], keep: np.ndarray | None) -> Iterable[tuple[int, Feature, np.ndarray]]:
+    """Each column's position, and what `_read_column` would give. Nothing, if integers must be checked one by one."""
+    positions, kind, values = block
+    values = values if keep is None else values[:, keep]
+    storage = FLOAT64 if kind == "float64" else FLOAT32
+    if kind == "integer":
+        largest = max(-float(np.fmin.reduce(values, None, initial=0)), float(np.fmax.reduce(values, None, initial=0)))
+        if largest >= _FLOAT64_INTEGERS:
+            return []
+        storage = FLOAT32 if largest <= FLOAT32_INTEGERS else FLOAT64
+    cells = np.require(values, storage, ["C", "A"])
+    features = list(_alike([names[j] for j in positions], kind))
+    for k in Table(cells.T).columns_with_missing() if values.dtype.kind == "f" else ():
+        features[k] = _describe(features[k].name, kind, cells[k])[0]
+    return zip(positions, features, cells, strict=True)
 
 
 def _refuse_whole_lines(feature: Feature) -> None:
@@ -141,7 +162,8 @@ def _unnamed(kind: Kind, n_columns: int) -> Schema:
 
 def _alike(names: list[str], kind: Kind) -> tuple[Feature, ...]:
     levels = (False, True) if kind == "boolean" else ()
-    return tuple(Feature(name, kind, levels) for name in names)
+    # This is `Feature(name, kind, levels)` for each name, without a Python call for each.
+    return tuple(map(tuple.__new__, repeat(Feature), zip(names, repeat(kind), repeat(levels))))
 
 
 @lru_cache(maxsize=4)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from cdtree._tables.columns import (
     Column,
     Encoded,
     Objects,
+    RawTable,
     Typed,
     as_names,
     code_storage,
@@ -73,6 +74,15 @@ class Reader:
         return columns
 
     def read(self, X: Any) -> Encoded:
+        cells = self._read_lazily(X)
+        return cells if isinstance(cells, np.ndarray) else list(cells)
+
+    def each_column(self, X: Any) -> Iterator[np.ndarray]:
+        """The columns of `read`, each encoded when its turn comes."""
+        cells = self._read_lazily(X)
+        return iter(cells.T) if isinstance(cells, np.ndarray) else cells
+
+    def _read_lazily(self, X: Any) -> np.ndarray | Iterator[np.ndarray]:
         if is_plain_matrix(X, self.plain_width):
             return X
         if type(X) is np.ndarray and X.shape[1:] == (self.plain_width,) and X.dtype.kind in "fiub":
@@ -86,10 +96,15 @@ class Reader:
             if is_plain_matrix(matrix, len(positions)):
                 return matrix
             return matrix.astype(FLOAT32 if matrix.itemsize <= 2 else FLOAT64)
-        columns = [np.zeros(table.n_rows, FLOAT32)] * len(positions)
+        return self._encode_each(table, positions)
+
+    def _encode_each(self, table: RawTable, positions: Sequence[int]) -> Iterator[np.ndarray]:
+        zeros, n_done = np.zeros(table.n_rows, FLOAT32), 0
         for j in self.required:
-            columns[j] = self._encode(j, table.column(positions[j]))
-        return columns
+            yield from [zeros] * (j - n_done)
+            yield self._encode(j, table.column(positions[j]))
+            n_done = j + 1
+        yield from [zeros] * (len(positions) - n_done)
 
     def arrange_row(self, row: Any) -> list[Any]:
         """One row's raw values, in the order of the features. Those that are absent are None."""
@@ -155,7 +170,7 @@ class Reader:
             return encode_numbers(encoder, column)
         if feature.kind == "boolean" and isinstance(column, Typed) and column.kind == "boolean":
             return column.floats()
-        coded = column.coded(feature.name)
+        coded = column.coded(feature.name).narrowed()
         values = coded.values if coded.origin == "text" else coded.observed()
         codes = encoder.encode_all(from_values(values).values)
         if feature.levels and len(coded.codes) > 1 and np.isnan(codes).all() and _count_values(coded, values) > 1:

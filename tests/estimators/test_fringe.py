@@ -4,6 +4,7 @@ import copy
 import itertools
 import pickle
 import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cdtree import DecisionTreeClassifier, FringeFeatures
+from cdtree._fit.fringe.terms import Comparison
 
 
 def concept(n_terms, seed, n_rows):
@@ -118,6 +120,32 @@ def test_an_unseen_category_counts_as_a_missing_value(missing_cells):
     assert any("city" in name for name in fringe.definitions_)
     unseen, absent = (fringe.transform(X.assign(city=city)).iloc[:, 6:] for city in ("Quito", None))
     pd.testing.assert_frame_equal(unseen, absent)
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 13, 64])
+def test_packed_bits_give_the_values_of_plain_booleans(n_rows):
+    X, y = concept(6, 0, 1000)
+    fringe = FringeFeatures().fit(X, y)
+
+    def holds(term, row):
+        if isinstance(term, Comparison):
+            return term.holds(row[[term.column]].astype(float))[0]
+        return all(holds(part, row) == wanted for part, wanted in term.parts)
+
+    assert len(fringe.definitions_) > 1
+    expected = [[holds(attribute, row) for attribute in fringe._attributes] for row in X[:n_rows]]
+    assert fringe.transform(X[:n_rows])[:, 30:].tolist() == expected
+
+
+def test_transform_needs_little_more_memory_than_its_new_columns():
+    X, y = concept(8, 0, 100_000)
+    columns = {f"c{j}": column for j, column in enumerate(X.T)}
+    fringe = FringeFeatures().fit(pd.DataFrame(columns)[:1000], y[:1000])
+    tracemalloc.start()
+    fringe.transform(columns)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (len(fringe.definitions_) + 24) * len(y)  # 24 bytes a row: the tests' bits, and a column in hand
 
 
 def test_weights_count_as_repeated_rows():

@@ -1,6 +1,7 @@
 """The quick ways to read a table agree with the plain ones."""
 
 import datetime as dt
+import itertools
 
 import narwhals as nw
 import numpy as np
@@ -9,8 +10,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import csc_array
 
 from cdtree import DecisionTreeRegressor
+from cdtree._core.base.table import Table
 from cdtree._core.tables.encode import Encoder, factorize_objects
 from cdtree._fit.training import fill_missing, read_training_set
 from cdtree._tables.columns import from_values
@@ -121,3 +124,88 @@ def test_nulls_in_a_polars_frame_of_one_dtype_are_missing_values(column):
     assert schema == read_training(columns)[0]
     assert_array_equal(as_matrix(cells), as_matrix(read_training(columns)[1]))
     assert_array_equal(as_matrix(Reader(schema).read(pl.DataFrame(columns))), as_matrix(cells))
+
+
+DTYPES = ["?", "i1", "u1", "i2", "u4", "i8", "u8", "f4", "f8"]
+
+
+def extreme_column(dtype, rng, n_rows=12):
+    """Values that a narrower type would change."""
+    dtype = np.dtype(dtype)
+    if dtype.kind == "f":
+        return rng.choice([0.1, -1e30, 3, np.inf], n_rows).astype(dtype)
+    largest = 1 if dtype.kind == "b" else min(np.iinfo(dtype).max, 2**53 - 1)
+    return rng.choice([0, 1, largest], n_rows).astype(dtype)
+
+
+def assert_reads_alike(frame, columns, **options):
+    (schema, cells), (found_schema, found) = read_training(columns, **options), read_training(frame, **options)
+    assert found_schema == schema
+    assert_array_equal(as_matrix(found), as_matrix(cells))
+    assert_array_equal(as_matrix(Reader(schema).read(frame)), as_matrix(Reader(schema).read(columns)))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("has_text", [False, True])
+def test_columns_that_are_copied_together_keep_their_values_beside_any_other_type(container, has_text):
+    rng = np.random.default_rng(0)
+    for most, other in itertools.permutations(DTYPES, 2):
+        columns = {f"c{j}": extreme_column(other if j == 3 else most, rng) for j in range(14)}
+        columns |= {"word": ["a", "b"] * 6} if has_text else {}
+        assert_reads_alike(container(columns), columns)
+    assert_reads_alike(container(columns), columns, keep=np.arange(12) > 2, categorical_features=["c5"])
+
+
+@pytest.mark.parametrize("most", ["?", "i1", "i8", "f4", "f8"])
+@pytest.mark.parametrize("other", ["?", "u1", "f4", "U1"])
+def test_nulls_among_columns_that_are_copied_together_are_missing_values(most, other):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({f"c{j}": rng.integers(2, size=8).astype(most if j else other) for j in range(16)})
+    frame = frame.with_columns(frame["c2"].scatter(1, None), frame["c4"].clear(8))
+    assert_reads_alike(frame, frame.to_dict())
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+def test_integers_that_a_float_would_merge_are_refused_among_columns_that_are_copied_together(container):
+    columns = {f"c{j}": np.array([1, 2]) for j in range(14)} | {"id": np.array([2**53, 2**53 + 1]), "x": [0.5, 1.5]}
+    with pytest.raises(ValueError, match="Column 'id' holds 9007199254740992 and 9007199254740993"):
+        read_training(container(columns))
+
+
+def as_enum(frame):
+    return pl.from_pandas(frame).cast(pl.String).cast(pl.Enum(frame["shop"].cat.categories.tolist()))
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pa.Table.from_pandas, pl.from_pandas, as_enum])
+def test_a_few_rows_of_a_column_with_many_categories_read_as_their_text_does(container):
+    words = [f"shop {i}" for i in range(300)]
+    reader = Reader(read_training({"shop": words[:250]})[0])
+    dtype = pd.CategoricalDtype(words[::-1])
+    for cells in ([], [None], words[7:8], [words[299], words[3], None, words[3], words[0]], words * 2):
+        frame = container(pd.DataFrame({"shop": pd.Series(cells, dtype=dtype)}))
+        assert_array_equal(reader.read(frame), reader.read({"shop": cells}))
+
+
+def test_a_frame_that_is_changed_in_place_is_read_afresh():
+    words = [f"shop {i}" for i in range(300)]
+    frame = pd.DataFrame({"shop": pd.Categorical(words, words)} | {f"c{j}": np.zeros(300) for j in range(14)})
+    reader, frame = Reader(read_training(frame)[0]), frame[:1].copy()
+    assert as_matrix(reader.read(frame))[0].tolist() == [0] * 15
+    frame.loc[0, "c13"] = 2.0
+    frame["shop"] = frame["shop"].cat.rename_categories(words[::-1])
+    assert as_matrix(reader.read(frame))[0].tolist() == [299] + [0] * 13 + [2]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_rows", [1, 37, 9000])
+def test_scans_of_a_table_agree_with_numpy_and_scipy(dtype, n_rows):
+    matrix = np.random.default_rng(0).choice([0, -0.0, 0.1, np.inf, np.nan], (n_rows, 6)).astype(dtype)
+    matrix[:, 1], matrix[:, 2], matrix[:-1, 5] = 0, 1, 0
+    mixed = [matrix[:, 0].astype(np.float64), *matrix.T[1:].copy()]
+    expected = csc_array(matrix)
+    for table in map(Table, (matrix, np.asfortranarray(matrix), matrix[::-1].copy()[::-1], mixed)):
+        assert table.columns_with_missing() == tuple(np.isnan(matrix).any(axis=0).nonzero()[0])
+        assert table.share_not_zero(5) == (matrix[::5] != 0).mean()
+        for found, array in zip(table.compressed(), (expected.data, expected.indices, expected.indptr), strict=True):
+            assert_array_equal(found, array)

@@ -41,7 +41,7 @@ def test_classes_keep_the_dtype_of_an_array(dtype):
     "y", [pd.Categorical(["z", "a"], ["z", "m", "a"]), pl.Series(["z", "a"], dtype=pl.Enum(["z", "m", "a"]))]
 )
 def test_declared_classes_are_only_counted(y):
-    classes, codes, n_declared = read_labels(y)
+    classes, codes, n_declared, _ = read_labels(y)
     assert (classes.tolist(), codes.tolist(), n_declared) == (["a", "z"], [1, 0], 3)
 
 

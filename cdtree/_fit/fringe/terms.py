@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -122,12 +124,25 @@ def with_inner(attributes: Iterable[Conjunction]) -> list[Comparison | Conjuncti
     return sorted(found, key=lambda term: term.size)
 
 
-def evaluate(attributes: Sequence[Conjunction], columns: Sequence[NDArray[Any]]) -> list[NDArray[np.bool_]]:
-    """Each attribute's value for the rows of encoded columns."""
-    values: dict[Comparison | Conjunction, NDArray[np.bool_]] = {}
+def evaluate(attributes: Sequence[Conjunction], columns: Iterable[NDArray[Any]]) -> list[NDArray[np.bool_]]:
+    """Each attribute's value for the rows of encoded columns. Of each column, only a bit per row and test is kept."""
+    tests = defaultdict(list)
     for term in with_inner(attributes):
         if isinstance(term, Comparison):
-            values[term] = term.holds(columns[term.column])
-        else:
-            values[term] = np.logical_and.reduce([values[part] == wanted for part, wanted in term.parts])
-    return [values[attribute] for attribute in attributes]
+            tests[term.column].append(term)
+    bits, n_rows = {}, 0
+    for j, cells in enumerate(columns):
+        n_rows = len(cells)
+        bits.update({test: np.packbits(test.holds(cells)) for test in tests.get(j, ())})
+
+    return [np.unpackbits(_combine(bits, attribute, True), count=n_rows).view(bool) for attribute in attributes]
+
+
+def _combine(
+    bits: dict[Comparison, NDArray[np.uint8]], term: Comparison | Conjunction, wanted: bool
+) -> NDArray[np.uint8]:
+    if isinstance(term, Comparison):
+        held = bits[term]
+    else:
+        held = reduce(np.bitwise_and, (_combine(bits, *part) for part in term.parts))
+    return held if wanted else ~held
