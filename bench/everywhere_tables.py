@@ -8,6 +8,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
+LARGE = 1_000_000
+
 
 class Data(NamedTuple):
     frame: pd.DataFrame
@@ -70,9 +72,49 @@ def categories(n_levels: int, seed: int) -> Data:
     return _with_targets(pd.DataFrame({"shop": _words("shop", n_levels, codes), "x": x}), x + codes % 2, rng)
 
 
+def declared(n_levels: int, seed: int) -> Data:
+    """As `categories`, with a categorical dtype, which lists every category however few the rows."""
+    data = categories(n_levels, seed)
+    return data._replace(frame=data.frame.astype({"shop": "category"}))
+
+
+def classes(n_classes: int, seed: int) -> Data:
+    """5,000 rows of 20 numbers."""
+    cells = np.random.default_rng(seed).normal(size=(5000, 20))
+    values = cells[:, :6].sum(axis=1)
+    return Data(pd.DataFrame(cells).add_prefix("c"), values.argsort().argsort() * n_classes // len(values), values)
+
+
+def clauses(n_rows: int, seed: int) -> Data:
+    """Forty random bits. A row's label is whether all five bits of any of eight groups are set."""
+    bits = np.random.default_rng(seed).random((n_rows, 40), np.float32) < 0.6
+    labels = bits.reshape(n_rows, 8, 5).all(axis=2).any(axis=1)
+    return Data(pd.DataFrame(bits.astype(np.float32)).add_prefix("c"), labels, labels.astype(float))
+
+
+class Table(NamedTuple):
+    make: Callable[[int, int], Data]
+    unit: str  # what its size counts
+    sizes: list[int]
+
+    def is_one_row(self, size: int) -> bool:
+        """Whether models are fitted on many rows, and called on the first."""
+        return size == 1 or self.make is declared
+
+
+TABLES = {
+    "orders": Table(orders, "rows", [1, 100, 10_000, LARGE]),
+    "wide": Table(wide, "columns", [5000]),
+    "dummies": Table(dummies, "dummies", [5000]),
+    "categories": Table(categories, "categories", [100_000]),
+    "declared": Table(declared, "categories declared, one row", [50_000]),
+    "classes": Table(classes, "classes", [100]),
+}
+
+
 def as_matrix(frame: pd.DataFrame) -> np.ndarray:
     """Text becomes codes, and dates numbers."""
-    text = {name: frame[name].factorize(sort=True)[0] for name in frame.select_dtypes("str")}
+    text = {name: frame[name].factorize(sort=True)[0] for name in frame.select_dtypes(["str", "category"])}
     dates = {name: frame[name].astype("int64") for name in frame.select_dtypes("datetime")}
     return np.ascontiguousarray(frame.assign(**text, **dates).to_numpy(np.float64))
 
