@@ -83,12 +83,25 @@ class Batch:
         if isinstance(cells, np.ndarray):
             return Table(cells[rows])
         if isinstance(cells, list):
-            columns = [column[rows] for column in cells]
-            return Table(np.stack(columns, axis=1) if as_matrix else columns)
+            return self._required_part(cells, rows, as_matrix)
         if self.is_sparse:
             return cells.rows(rows, self._reader.is_required)
         dense = self._reader.read(cells.matrix[rows].toarray())
-        return Table(np.stack(dense, axis=1) if isinstance(dense, list) else dense)
+        return self._required_part(dense, slice(None), True) if isinstance(dense, list) else Table(dense)
+
+    def _required_part(self, cells: list[NDArray[Any]], rows: slice, as_matrix: bool) -> Table:
+        """The columns that no test reads are zeros."""
+        required, n_rows = {j: cells[j][rows] for j in self._reader.required}, len(cells[0][rows])
+        if not as_matrix:
+            columns = [np.zeros(n_rows, np.float32)] * len(cells)
+            for j, column in required.items():
+                columns[j] = column
+            return Table(columns)
+        is_float32 = all(column.dtype == np.float32 for column in required.values())
+        matrix = np.zeros((n_rows, len(cells)), np.float32 if is_float32 else np.float64)
+        for j, column in required.items():
+            matrix[:, j] = column
+        return Table(matrix)
 
     def each(self, task: Callable[[Any, slice, Signal], None], n_jobs: int | None = 1, as_matrix: bool = True) -> None:
         """Call `task` with each part and the rows that it holds; in order, if `n_jobs` is 1."""

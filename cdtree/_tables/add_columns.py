@@ -65,6 +65,10 @@ def _frame_with(X: Any, kept: list[Any], added: Added, names: Sequence[str]) -> 
         frame = nw.from_native(X[kept].set_axis([names[j] if is_default else str(j) for j in kept], axis=1))
     elif kept != frame.columns:
         frame = frame[:, [frame.columns.index(label) for label in kept]]
+    if frame.implementation.is_pandas() and added:  # narwhals would align each new column with the index in turn
+        own, pd = frame.to_native(), nw.get_native_namespace(frame)
+        new = pd.DataFrame(added, own.index, copy=False).rename_axis(columns=own.columns.name)
+        return nw.from_native(pd.concat([own, new], axis=1))
     series = [nw.new_series(name, values, backend=frame.implementation) for name, values in added.items()]
     return frame.with_columns(series) if series else frame.clone()
 

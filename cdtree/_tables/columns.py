@@ -235,7 +235,7 @@ def factorize_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def kind_of(dtype: np.dtype) -> Kind:
     if dtype.kind == "f":
-        return "float32" if dtype == FLOAT32 else "float64"
+        return "float32" if float_storage(dtype) == FLOAT32 else "float64"
     if dtype.kind == "M":
         return "date" if np.datetime_data(dtype)[0] in "YMWD" else "datetime"
     if dtype.kind == "m":

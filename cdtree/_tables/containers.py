@@ -79,7 +79,8 @@ def open_row(row: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
     if len(getattr(row, "shape", ())) > 1:
         return None
     if hasattr(row, "keys"):  # a mapping, a pandas Series or a database row
-        labels = list(row.keys())
+        keys = row.keys()
+        labels = keys.tolist() if hasattr(keys, "tolist") else list(keys)  # a pandas Index is slow to iterate over
         return labels, row.to_numpy() if hasattr(row, "to_numpy") else [row[label] for label in labels]
     fields = row.dtype.names if isinstance(row, np.void) else getattr(row, "_fields", None)
     if fields:

@@ -1,7 +1,7 @@
 """Columns of pandas, polars and PyArrow tables. This module is imported when the first one arrives."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count, groupby
 from typing import Any
@@ -20,7 +20,6 @@ from cdtree._tables.columns import (
     RawTable,
     Typed,
     Unlisted,
-    float_storage,
     from_array,
     from_values,
     kind_of,
@@ -101,11 +100,11 @@ def _are_alike(dtypes: list[Any]) -> bool:
     return len(set(map(type, dtypes))) == 1 and dtypes.count(dtypes[0]) == len(dtypes)
 
 
-def _positions_by_type(dtypes: Sequence[Any]) -> dict[type, list[int]]:
-    groups, n_done = defaultdict[type, list[int]](list), 0
-    for dtype_class, run in groupby(dtypes, type):
+def _positions_by(keys: Iterable[Any]) -> dict[Any, list[int]]:
+    groups, n_done = defaultdict[Any, list[int]](list), 0
+    for key, run in groupby(keys):
         start, n_done = n_done, n_done + len(list(run))
-        groups[dtype_class] += range(start, n_done)
+        groups[key] += range(start, n_done)
     return groups
 
 
@@ -116,7 +115,7 @@ def _pick(columns: np.ndarray, positions: list[int]) -> np.ndarray:
 
 
 def _pandas_blocks(X: Any, dtypes: list[Any]) -> Iterator[Block]:
-    groups = [(dtypes[positions[0]], positions) for positions in _positions_by_type(dtypes).values()]
+    groups = [(dtypes[positions[0]], positions) for positions in _positions_by(map(type, dtypes)).values()]
     has_only_numbers = all(_is_numpy_number(dtype) for dtype, _ in groups)
     for dtype, positions in groups:
         if len(positions) < MIN_COPIED_COLUMNS or not _is_numpy_number(dtype):
@@ -127,7 +126,7 @@ def _pandas_blocks(X: Any, dtypes: list[Any]) -> Iterator[Block]:
                 columns = _pick(X.to_numpy(dtype).T, positions)
         else:
             columns = X.take(positions, axis=1).to_numpy().T
-        yield Block(positions, kind_of(float_storage(dtype) if dtype.kind == "f" else dtype), columns)
+        yield Block(positions, kind_of(dtype), columns)
 
 
 def _levels(array: Any, to_list: str, take: str) -> Sequence[Any]:
@@ -168,7 +167,7 @@ def _open_polars(X: Any) -> RawTable:
 
 
 def _polars_blocks(X: Any, dtypes: list[Any]) -> Iterator[Block]:
-    groups = {dtype_class.__name__: positions for dtype_class, positions in _positions_by_type(dtypes).items()}
+    groups = {dtype_class.__name__: positions for dtype_class, positions in _positions_by(map(type, dtypes)).items()}
     # Selecting takes longer than converting the whole frame to a common type, which these have among NumPy's.
     has_common_type = groups.keys() <= _POLARS_NUMBERS.keys() - {"UInt64"}
     for name, positions in groups.items():
@@ -181,7 +180,21 @@ def _polars_blocks(X: Any, dtypes: list[Any]) -> Iterator[Block]:
 
 def _open_arrow(X: Any) -> RawTable:
     labels = X.column_names
-    return RawTable(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]))
+    table = RawTable(labels, len(X), lambda j: _from_arrow(X.column(j), labels[j]))
+    is_copied = 0 < len(X) <= MAX_COPIED_ROWS and len(labels) >= MIN_COPIED_COLUMNS
+    return table._replace(blocks=partial(_arrow_blocks, X)) if is_copied else table
+
+
+def _arrow_blocks(X: Any) -> Iterator[Block]:
+    pa, arrays = libraries.get_pyarrow(), [batch.columns for batch in X.combine_chunks().to_batches()]
+    for positions in _positions_by([array.type.id for array in arrays[0]]).values():
+        dtype = arrays[0][positions[0]].type
+        is_number = pa.types.is_floating(dtype) or pa.types.is_integer(dtype) or pa.types.is_boolean(dtype)
+        if is_number and len(positions) >= MIN_COPIED_COLUMNS:
+            cells = pa.concat_arrays([batch[j] for j in positions for batch in arrays]).to_numpy(zero_copy_only=False)
+            if cells.dtype != object:  # as booleans with nulls are
+                kind = "integer" if pa.types.is_integer(dtype) else kind_of(cells.dtype)
+                yield Block(positions, kind, cells.reshape(len(positions), -1))
 
 
 def _from_polars(series: Any, dtype: Any, name: Any) -> Column:

@@ -7,6 +7,7 @@ groups of one number, and a date if they fit the calendar or the clock, whicheve
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from cdtree._base.warn import warn
@@ -42,7 +43,8 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
             values.append(text)
     keep = "If they are categories, name the column in categorical_features or give it a categorical dtype."
 
-    numbers, others = _match_most(lambda parts: _unit_of(parts) == "", values)
+    cut = cache(_cut)
+    numbers, others = _match_most(lambda text: _unit_of(cut(text)) == "", values)
     # A few whole numbers can be categories, but not beside a mark for missing values.
     fractions = [text for text in numbers if not text.lstrip("".join(_SIGNS)).isdigit()]
     if len(numbers) > FEW or (numbers and marks) or fractions:
@@ -57,7 +59,7 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
         sample = (commas or fractions or numbers)[0]
         raise ValueError(f"Column {name!r} holds numbers as text, such as {sample!r}. {cure} {keep}")
 
-    dates, _ = _match_most(_is_date, values)
+    dates, _ = _match_most(lambda text: _is_date(cut(text)), values)
     is_full_date = bool(dates) and len(_cut(dates[0]).runs) + _names_a_month(dates[0]) > 2
     if len(dates) > FEW or (2 * len(dates) > n_rows and (is_full_date or ":" in dates[0])):
         raise ValueError(
@@ -65,11 +67,12 @@ def check_text(name: str, levels: Sequence[Any], n_rows: int) -> None:
             f"with pandas.to_datetime or polars' str.to_datetime. {keep}"
         )
 
-    amounts, _ = _match_most(lambda parts: _unit_of(parts) is not None, values)
-    if len(amounts) > FEW and len({_unit_of(_cut(text)) for text in amounts}) == 1:
+    amounts, _ = _match_most(lambda text: _unit_of(cut(text)) is not None, values)
+    if len(amounts) > FEW:
         # A word before whole numbers, as in "store 12", makes names.
-        is_word_first = any(map(str.isalpha, _cut(amounts[0]).around[0]))
-        if not is_word_first or 2 * sum(_is_price(_cut(text)) for text in amounts) > len(amounts):
+        is_word_first = any(map(str.isalpha, cut(amounts[0]).around[0]))
+        could_be_amounts = not is_word_first or 2 * sum(_is_price(cut(text)) for text in amounts) > len(amounts)
+        if could_be_amounts and len({_unit_of(cut(text)) for text in amounts}) == 1:
             raise ValueError(
                 f"Column {name!r} holds numbers as text, such as {amounts[0]!r}. Remove the unit and convert it to "
                 f"numbers. {keep}"
@@ -87,14 +90,14 @@ def warn_of_spellings(name: str, levels: Sequence[Any], n_checked: int = 0) -> N
             return
 
 
-def _match_most(matches: Callable[[_Parts], bool], values: list[str]) -> tuple[list[str], list[str]]:
+def _match_most(matches: Callable[[str], bool], values: list[str]) -> tuple[list[str], list[str]]:
     """The values that match and those that do not; or nothing, if more than a tenth do not."""
     matching: list[str] = []
     others: list[str] = []
     # An even sample of a long list decides as well, in a fraction of the time.
     values = values[:: len(values) // 1000 + 1]
     for text in values:
-        (matching if len(text) <= _LONGEST and matches(_cut(text)) else others).append(text)
+        (matching if len(text) <= _LONGEST and matches(text) else others).append(text)
         if 10 * len(others) > len(values):
             return [], []
     return matching, others

@@ -137,6 +137,17 @@ def test_packed_bits_give_the_values_of_plain_booleans(n_rows):
     assert fringe.transform(X[:n_rows])[:, 30:].tolist() == expected
 
 
+def test_a_pandas_frame_keeps_its_repeated_index_and_is_not_changed_through_the_result(pairs):
+    X, y = pairs
+    fringe = FringeFeatures().fit(X, y)
+    given = X.set_axis(np.arange(len(X))[::-1] // 2).rename_axis(index="row", columns="column")
+    result = fringe.transform(given)
+    expected = given.assign(**{name: fringe.transform(X.to_dict("list"))[name] for name in fringe.definitions_})
+    pd.testing.assert_frame_equal(result, expected)
+    result.iloc[0, 0] = True
+    assert not given.iloc[0, 0]
+
+
 def test_transform_needs_little_more_memory_than_its_new_columns():
     X, y = concept(8, 0, 100_000)
     columns = {f"c{j}": column for j, column in enumerate(X.T)}

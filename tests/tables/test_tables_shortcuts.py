@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.sparse import csc_array
 
-from cdtree import DecisionTreeRegressor
+from cdtree import DecisionTreeRegressor, GradientBoostingRegressor, RandomForestRegressor
 from cdtree._core.base.table import Table
 from cdtree._core.tables.encode import Encoder, factorize_objects
 from cdtree._fit.training import fill_missing, read_training_set
@@ -146,7 +146,7 @@ def assert_reads_alike(frame, columns, **options):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
 @pytest.mark.parametrize("has_text", [False, True])
 def test_columns_that_are_copied_together_keep_their_values_beside_any_other_type(container, has_text):
     rng = np.random.default_rng(0)
@@ -163,10 +163,12 @@ def test_nulls_among_columns_that_are_copied_together_are_missing_values(most, o
     rng = np.random.default_rng(0)
     frame = pl.DataFrame({f"c{j}": rng.integers(2, size=8).astype(most if j else other) for j in range(16)})
     frame = frame.with_columns(frame["c2"].scatter(1, None), frame["c4"].clear(8))
-    assert_reads_alike(frame, frame.to_dict())
+    table = frame.to_arrow()
+    for other_form in (frame, table, pa.concat_tables([table[:3], table[3:]])):
+        assert_reads_alike(other_form, frame.to_dict())
 
 
-@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_integers_that_a_float_would_merge_are_refused_among_columns_that_are_copied_together(container):
     columns = {f"c{j}": np.array([1, 2]) for j in range(14)} | {"id": np.array([2**53, 2**53 + 1]), "x": [0.5, 1.5]}
     with pytest.raises(ValueError, match="Column 'id' holds 9007199254740992 and 9007199254740993"):
@@ -209,3 +211,15 @@ def test_scans_of_a_table_agree_with_numpy_and_scipy(dtype, n_rows):
         assert table.share_not_zero(5) == (matrix[::5] != 0).mean()
         for found, array in zip(table.compressed(), (expected.data, expected.indices, expected.indptr), strict=True):
             assert_array_equal(found, array)
+
+
+@pytest.mark.parametrize("estimator", [RandomForestRegressor, GradientBoostingRegressor])
+def test_many_trees_answer_for_columns_as_for_a_matrix_when_they_read_only_some(estimator, monkeypatch):
+    monkeypatch.setattr("cdtree._predict.batches.CELLS_PER_PART", 1)
+    rng = np.random.default_rng(0)
+    columns = {"unread": np.ones(600), "small": rng.random(600, np.float32), "large": 2**30 + rng.integers(9, size=600)}
+    fitted = estimator(n_estimators=9, max_depth=3).fit(columns, columns["small"] + columns["large"] % 9)
+    matrix = np.column_stack(list(columns.values()))
+    assert fitted.required_columns == ["small", "large"]
+    assert_array_equal(fitted.predict(columns), fitted.predict(matrix))
+    assert_array_equal(fitted.apply(columns), fitted.apply(matrix))
