@@ -10,6 +10,7 @@ import numpy as np
 from cdtree._core.base.tree_check import shape_problem, tests_problem
 from cdtree._tree.output_rule import FIRST, MEAN, Combine, Link
 from cdtree._tree.rule_list import is_chain
+from cdtree._tree.schema import CATEGORICAL_KINDS, TEMPORAL_KINDS
 from cdtree._tree.tree import BLEND, Tree
 
 if TYPE_CHECKING:
@@ -78,8 +79,8 @@ def checked_trees(model: ModelData, trees: Iterable[Tree]) -> Iterator[Tree]:
     if (costs := model.costs) is not None:
         require(len(n_classes) == 1 and costs.shape == (n_classes[0],) * 2, "its costs do not match its classes")
         require(np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0, "a cost is out of range")
-    n_levels = np.array([len(feature.levels) if feature.is_categorical else -1 for feature in features], np.int64)
-    is_temporal = np.array([feature.is_temporal for feature in features], np.uint8)
+    n_levels = np.array([len(levels) if kind in CATEGORICAL_KINDS else -1 for _, kind, levels in features], np.int64)
+    is_temporal = np.array([feature.kind in TEMPORAL_KINDS for feature in features], np.uint8)
     reach = max(map(abs, rule.offset), default=0.0)
     for tree in trees:
         require(tree.value.shape[1] == width, "its trees' values differ in width")
@@ -92,19 +93,21 @@ def checked_trees(model: ModelData, trees: Iterable[Tree]) -> Iterator[Tree]:
             require(tree.value.min() > 0 and tree.weight[::2].min() > 0, "a rule has no rows, or a probability of 0")
         if model.is_summed:
             reach += float(np.abs(tree.value).max())
-            require(np.isfinite(reach), "a score can overflow")
+            require(reach < np.inf, "a score can overflow")
         yield tree
 
 
 def _check_numbers(tree: Tree, n_classes: list[int]) -> None:
-    for array in (tree.weight, tree.gain, tree.n_rows, tree.weight[:0] if tree.observed is None else tree.observed):
-        require(array.min(initial=0) >= 0 and array.max(initial=0) < np.inf, "a weight or gain is out of range")
-    require(tree.weight[0] > 0 and (tree.impurity >= 0).all(), "a weight or impurity is out of range")
-    require(np.isfinite(tree.value), "a value is not finite")
-    require(not n_classes or tree.value.min() >= 0, "a probability is negative")
+    amounts = np.concatenate([tree.weight, tree.gain, tree.n_rows])
+    for array in [amounts] if tree.observed is None else [amounts, tree.observed]:
+        require(array.min() >= 0 and array.max() < np.inf, "a weight or gain is out of range")
+    require(tree.weight[0] > 0 and tree.impurity.min() >= 0, "a weight or impurity is out of range")
+    lowest = tree.value.min()  # NaN if any is. An infinite probability fails the sums
+    require(lowest > -np.inf and (n_classes or tree.value.max() < np.inf), "a value is not finite")
+    require(not n_classes or lowest >= 0, "a probability is negative")
     for start, end in itertools.pairwise(itertools.accumulate(n_classes, initial=0)):
         totals = np.einsum("ij->i", tree.value[:, start:end])  # several times faster than `sum` on short rows
         require(1 - 1e-5 <= totals.min() <= totals.max() <= 1 + 1e-5, "probabilities do not sum to 1")
-    if (blends := tree.fallback == BLEND).any():
+    if np.count_nonzero(blends := tree.fallback == BLEND):
         shares = np.bincount(tree.parents()[1:], tree.weight[1:], len(blends))[blends] / tree.weight[blends]
         require(np.isclose(shares, 1), "the shares of a blend do not sum to 1")

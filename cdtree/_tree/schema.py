@@ -31,6 +31,7 @@ Kind = Literal[
     "duration",
 ]
 
+CATEGORICAL_KINDS = ("category", "ordered", "boolean", "bytes")
 TEMPORAL_KINDS = ("date", "datetime", "datetime_utc", "time", "duration")
 
 
@@ -45,7 +46,7 @@ class Feature(NamedTuple):
     @property
     def is_categorical(self) -> bool:
         """Whether a cell is a position in `levels`."""
-        return self.kind in ("category", "ordered", "boolean", "bytes")
+        return self.kind in CATEGORICAL_KINDS
 
     def codes(self) -> dict[Any, int]:
         """Each level's position."""

@@ -25,6 +25,21 @@ def test_a_tree_from_outside_is_checked(name, damage):
         cdtree.Model(FOREST.schema, [tree._replace(**{name: damage(getattr(tree, name))})], None)
 
 
+@pytest.mark.parametrize("name", ["weight", "gain", "impurity", "value", "observed"])
+@pytest.mark.parametrize("is_classifier", [False, True])
+def test_a_number_out_of_range_is_refused(name, is_classifier):
+    model = FOREST
+    if is_classifier:
+        model = cdtree.DecisionTreeClassifier(max_depth=2, class_weight="balanced").fit(X, X[:, 0] > 1).model_
+    tree = model.trees[0]._replace(observed=np.ones_like(model.trees[0].value))
+    cdtree.Model(model.schema, [tree], model.classes_)
+    for number in [np.nan, -np.inf] + [np.inf] * (name != "impurity") + [-1] * (name != "value" or is_classifier):
+        array = getattr(tree, name).copy()
+        array.flat[-1] = number
+        with pytest.raises(ValueError, match="not a valid model"):
+            cdtree.Model(model.schema, [tree._replace(**{name: array})], model.classes_)
+
+
 def test_a_model_keeps_its_own_copy_of_a_tree_from_outside():
     children = FOREST.trees[0].first_child.copy()
     model = cdtree.Model(FOREST.schema, [FOREST.trees[0]._replace(first_child=children)], None)
