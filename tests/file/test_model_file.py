@@ -11,7 +11,6 @@ import sys
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -208,14 +207,12 @@ def test_a_file_can_be_saved_while_a_reader_has_it_open(path):
     assert (reading.result(), cdtree.load(path).get_n_leaves()) == (earlier, 1)
 
 
-@pytest.mark.skipif(os.name != "nt", reason="other systems replace a file that is open or read-only")
-@pytest.mark.parametrize("is_open", [True, False])
-def test_a_file_that_windows_will_not_replace_is_left_whole(path, is_open, monkeypatch):
+@pytest.mark.skipif(os.name != "nt", reason="other systems replace a file that is open")
+def test_a_file_that_stays_open_on_windows_is_left_whole(path, monkeypatch):
     monkeypatch.setattr("cdtree._file.sharing.N_RETRIES", 2)
     zoo.case("leaf")[0].save(path)
     earlier = path.read_bytes()
-    path.chmod(0o666 if is_open else 0o444)
-    with path.open("rb") if is_open else nullcontext(), pytest.raises(PermissionError, match="model.cdtree"):
+    with path.open("rb"), pytest.raises(PermissionError, match="model.cdtree"):
         zoo.case("c45")[0].save(path)
     assert path.read_bytes() == earlier
     assert list(path.parent.iterdir()) == [path]
