@@ -2,6 +2,28 @@
 # clang on x86-64 Linux, with the native Python. It is also the compiler of macOS.
 
 prepare() { apt_install clang; }
-compile() { build_extensions CC="ccache clang" LDSHARED="clang -shared"; }
+
+# The headers alone need no system's libraries, so they are also compiled for platforms that cannot be run here.
+compile_headers() {
+    local triple
+    echo 'void *memcpy(void *, const void *, __SIZE_TYPE__);' >"$scratch/string.h"
+    printf '#include "%s"\n' "$PWD"/src/cdtree/_core/base/*.h >"$scratch/headers.c"
+    echo 'void *used[] = {cdtree_has_avx2, cdtree_partition, cdtree_splat};' >>"$scratch/headers.c"
+    for triple in {x86_64,aarch64}-{pc-windows-msvc,apple-macos11} riscv64-linux-gnu; do
+        clang --target="$triple" -ffreestanding -I "$scratch" -Werror -S -o /dev/null "$scratch/headers.c"
+    done
+}
+
+compile() {
+    compile_headers
+    build_extensions CC="ccache clang" LDSHARED="clang -shared"
+}
+
 target_python() { "$native_python" "$@"; }
-pytest_arguments=(tests/fit tests/predict)
+
+pytest_arguments=(
+    tests/fit tests/predict tests/file tests/fuzz tests/explain/test_shap_values.py
+    tests/estimators/test_{boosting,c45,cart,forest,fringe,id4,small_tree}.py
+    tests/tables/test_tables{,_shortcuts}.py
+    --ignore tests/fit/test_memory.py --ignore tests/predict/test_predict_dask.py
+)

@@ -5,18 +5,23 @@
 #include <stdint.h>
 #include <string.h>
 
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #ifdef __AVX2__
 #include <immintrin.h>
 #define CDTREE_LANES 4
+#define cdtree_larger(a, b) _mm256_max_pd(a, b)
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define CDTREE_LANES 2
+#define cdtree_larger(a, b) ((cdtree_doubles)vmaxq_f64((float64x2_t)(a), (float64x2_t)(b)))
 #else
-#define CDTREE_LANES 2 /* SSE2 or NEON */
+#define CDTREE_LANES 2
 #endif
 typedef double cdtree_doubles __attribute__((vector_size(8 * CDTREE_LANES)));
 typedef int64_t cdtree_masks __attribute__((vector_size(8 * CDTREE_LANES)));
 #define CDTREE_WHERE(condition, x) ((cdtree_doubles)((cdtree_masks)(condition) & (cdtree_masks)(x)))
 #define cdtree_lowest_bit(word) __builtin_ctzll(word)
-#else
+#else /* Microsoft's compiler has no operators on vectors. */
 #include <intrin.h>
 #define CDTREE_LANES 1
 typedef double cdtree_doubles;
@@ -30,12 +35,10 @@ static inline void cdtree_store(double *at, cdtree_doubles x) { memcpy(at, &x, s
 #define cdtree_if_at_most(a, b, x) CDTREE_WHERE((a) <= (b), x)
 #define cdtree_if_below(a, b, x) CDTREE_WHERE((a) < (b), x)
 
+#ifndef cdtree_larger
 static inline cdtree_doubles cdtree_larger(cdtree_doubles a, cdtree_doubles b) {
-#if defined(__GNUC__) && defined(__AVX2__)
-    return _mm256_max_pd(a, b);
-#else
     return cdtree_if_below(a, b, b) + cdtree_if_at_most(b, a, a);
-#endif
 }
+#endif
 
 #endif

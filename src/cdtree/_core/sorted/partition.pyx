@@ -9,11 +9,13 @@ from cdtree._core.sorted.entries cimport RETIRED, Entry, SortedColumn, is_spent
 from cdtree._core.sorted.problem cimport Problem
 
 cdef extern from "base/simd.h" nogil:
-    Py_ssize_t cdtree_partition_avx2(
+    const bint CDTREE_HAS_NEON
+    uint32_t CDTREE_LANE(int)
+    Py_ssize_t cdtree_partition(
         const uint32_t*, Py_ssize_t, const uint32_t*, uint32_t, bint, const uint32_t*, uint32_t*, uint32_t*
     )
 
-cdef bint use_avx2 = uses_avx2()
+cdef bint uses_vectors = CDTREE_HAS_NEON or uses_avx2()
 
 cdef uint32_t lanes[256 * 8]
 
@@ -23,7 +25,7 @@ cdef void list_lanes() noexcept:
     for mask in range(256):
         n = 0
         for lane in range(8):
-            lanes[8 * mask + n] = lane
+            lanes[8 * mask + n] = CDTREE_LANE(lane)
             n += mask >> lane & 1
 
 
@@ -38,8 +40,8 @@ cdef inline Py_ssize_t partition(
     cdef Py_ssize_t i, done = 0, n_left = 0
     cdef uint32_t flip = not marked_left
     cdef Entry entry
-    if use_avx2 and n >= 8:
-        n_left = cdtree_partition_avx2(entries, n >> 3, marks, row_mask, marked_left, lanes, left, right)
+    if uses_vectors and n >= 8:
+        n_left = cdtree_partition(entries, n >> 3, marks, row_mask, marked_left, lanes, left, right)
         done = n & ~7
     for i in range(done, n):
         entry = entries[i]
