@@ -258,7 +258,7 @@ CALLS = {
     "predict_proba": predicting("predict_proba", every_input=True),
     "apply": predicting("apply", every_input=True),
     "decision_path": predicting("decision_path", every_input=True),
-    "predict forest": predicting("predict", "forest", "peer_forest"),
+    "predict forest": predicting("predict", "forest", "peer_forest", every_input=True),
     "predict C4.5": predicting("predict", "c45"),
     "predict boosting": predicting("predict", "boosted", "peer_boosted", is_slow_when_wide=True),
     "predict AdaBoost": predicting("predict", "adaboost", "peer_adaboost", is_slow_when_wide=True),

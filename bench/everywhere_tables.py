@@ -123,6 +123,7 @@ INPUTS: dict[str, Callable[[pd.DataFrame], Any]] = {
     "numpy": as_matrix,
     "fortran": lambda frame: np.asfortranarray(as_matrix(frame)),
     "pandas": lambda frame: frame,
+    "categorical": lambda frame: frame.astype(dict.fromkeys(frame.select_dtypes("str"), "category")),
     "polars": pl.from_pandas,
     "pyarrow": pa.Table.from_pandas,
     "columns": lambda frame: {name: column.to_numpy() for name, column in frame.items()},
