@@ -36,10 +36,10 @@ compile() {
         LDSHARED="$mingw-gcc -shared -static-libgcc $libraries"
 }
 
-# Under Wine, Python cannot start if its output goes straight to a file.
-target_python() { wine "$windows/python.exe" "$@" 2>&1 </dev/null | cat; }
+# Z: is the root directory. Under Wine, Python cannot start if its output goes straight to a file.
+target_python() { PYTHONPATH=Z:$copy wine "$windows/python.exe" "$@" 2>&1 </dev/null | cat; }
 
-# A Dask cluster hangs under Wine.
+# A Dask cluster does not start under Wine: it waits for ever to synchronise its clock.
 pytest_arguments=(
     tests/file tests/tables tests/fit tests/predict tests/estimators/test_{boosting,forest}.py
     --ignore tests/predict/test_predict_dask.py
