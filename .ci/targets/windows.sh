@@ -5,7 +5,7 @@ windows=$scratch/python
 mingw=x86_64-w64-mingw32
 
 # Microsoft's C runtime, which comes with that Python, is used in place of Wine's.
-export WINEPREFIX=$scratch/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml=;ucrtbase=n,b"
+export WINEPREFIX=$scratch/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml,winedbg.exe=;ucrtbase=n,b"
 unset PYTHONDONTWRITEBYTECODE # Compiling the packages anew would take most of each process's time.
 
 prepare() {

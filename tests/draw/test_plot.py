@@ -15,7 +15,6 @@ from cdtree._explain.outline import outline
 from figures import assert_nothing_overlaps, shapes, texts
 from golf import GOLF
 
-mpl.use("agg")
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing from")
 
 

@@ -142,7 +142,6 @@ def test_it_needs_a_fit():
 def test_scikit_learn_prints_and_draws_it_as_its_own(name):
     ours, theirs, _ = twins(name)
     assert sklearn.tree.export_text(ours, show_weights=True) == sklearn.tree.export_text(theirs, show_weights=True)
-    plt.switch_backend("agg")
     labels, boxes = [], []
     for tree in (ours, theirs):
         labels.append([label.get_text() for label in sklearn.tree.plot_tree(tree, filled=True)])

@@ -152,7 +152,6 @@ def test_the_documented_line_feeds_shaps_plots(estimator):
     (line,) = (line for line in "".join(blocks("docs/guide/shap.md", "python")).split("\n") if "Explanation(" in line)
     exec(line, names | {"values": estimator.shap_values(X)}, names)
     shown = names["shown"][..., 1] if hasattr(estimator, "classes_") else names["shown"]
-    plt.switch_backend("agg")
     shap.plots.waterfall(shown[0], show=False)
     assert f"{X['grade'][0]} = grade" in [label.get_text() for label in plt.gcf().axes[0].get_yticklabels()]
     for plot in (shap.plots.beeswarm, shap.plots.bar):

@@ -40,7 +40,6 @@ def run_script(name, *arguments):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    plt.switch_backend("agg")
     yield
     plt.close("all")
 
