@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from cdtree._explain.wording import format_share, format_weight
+from cdtree._explain.wording import format_class, format_share, format_weight
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -26,9 +26,10 @@ class ClassFigures(NamedTuple):
 
     @classmethod
     def of(cls, names: tuple[str, ...], overall: Sequence[float]) -> ClassFigures:
-        """The smallest class is rare if it has under half of an equal share of all the rows."""
-        share, smallest = min(((share, k) for k, share in enumerate(overall) if share > 0), default=(1, 0))
-        return cls(names, smallest, smallest if share * len(names) < 0.5 else None)
+        """A class is rare if it alone has under half of an equal share of all the rows."""
+        smallest = min(((share, k) for k, share in enumerate(overall) if share > 0), default=(1, 0))[1]
+        n_small = sum(0 < share * len(names) < 0.5 for share in overall)
+        return cls(names, smallest, smallest if n_small == 1 else None)
 
     def counts(self, weight: float, shares: Sequence[float]) -> list[str]:
         shown, rest = self._choose(shares)
@@ -39,8 +40,7 @@ class ClassFigures(NamedTuple):
         return [self.label(k, format_share(shares[k])) for k in shown] + rest
 
     def label(self, k: int, figure: str) -> str:
-        """A colon keeps a class such as 0 or "grade 2" apart from its figure."""
-        return f"{self.names[k]}{':' * self.names[k][-1].isdigit()} {figure}"
+        return format_class(self.names[k], figure)
 
     def is_plain(self, shares: Sequence[float]) -> bool:
         """Whether "100%" says it all."""

@@ -18,6 +18,7 @@ from cdtree._explain.text import MAX_INDENT
 from cdtree._explain.thresholds import format_moment
 from cdtree._explain.wording import (
     Wording,
+    by_exclusion,
     count,
     describe,
     format_answers,
@@ -191,7 +192,7 @@ def _follow_rules(
                 found = _why_no_branch(feature, value, cells[column])
             else:
                 found = f"is {format_moment(feature, cells[column]) if feature.is_temporal else quote(value)}"
-            text = f"{describe(conditions[column], MAX_LEVELS)} (it {found})"
+            text = f"{describe(by_exclusion(conditions[column]), MAX_LEVELS)} (it {found})"
             how: How = "missing" if is_missing else "test"
             taken.append(Step(number, number + (not decides), how, feature.name, value, 1.0, text))
         verdict = "decides" if decides else "fails on"

@@ -8,7 +8,15 @@ import numpy as np
 
 from cdtree._base.public import public
 from cdtree._explain.rules import REPR_LEVELS, Rule, RuleCondition, Rules
-from cdtree._explain.wording import format_answers, format_share, format_weight, quote, shorten
+from cdtree._explain.wording import (
+    by_exclusion,
+    format_answers,
+    format_class,
+    format_share,
+    format_weight,
+    quote,
+    shorten,
+)
 from cdtree._tree.rule_list import rule_conditions, rule_values
 
 if TYPE_CHECKING:
@@ -34,7 +42,9 @@ class RuleList(Rules):
         for number, (tree, answer) in enumerate(zip(model.trees, answers.tolist(), strict=True)):
             assert tree.observed is not None
             counts, k = tree.observed[-1], positions[answer]
-            conditions = tuple(RuleCondition(*c) for c in rule_conditions(tree, model.schema.features).values())
+            conditions = tuple(
+                RuleCondition(*by_exclusion(c)) for c in rule_conditions(tree, model.schema.features).values()
+            )
             support = float(counts.sum())
             confidence = float(counts[k] / support) if support else None
             evidence = f"{_counts(counts, names)}; probability {format_share(values[number, k])}"
@@ -68,5 +78,6 @@ class RuleList(Rules):
 def _counts(counts: Any, names: list[str]) -> str:
     """The commonest classes first."""
     order = [k for k in np.argsort(-counts, kind="stable") if counts[k]]
-    parts = [f"{names[k]} {format_weight(counts[k])} = {format_share(counts[k] / counts.sum())}" for k in order]
+    shares = counts / (counts.sum() or 1)
+    parts = [format_class(names[k], f"{format_weight(counts[k])} = {format_share(shares[k])}") for k in order]
     return f"n={format_weight(counts.sum())}: {shorten(parts, MAX_CLASSES)}"

@@ -16,6 +16,7 @@ from cdtree._base.public import public
 from cdtree._explain.class_figures import ClassFigures
 from cdtree._explain.wording import (
     Wording,
+    by_exclusion,
     count,
     describe,
     figure_sentences,
@@ -245,5 +246,5 @@ def _narrow_levels(words: Wording, node: int, feature: Feature, known: RuleCondi
             levels = list(barred) if negated else [level for level in candidates if level not in barred]
         is_for_missing = not own and branch == words.missing_branch[node]
         missing = is_for_missing and bool(words.tree.weight[words.first_child[node] + branch])
-        conditions.append(RuleCondition(feature, None, None, tuple(levels), negated, missing))
+        conditions.append(by_exclusion(RuleCondition(feature, None, None, tuple(levels), negated, missing)))
     return conditions

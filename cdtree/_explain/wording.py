@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import re
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from cdtree._explain.arrivals import Arrivals
 from cdtree._explain.thresholds import format_bound
 from cdtree._tree.tree import BLEND, NO_BRANCH
 
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 
     # The lists of categories that one text has cut short, by the categories that it showed and the whole number.
     CutLists = dict[tuple[tuple[Any, ...], int], frozenset[Any]]
+
+AnyCondition = TypeVar("AnyCondition", bound="Condition")
+
+LONG_LIST = 8  # a list of more categories is worth naming by those that it leaves out
 
 # Text that would read as punctuation, as an operator, or as one of the words that join conditions.
 _AMBIGUOUS = re.compile(r"""^$|^[ '"|]| $|[,{}]|: | [<>=!]=? |^\.\.\.|^missing$| or (missing|any other)| (AND|THEN) """)
@@ -72,6 +77,15 @@ def _level_range(condition: Condition) -> str:
     return f"{quote(every[start - 1]) + ' < ' if start else ''}{name} <= {quote(levels[-1])}"
 
 
+def by_exclusion(condition: AnyCondition) -> AnyCondition:
+    """The same condition, naming the categories that fail it if a long list would hold most of the column's."""
+    feature, levels = condition.feature, condition.levels or ()
+    if condition.negated or feature.kind == "ordered" or len(levels) <= max(LONG_LIST, len(feature.levels) / 2):
+        return condition
+    passing = set(levels)
+    return condition._replace(levels=tuple(level for level in feature.levels if level not in passing), negated=True)
+
+
 def describe(condition: Condition, max_levels: int | None, cut: CutLists | None = None) -> str:
     name, levels = quote(condition.feature.name), condition.levels
     if levels is not None:
@@ -118,12 +132,17 @@ def format_share(share: float) -> str:
     return f"{100 * share:.{-1 - math.floor(math.log10(distance))}f}".rstrip("0").removesuffix(".") + "%"
 
 
+def format_class(name: str, figure: str) -> str:
+    """A colon keeps a class such as 0 or "grade 2" apart from its figure."""
+    return f"{name}{':' * name[-1].isdigit()} {figure}"
+
+
 def format_shares(shares: Sequence[float], classes: Sequence[str], *, names_only_class: bool = False) -> str:
     """The largest first. A pure node's class goes without saying."""
     present = sorted((k for k, share in enumerate(shares) if share), key=shares.__getitem__, reverse=True)
     if len(present) < 2 and not names_only_class:
         return "100%"
-    return shorten([f"{classes[k]} {format_share(shares[k])}" for k in present], 3)
+    return shorten([format_class(classes[k], format_share(shares[k])) for k in present], 3)
 
 
 def unmentioned_columns(model: ModelData) -> NDArray[np.bool_]:
@@ -263,9 +282,11 @@ class Wording:
         self.missing_branch = tree.missing_branches().data
         self._is_unmentioned = unmentioned_columns(model).data
         self._cut: CutLists = {}
+        self._arrivals = Arrivals(tree)
 
     def mentions_missing(self, node: int) -> bool:
-        return not self._is_unmentioned[self.feature[self.test_start[node]]]
+        is_unmentioned = self._is_unmentioned[self.feature[self.test_start[node]]]
+        return not is_unmentioned and self._arrivals.may_be_missing(node)
 
     def one_of(self, levels: Sequence[Any], *, negated: bool = False) -> str:
         return one_of(levels, self.max_levels, negated=negated, cut=self._cut)
@@ -288,8 +309,11 @@ class Wording:
             return False
         return threshold == math.inf or (feature.kind == "ordered" and 0 <= threshold < len(feature.levels))
 
-    def outcomes(self, test: int, n_branches: int) -> list[str]:
-        """For each branch, the values that the test sends there; "" if there are none."""
+    def outcomes(self, test: int, n_branches: int, node: int | None = None) -> list[str]:
+        """For each branch, the values that the test sends there; "" if there are none.
+
+        Given the `node` whose split this is, it leaves out the categories that earlier splits have sent elsewhere.
+        """
         column, otherwise = self.feature[test], self.otherwise[test]
         levels = self.features[column].levels
         if not levels or self._is_bound(test):
@@ -302,9 +326,16 @@ class Wording:
                 bound, strict = format_bound(self.features[column], self.threshold[test])
                 texts = ["< " + bound, ">= " + bound] if strict else ["<= " + bound, "> " + bound]
             return texts if otherwise else texts[::-1]
-        listed = [[levels[code] for code in codes] for codes in self.listed(test, n_branches)]
+        by_branch = self.listed(test, n_branches)
+        barred = frozenset() if node is None else self._arrivals.barred_levels(node, len(levels))
+        listed = [[levels[code] for code in codes if code not in barred] for codes in by_branch]
         texts = [self.one_of(values) if values else "" for values in listed]
-        if otherwise >= 0 and sum(map(len, listed)) < len(levels):
+        if sum(map(len, by_branch)) == len(levels):
+            if n_branches == 2 and self.max_levels is not None:
+                for branch, (own, rest) in enumerate([listed, listed[::-1]]):
+                    if 0 < len(rest) <= self.max_levels < len(own):  # the short list says all that the long one would
+                        texts[branch] = self.one_of(rest, negated=True)
+        elif otherwise >= 0:
             if not listed[otherwise]:
                 texts[otherwise] = "is any other"
             elif n_branches > 2:
@@ -317,7 +348,7 @@ class Wording:
 
     def branches(self, node: int) -> list[str]:
         """The condition that leads to each child, without the column's name."""
-        texts = self.outcomes(self.test_start[node], self.n_children[node])
+        texts = self.outcomes(self.test_start[node], self.n_children[node], node)
         if (branch := self.missing_branch[node]) >= 0 and (self.mentions_missing(node) or not texts[branch]):
             text = texts[branch]
             if text == "is any other":

@@ -1,5 +1,6 @@
 """The outline and the text show a tree in the user's words, and say what they leave out."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -7,7 +8,14 @@ import pandas as pd
 import pytest
 
 import zoo
-from cdtree import C45Classifier, CARTClassifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from cdtree import (
+    C45Classifier,
+    CARTClassifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    SmallTreeRegressor,
+)
 from cdtree._explain.outline import outline
 from cdtree._explain.text import to_text
 from cdtree._explain.wording import format_number, format_share, one_of, quote
@@ -146,3 +154,52 @@ def test_ordinary_numbers_have_no_exponent():
         "-2.5",
     ]
     assert "<= 2000000:" in DecisionTreeRegressor().fit(np.float32([[1e6], [3e6]]), [0, 1]).to_text()
+
+
+def towns(n_towns):
+    """Each town has a value of its own, and the first two stand far apart."""
+    codes = np.arange(40 * n_towns) % n_towns
+    return {"town": [f"t{code:02}" for code in codes]}, codes - 100.0 * (codes < 2)
+
+
+@pytest.mark.parametrize("n_towns", [8, 30])
+def test_a_branch_lists_only_the_categories_that_can_reach_it(n_towns):
+    X, y = towns(n_towns)
+    fitted = SmallTreeRegressor(max_leaf_nodes=6).fit(X, y)
+    nodes = fitted.apply(X)
+    leaves = [item for item in outline(fitted._data, None, None, None).items if item.column is None]
+    assert len(leaves) > 3
+    for leaf in leaves:
+        assert set(re.findall(r"t\d+", leaf.branch)) == set(np.array(X["town"])[nodes == leaf.node])
+    assert "t00" not in fitted.explain(["t04"]).steps[-1].text
+
+
+def test_a_long_list_is_named_by_the_few_categories_that_it_lacks():
+    X, y = towns(30)
+    fitted = SmallTreeRegressor(max_leaf_nodes=2).fit(X, y)
+    assert re.search(r"town not in \{t0[01], t0[01]\}", fitted.to_text())
+    rule = fitted.rules()[1]
+    assert re.match(r"IF town not in \{t0[01], t0[01]\} THEN", str(rule))
+    assert [rule.matches([town]) for town in ("t00", "t02", "new", None)] == [False, True, False, False]
+
+
+def test_a_test_that_no_missing_value_can_reach_does_not_mention_them():
+    fitted = DecisionTreeClassifier().fit({"x": [None, None, 1, 1, 1, 2, 2, 3]}, list("aaaaabbc"))
+    assert [line.split(":")[0] for line in fitted.to_text().splitlines()] == [
+        "x <= 1.5 or missing",
+        "x > 1.5",
+        "|   x <= 2.5",
+        "|   x > 2.5",
+    ]
+
+
+@pytest.mark.parametrize(("labels", "n_mentions"), [("a" * 20 + "b" * 20 + "z", 3), ("a" * 20 + "b" * 20 + "yz", 1)])
+def test_the_smallest_class_is_in_every_leaf_only_if_it_alone_is_rare(labels, n_mentions):
+    fitted = DecisionTreeClassifier().fit({"x": list(map(ord, labels))}, list(labels))
+    leaves = [line.split(": ", 1)[1] for line in fitted.to_text().splitlines() if "(n=" in line]
+    assert sum(labels[40] in leaf for leaf in leaves) == n_mentions
+
+
+def test_a_class_that_is_a_number_is_kept_apart_from_its_share():
+    fitted = DecisionTreeClassifier().fit([[0]] * 4, [0, 0, 0, 1])
+    assert repr(fitted.explain([0])).startswith("Prediction: 0 (0: 75%, 1: 25%)")
