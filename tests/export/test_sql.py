@@ -207,3 +207,13 @@ def test_a_tree_reads_in_the_users_words():
 def test_the_node_column_needs_a_new_name(name, error):
     with pytest.raises(error, match="node_column|needs a name"):
         memorize([0, 1]).to_sql("rows", node_column=name)
+
+
+def test_duckdb_gives_a_trees_answers_in_the_tables_order():
+    rng = np.random.default_rng(0)
+    rows = as_rows(rng.random(3000))
+    fitted = DecisionTreeClassifier(max_leaf_nodes=60).fit(rows, rng.integers(3, size=len(rows)))
+    database = Database("duckdb")
+    database.check(fitted, rows)
+    _, (numbers, *_) = database.query(fitted.to_sql("rows", "duckdb"))
+    assert numbers == list(range(len(rows)))

@@ -108,16 +108,21 @@ class Query:
         descend = self._first_rule if self.model.is_rule_list else self.routings[0].descend
         answers = dict(zip(ends.tolist(), self.model.decide(values).tolist(), strict=True))
         outputs = {"prediction": descend(lambda end: literal(answers[end]))}
-        is_joined = bool(self.labels) and self.dialect.is_recursive
-        if self.labels and not is_joined:
+        is_looked_up = bool(self.labels) and self.dialect.is_recursive
+        if self.labels and not is_looked_up:
             for k, column in enumerate(values.T.tolist()):
                 outputs[f"probability_{k}"] = descend(dict(zip(answers, map(literal, column), strict=True)).__getitem__)
-        if is_joined or self.with_node:
+        if is_looked_up or self.with_node:
             outputs["node"] = descend(str)
         layout = self._lay_out(outputs)
-        if not is_joined:
+        if not is_looked_up:
             return layout
         prediction, node = layout.outputs
+        if self.engine == "duckdb":  # where a join would shuffle the rows
+            shares = [dict(zip(answers, map(literal, column), strict=True)) for column in values.T.tolist()]
+            lists = [commas(share.get(end, "NULL") for end in range(ends[-1] + 1)) for share in shares]
+            looked_up = [f"[{items}][{node} + 1]" for items in lists]
+            return layout._replace(outputs=[prediction, *looked_up, *[node] * self.with_node])
         return Layout(
             [*layout.tables, self._answers()],
             layout.star,
