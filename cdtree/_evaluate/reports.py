@@ -110,9 +110,10 @@ class ClassificationReport:
         names = dict(zip(self.classes, map(quote, self.classes), strict=True))
         total = self.confusion_matrix.sum()
         scores = [["", "precision", "recall", "F1", "ROC AUC", "rows", "share"]]
-        for label, row in self.by_class.items():
+        for (label, row), predicted in zip(self.by_class.items(), self.confusion_matrix.sum(axis=0), strict=True):
             size = amount(row.support), percent(row.support / total)
-            scores.append([names[label], *map(percent, row[:2]), *map(score, row[2:4]), *size])
+            figures = [*map(percent, row[:2]), *map(score, row[2:4])] if row.support or predicted else ["-"] * 4
+            scores.append([names[label], *figures, *size])
         if self.positive_class is None:
             means = percent(self.precision), percent(self.recall), score(self.f1), score(self.roc_auc)
             scores.append(["mean", *means, "", ""])

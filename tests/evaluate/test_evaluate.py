@@ -130,3 +130,10 @@ def test_the_pruning_chart_shows_the_path_and_marks_the_tree():
     np.testing.assert_array_equal(validated.get_ydata(), tree.pruning_path_["cv_error"])
     assert chosen.get_xdata()[0] == tree.get_n_leaves()
     assert len(rendered(cdtree.CARTClassifier(pruning=None).fit(X, y).plot_pruning).lines) == 2
+
+
+def test_a_class_that_neither_occurs_nor_is_predicted_prints_no_scores():
+    fitted = cdtree.DecisionTreeClassifier().fit([[0], [1], [2]], list("abc"))
+    lines = repr(cdtree.evaluate(fitted, [[0], [1]], list("ab"))).splitlines()
+    assert lines[5].split() == ["c", "-", "-", "-", "-", "0", "0.0%"]
+    assert lines[6].split()[:3] == ["mean", "100.0%", "100.0%"]
