@@ -18,6 +18,7 @@ import cdtree
 
 MAX_ROWS = 1_000
 MAX_BYTES = 2_000_000
+USAGE = 'With Content-Type: application/json, send one object to /predict, or {"rows": [...]} to /predict/batch.'
 
 model = cdtree.load(os.environ["CDTREE_MODEL"])
 if model.n_outputs > 1:
@@ -70,7 +71,7 @@ def describe() -> dict[str, Any]:
 def explain_bad_body(_: Request, error: RequestValidationError) -> Response:
     """FastAPI's own reply would send the whole body back."""
     first = error.errors()[0]
-    return JSONResponse({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}, 422)
+    return JSONResponse({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}. {USAGE}"}, 422)
 
 
 @app.middleware("http")

@@ -68,3 +68,10 @@ def test_a_regressor_has_no_probabilities(tmp_path):
     DecisionTreeRegressor().fit(ROWS, [row["wind"] / 2 for row in ROWS]).save(tmp_path / "model.cdtree")
     with running_service(tmp_path / "model.cdtree") as client:
         assert client.post("/predict", json=ROWS[3]).json() == {"prediction": 1.5}
+
+
+def test_a_refused_body_is_told_the_right_form(client):
+    as_a_form = client.post("/predict", content="{}", headers={"Content-Type": "application/x-www-form-urlencoded"})
+    assert "Content-Type: application/json" in as_a_form.json()["detail"]
+    for route in "/predict", "/predict/batch":
+        assert '{"rows": [...]} to /predict/batch' in client.post(route, json=ROWS).json()["detail"]
