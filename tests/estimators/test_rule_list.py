@@ -16,6 +16,7 @@ import exports
 import zoo
 from cdtree import RuleListClassifier
 from cdtree._tree.output_rule import FIRST
+from databases import connect
 from onnx_runtime import make_feed, open_session
 
 
@@ -105,6 +106,13 @@ def test_sql_is_one_flat_case(costs):
     assert all(f" THEN {rule.node}\n" in sql for rule in model.rules()[:-1])
 
 
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgresql", "mysql"])
+@pytest.mark.parametrize("name", ["missing", "default alone"])
+def test_each_database_gives_the_lists_answers(name, dialect):
+    fitted, _, _, rows = case(name)
+    connect(dialect).check(fitted, rows, node_column="rule")
+
+
 @every_case
 def test_explanations_add_up(name):
     fitted, _, _, rows = case(name)
@@ -139,6 +147,18 @@ def test_shap_values_are_those_of_the_definition():
                 change = worth(trees, row, (*known, column)) - worth(trees, row, known)
                 expected[column] += change / (5 * math.comb(4, size))
         np.testing.assert_allclose(values, expected, atol=1e-12)
+
+
+def test_shap_values_refuse_a_list_whose_rules_share_too_many_columns():
+    X = np.random.default_rng(0).normal(size=(200, 24))
+    X[:, 0] = np.sign(X[:, 0])
+    model = RuleListClassifier(max_conditions=1).fit(X, X[:, 0] > 0).model_
+    rule, default = model.trees
+    rules = [rule._replace(feature=np.array([j % 24], np.int32)) for j in range(48)]
+    wide = cdtree.Model(model.schema, [*rules, default], model.classes_, rule=FIRST)
+    with pytest.raises(ValueError, match="With 24 at once.*max_conditions"):
+        wide.shap_values(X[:1])
+    assert wide.explain(X[0]).prediction == wide.predict(X[:1])[0]
 
 
 def test_trees_that_are_no_list_are_refused():
