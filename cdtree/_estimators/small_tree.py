@@ -21,7 +21,7 @@ from cdtree._fit.partitions import Partitions
 from cdtree._fit.seeds import fixed_seed
 from cdtree._fit.small.lesson import teach
 from cdtree._fit.small.search import N_PASSES, Limits
-from cdtree._fit.small.trees import grow_small_trees, training_score
+from cdtree._fit.small.trees import auto_min_leaf, grow_small_trees, training_score
 from cdtree._model.model import as_model
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class SmallTree(Estimator):
     _models: tuple[Model, ...]  # by rising size
     max_leaf_nodes: int
     max_depth: int | None
-    min_samples_leaf: float
+    min_samples_leaf: float | Literal["auto"]
     monotonic_cst: Any
     random_state: Any
     sizes_: dict[str, NDArray[Any]]
@@ -56,15 +56,17 @@ class SmallTree(Estimator):
         training = order_booleans(self.monotonic_cst, self._read(X, y, sample_weight).with_groups(groups))
         training = repeat_few_rows(Partitions(training)).head
         directions = read_directions(self.monotonic_cst, training)
+        is_auto = self.min_samples_leaf == "auto"
         limits = Limits(
             int(self.max_leaf_nodes) if training.n_classes != 1 else 1,
             parameters.depth_limit(self.max_depth),
-            parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
+            1 if is_auto else parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, training.n_rows),
             np.zeros(len(training.schema.features), np.int8) if directions is None else directions,
         )
         with progress_steps(bool(self.verbose), N_PASSES + 1) as on_step:
             lesson = teach(training, seed, n_jobs, directions)
             on_step()
+            limits = limits._replace(min_leaf=auto_min_leaf(lesson)) if is_auto else limits
             trees, chosen = grow_small_trees(lesson, limits, on_step)
         training = lesson.training
         model = self._new_model(training, (training.in_user_units(trees[chosen]),))
@@ -111,8 +113,9 @@ class SmallTreeClassifier(Classifier, SmallTree):
         The most leaves, from 2 to 256. The tree has fewer if more do not help.
     max_depth : int or None
         The most tests on any path.
-    min_samples_leaf : int or float
-        The fewest real rows in a leaf, or their share.
+    min_samples_leaf : int, float or "auto"
+        The fewest real rows in a leaf, or their share. "auto" is 1 for a table of under 2,000 rows. For a larger one
+        it rises to 10 with the noise in the target.
     monotonic_cst : dict, sequence or None
         For each column, 1 if the prediction may only rise with it, -1 if it may only fall, and otherwise 0.
     class_weight : dict, "balanced" or None
@@ -139,7 +142,7 @@ class SmallTreeClassifier(Classifier, SmallTree):
         *,
         max_leaf_nodes: int = 16,
         max_depth: int | None = None,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | Literal["auto"] = "auto",
         monotonic_cst: Any = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         categorical_features: Any = None,
@@ -165,7 +168,7 @@ class SmallTreeRegressor(Regressor, SmallTree):
         *,
         max_leaf_nodes: int = 16,
         max_depth: int | None = None,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | Literal["auto"] = "auto",
         monotonic_cst: Any = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,

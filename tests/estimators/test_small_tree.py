@@ -134,3 +134,27 @@ def test_class_weights_move_the_answers_but_not_the_counts():
 def test_a_bad_parameter_is_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         SmallTreeClassifier(**wrong).fit([[0], [1]], [0, 1])
+
+
+def test_a_missing_value_takes_the_branch_with_the_most_rows_if_training_had_none():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 4))
+    fitted = SmallTreeClassifier(class_weight={True: 5}).fit(X, X.sum(axis=1) + rng.normal(size=600) > 1)
+    tree = fitted.model_.trees[0]
+    inner = np.flatnonzero(tree.n_children)
+    assert len(inner) > 8
+    assert (2 * tree.n_rows[tree.first_child[inner] + tree.fallback[inner]] >= tree.n_rows[inner]).all()
+
+
+def test_a_large_table_has_tiny_leaves_only_if_its_target_has_little_noise():
+    rng = np.random.default_rng(0)
+    X = rng.exponential(size=(2500, 8))
+    X[:6, 1] = 20
+    exact = (X[:, 0] > 2) ^ (X[:, 1:4] > 2).all(axis=1)
+    noisy = (rng.random(2500) < 0.01 + 0.06 * X[:, 0] * X[:, 2]) | (X[:, 1] == 20)
+
+    def smallest_leaf(y, **settings):
+        return SmallTreeClassifier(**settings).fit(X, y).model_.trees[0].n_rows.min()
+
+    assert smallest_leaf(noisy, min_samples_leaf=1) < 8 <= smallest_leaf(noisy)
+    assert SmallTreeClassifier().fit(X > 2, exact).score(X > 2, exact) == 1

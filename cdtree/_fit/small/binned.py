@@ -24,6 +24,7 @@ class BinnedLesson(NamedTuple):
     bins: NDArray[np.uint8]  # [row, column]
     stats: NDArray[np.float64]  # see small/splits.pyx
     levels: dict[int, NDArray[np.intp]]  # of each column without an order: the code of each bin's category
+    with_missing: tuple[int, ...] = ()  # the columns in which a real row has a missing value
 
 
 def bin_lesson(lesson: Lesson) -> BinnedLesson:
@@ -56,7 +57,8 @@ def bin_lesson(lesson: Lesson) -> BinnedLesson:
         stats = np.vstack([stats, copies])
     stats[:, 0] += UNIT * ~stats[:, : training.n_classes or 1].any(axis=1)  # so that no row is in an empty bin
     with Threads(1, 0) as threads:
-        return BinnedLesson(described, bin_rows(described, columns, 0, threads).T.copy(), stats, levels)
+        bins = bin_rows(described, columns, 0, threads).T.copy()
+    return BinnedLesson(described, bins, stats, levels, training.columns_with_missing())
 
 
 def _taught_cuts(lesson: Lesson) -> list[NDArray[Any]]:

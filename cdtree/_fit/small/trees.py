@@ -31,6 +31,8 @@ LEAST_PROBABILITY = 1e-6
 # A leaf must lower the loss by what one would gain from noise: this many times a row's variance, from the real rows
 # and from the teachers' errors.
 REAL_NOISE, TAUGHT_NOISE = 12.0, 0.4
+# With this many rows, a leaf needs this many real ones, times the share of the loss that the booster could not remove.
+MANY_ROWS, NOISY_LEAF_ROWS = 2000, 10
 # In log-likelihood: what a split gains on its own rows by chance, and what the booster must lead by to be better.
 OPTIMISM, LEAST_EVIDENCE = 5.0, 3.0
 
@@ -38,6 +40,13 @@ OPTIMISM, LEAST_EVIDENCE = 5.0, 3.0
 class Sizes(NamedTuple):
     trees: list[Tree]  # by leaves, less one; ready for `training.in_user_units`
     chosen: int
+
+
+def auto_min_leaf(lesson: Lesson) -> int:
+    """In a noisy table a leaf of a few rows is luck, but where the columns settle the target it is a real exception."""
+    if lesson.skill is None or lesson.n_real < MANY_ROWS:
+        return 1
+    return max(round(NOISY_LEAF_ROWS * min(lesson.skill.loss, 1)), 1)
 
 
 def grow_small_trees(lesson: Lesson, limits: Limits, on_pass: Callable[[], object] = int) -> Sizes:
@@ -113,6 +122,12 @@ def _fill(shape: Shape | None, lesson: Lesson, binned: BinnedLesson, directions:
     impurity, inner = np.maximum(impurity, 0), np.flatnonzero(tree.n_children)
     lost, first = impurity * weight, tree.first_child[inner]
     gain = np.maximum(lost[inner] - lost[first] - lost[first + 1], 0)
+    # In a column that had no missing values, one takes the branch with the most real rows.
+    sizes = weight if observed is None else observed.sum(axis=1)
+    for i, column, child in zip(inner, tree.feature, first, strict=True):
+        if (node := nodes[i]) and column not in binned.with_missing:
+            tree.fallback[i] = side = int(sizes[child + 1] > sizes[child])
+            nodes[i] = node._replace(split=node.split._replace(goes_right=node.split.goes_right[:-1] + bytes([side])))
     tree = tree._replace(
         n_rows=n_rows.astype(np.int32),
         weight=weight.copy(),
