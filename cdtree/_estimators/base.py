@@ -83,8 +83,8 @@ class Estimator(ModelInterface, Stored):
 
     def _new_model(self, training: Training, trees: tuple[Tree, ...], **parts: Any) -> Model:
         if "had_missing" not in parts:
-            is_filled = getattr(self, "missing", "") == "mode"
-            parts["had_missing"] = None if is_filled else training.columns_with_missing()
+            filled = training.filled_columns
+            parts["had_missing"] = training.columns_with_missing() if filled is None else filled
             parts["class_counts"] = class_counts(training)
         data = ModelData(training.schema, trees, training.classes, owner=type(self).__name__, **parts)
         warn_of_identifiers(data, training)

@@ -131,7 +131,7 @@ class GradientBoostingClassifier(SummedClassifier, GradientBoosting, Classifier)
         The share of the rows that `n_estimators="auto"` holds out.
     n_iter_no_change : int
         It stops after this many rounds in which their loss has not fallen.
-    categorical_features : list, mask, "all" or None
+    categorical_features : names, positions, a mask or None
         Numeric columns to treat as categories. Text and categorical dtypes always are.
     n_jobs : int or None
         Threads. None uses every core. The model does not depend on it.

@@ -120,7 +120,7 @@ class SmallTreeClassifier(Classifier, SmallTree):
         For each column, 1 if the prediction may only rise with it, -1 if it may only fall, and otherwise 0.
     class_weight : dict, "balanced" or None
         A multiplier for each class's weights.
-    categorical_features : list, mask, "all" or None
+    categorical_features : names, positions, a mask or None
         Numeric columns to treat as categories. Text and categorical dtypes always are.
     n_jobs : int or None
         Threads for the teachers. None uses every core. The tree does not depend on it.

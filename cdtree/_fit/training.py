@@ -49,6 +49,7 @@ class Training(NamedTuple):
     # If this is a partition of a table: the rows before it, in all and in each class.
     first_row: int = 0
     first_in_class: NDArray[np.intp] | None = None
+    filled_columns: tuple[int, ...] | None = None  # with `fills`: those that had missing values
 
     @property
     def n_rows(self) -> int:
@@ -239,6 +240,7 @@ def rescale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
 
 def fill_missing(training: Training) -> Training:
     """Replace each missing value with its column's commonest category or its median, both by weight."""
+    training = training._replace(filled_columns=training.columns_with_missing())
     if training.is_sparse:
         return _fill_sparse_missing(training)
     columns, fills = [], []

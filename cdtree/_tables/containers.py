@@ -124,7 +124,7 @@ def _open_columns(X: Mapping[Any, Any]) -> RawTable:
     for label, values in X.items():
         if not _is_vector(values):
             raise ValueError(
-                f"A dict should map names to columns, but {label!r} is a {type(values).__name__}. "
+                f"A dict should map names to columns, but {label!r} is of type {type(values).__name__}. "
                 "If this is a single row, put it in a list."
             )
         if len(values) != len(X[labels[0]]):

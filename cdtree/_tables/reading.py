@@ -110,7 +110,8 @@ class Reader:
         """One row's raw values, in the order of the features. Those that are absent are None."""
         if (opened := open_row(row)) is None:
             found = f"an array of shape {row.shape}" if hasattr(row, "shape") else type(row).__name__
-            advice = " Take one row of it, as with X.iloc[0]." if len(getattr(row, "shape", ())) == 2 else ""
+            is_table = len(getattr(row, "shape", ())) == 2
+            advice = " Take one row of it, as with X.iloc[0] or polars' X.row(0, named=True)." if is_table else ""
             raise TypeError(f"A row should be a dict, a list, a tuple or a 1-D array, not {found}.{advice}")
         labels, values = opened
         if isinstance(labels, range) and len(labels) != len(self.names):
@@ -144,7 +145,7 @@ class Reader:
         if n_labels == n_features and is_ordered and (not self.schema.named or self._are_renamed(labels)):
             return range(n_features)
         are_default = places.keys() == set(map(str, range(n_labels)))  # so they do not say which columns are absent
-        if are_default:
+        if are_default and n_labels:
             self._check_width(n_labels)
         found = by_number if n_numbered == n_labels and not self.schema.named else by_name
         if absent := [self.names[j] for j in self.required if found[j] == ABSENT]:

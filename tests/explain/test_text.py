@@ -203,3 +203,8 @@ def test_the_smallest_class_is_in_every_leaf_only_if_it_alone_is_rare(labels, n_
 def test_a_class_that_is_a_number_is_kept_apart_from_its_share():
     fitted = DecisionTreeClassifier().fit([[0]] * 4, [0, 0, 0, 1])
     assert repr(fitted.explain([0])).startswith("Prediction: 0 (0: 75%, 1: 25%)")
+
+
+def test_a_tree_that_fills_missing_values_mentions_them_only_where_training_had_some():
+    fitted = ID3Classifier().fit({"a": list("uuuvvww"), "b": ["x", None, "y", "x", "y", "x", "y"]}, list("ppqrrss"))
+    assert [line.lstrip("| ")[0] for line in fitted.to_text().splitlines() if "or missing" in line] == ["b"]

@@ -147,3 +147,9 @@ def test_ten_million_predictions_leave_memory_flat_even_in_a_forked_child():
         os.wait()
     """
     assert int(run_python(code)) < 1024  # in KiB
+
+
+def test_an_empty_row_is_told_which_columns_it_lacks():
+    fitted = DecisionTreeClassifier().fit({"size": [1, 2]}, [0, 1])
+    with pytest.raises(ValueError, match="size"):
+        fitted.predict_one({})
