@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -93,17 +93,20 @@ class ID4Classifier(TreeClassifier):
         """
         if type(X) is not list:
             check_shapes(X, y)
-        if (stream := self._stream) is not None:
-            stream.learn(X, y, classes, sample_weight)
+        if (started := self._stream) is not None and started.labels.classes is not None:
+            started.learn(X, y, classes, sample_weight)
             return self
         # The stream is in place before it learns, so that Ctrl-C keeps its rows and a second thread joins it.
-        stream = self.__dict__.setdefault("_stream", self._start(X))
-        try:
-            stream.learn(X, y, classes, sample_weight)
-        finally:
-            if stream.labels.classes is None:  # refused
-                self.__dict__.pop("_stream", None)
-        return self
+        stream: Stream = self.__dict__.setdefault("_stream", self._start(X))
+        with stream.lock:
+            if self._stream is stream:
+                try:
+                    stream.learn(X, y, classes, sample_weight)
+                finally:
+                    if stream.labels.classes is None and self._stream is stream:  # refused
+                        self.__dict__.pop("_stream", None)
+                return self
+        return self.partial_fit(X, y, classes, sample_weight)  # the thread that started that stream was refused
 
     def _start(self, X: Any) -> Stream:
         max_bytes = parameters.whole("max_bytes", self.max_bytes, 1 << 16, limit=1 << 46)
@@ -137,16 +140,17 @@ class ID4Classifier(TreeClassifier):
 
         If it learns more, it does so from the tree before pruning.
         """
-        return super().prune(X_val, y_val, sample_weight)
+        with self._fitted.lock:
+            return super().prune(X_val, y_val, sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._stream is not None and self._stream.learner.n_seen > 0
+        return (stream := self._stream) is not None and stream.learner.n_seen > 0
 
     @property
     def _fitted(self) -> Stream:
-        if self._stream is None or not self._stream.learner.n_seen:
+        if (stream := self._stream) is None or not stream.learner.n_seen:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' or 'partial_fit' first.")
-        return self._stream
+        return stream
 
     @property
     def model_(self) -> Model:
@@ -171,7 +175,7 @@ class ID4Classifier(TreeClassifier):
         """Each row's class. A table's columns are matched by name."""
         stream = self._fitted
         label = stream.answer(only_row(X), False)
-        return super().predict(X) if label is None else np.array([label], self.classes_.dtype)
+        return super().predict(X) if label is None else np.array([label], cast(np.ndarray, stream.labels.classes).dtype)
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's class probabilities, in the order of `classes_`."""

@@ -58,12 +58,12 @@ class Stream:
         self.learner = learner
         self.model: Model | None = None  # until the next row
         self._label_types: set[type] = set()  # that cannot change the dtype of the classes
-        self._lock: Any = threading.RLock()
+        self.lock: Any = threading.RLock()
         _streams.add(self)
         self._describe(columns, labels)
 
     def to_state(self) -> dict[str, Any]:
-        with self._lock:
+        with self.lock:
             columns, schema = self.columns, self.columns.reader.schema
             return {
                 "learner": self.learner.to_state(),
@@ -84,7 +84,9 @@ class Stream:
     def current_model(self) -> Model:
         if (model := self.model) is not None:
             return model
-        with self._lock:
+        with self.lock:
+            if (model := self.model) is not None:  # another thread built it meanwhile
+                return model
             schema, codes = self.columns.sorted_schema()
             classes: Any = self.labels.classes
             tree = Tree(**snapshot(self.learner, schema.features, codes, self._class_positions, len(classes)))
@@ -95,11 +97,11 @@ class Stream:
         """A plain row's class or probabilities, if that spares building a model. Otherwise None."""
         if row is None or self.model is not None:
             return None
-        with self._lock:
+        with self.lock:
             return self._rows.answer(row, wants_shares)
 
     def learn(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
-        with self._lock:
+        with self.lock:
             nodes = self.learner.nodes
             was_limited = nodes.was_limited
             if sample_weight is not None or not self._learn_one(X, y, classes):
@@ -179,10 +181,10 @@ class _Stranded:
 
 def _mark_stranded() -> None:
     for stream in _streams:
-        if not isinstance(stream._lock, _Stranded) and stream._lock.acquire(blocking=False):
-            stream._lock.release()
+        if not isinstance(stream.lock, _Stranded) and stream.lock.acquire(blocking=False):
+            stream.lock.release()
         else:
-            stream._lock = _Stranded()
+            stream.lock = _Stranded()
 
 
 _streams: WeakSet[Stream] = WeakSet()

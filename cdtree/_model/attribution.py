@@ -23,10 +23,11 @@ class Attribution(HoldsModel):
 
         For a forest, it is the mean of its trees' shares. For a boosted model, it is the share of all the trees' gain.
         """
-        shares = np.zeros(len(self._data.schema.features))
-        for tree in self._data.trees:
+        model = self._data
+        shares = np.zeros(len(model.schema.features))
+        for tree in model.trees:
             if tree.gain.any():
-                total = tree.gain.sum() if self._data.rule.combine == "mean" else 1
+                total = tree.gain.sum() if model.rule.combine == "mean" else 1
                 shares += np.bincount(tree.feature, tree.gain, len(shares)) / total
         return shares / shares.sum() if shares.any() else shares
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class HoldsModel:
+    """Another thread may give an estimator a new model at any time, so a call takes all its parts from one reading."""
+
     if TYPE_CHECKING:
 
         @property

@@ -23,9 +23,8 @@ Layout = Literal["outline", "top-down"]
 class ModelInterface(Attribution, Exporting):
     def get_n_leaves(self) -> int:
         """The number of leaves that training rows reached; for a rule list, its rules and the default."""
-        if self._data.is_rule_list:
-            return self._data.n_trees
-        return sum(tree.n_leaves for tree in self._data.trees)
+        model = self._data
+        return model.n_trees if model.is_rule_list else sum(tree.n_leaves for tree in model.trees)
 
     def get_depth(self) -> int:
         """The number of tests on the longest path."""
@@ -69,12 +68,13 @@ class ModelInterface(Attribution, Exporting):
             from cdtree._explain.members import member
 
         self._refuse_rule_list("tree")
-        n_trees = len(self._data.trees)
+        model = self._data
+        n_trees = len(model.trees)
         if not is_whole(index):
             raise refuse("index", index, "a whole number")
         if not -n_trees <= index < n_trees:
             raise IndexError(f"There is no tree {index}: this model's trees are numbered from 0 to {n_trees - 1}.")
-        return self._model._holding(member(self._data, int(index) % n_trees))
+        return self._model._holding(member(model, int(index) % n_trees))
 
     def to_text(self, *, max_depth: int | None = None, max_leaves: int | None = 200, max_levels: int | None = 8) -> str:
         """The tree, in the names and values of the training table.
@@ -86,9 +86,10 @@ class ModelInterface(Attribution, Exporting):
             from cdtree._explain.rule_list import RuleList
             from cdtree._explain.text import to_text
 
-        if self._data.is_rule_list:
-            return RuleList(self._data, self._predictor.reader).to_text(max_levels)
-        return to_text(self._one_tree("to_text"), max_depth, max_leaves, max_levels)
+        model = self._model
+        if model._data.is_rule_list:
+            return RuleList(model._data, model._predictor.reader).to_text(max_levels)
+        return to_text(model._one_tree("to_text"), max_depth, max_leaves, max_levels)
 
     def rules(self) -> Rules:
         """One if/then rule per leaf, with its support and confidence, and a default rule for the other rows.
@@ -99,9 +100,10 @@ class ModelInterface(Attribution, Exporting):
             from cdtree._explain.rule_list import RuleList
             from cdtree._explain.rules import Rules
 
-        if self._data.is_rule_list:
-            return RuleList(self._data, self._predictor.reader)
-        return Rules(self._one_tree("rules"), self._predictor.reader)
+        model = self._model
+        if model._data.is_rule_list:
+            return RuleList(model._data, model._predictor.reader)
+        return Rules(model._one_tree("rules"), model._predictor.reader)
 
     def to_dict(self) -> dict[str, Any]:
         """The whole tree, or all of a boosted model's trees, as plain data that `json` can write."""

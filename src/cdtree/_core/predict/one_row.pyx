@@ -3,6 +3,9 @@
 
 The directives above give the cheapest calling convention. Nothing that a call changes outlives it, so a model can
 be shared between threads.
+
+A list's or a dict's values are borrowed, inside a critical section on that row. Free-threaded Python then keeps other
+threads from changing it, as the GIL does elsewhere. Both may let go while Python code runs.
 """
 
 cimport cython
@@ -129,10 +132,11 @@ cdef class RowRouter:
     cdef inline int read(self, object row, double* cells) except -1:
         """Encode the required values. The reader arranges any row that is not in one of the commonest forms."""
         cdef Column values
-        cdef Py_ssize_t i, j
+        cdef Py_ssize_t j
         if type(row) is dict:
-            if (self.needs_most and self.read_in_order(row, cells)) or self.look_up(row, cells):
-                return 0
+            with cython.critical_section(row):
+                if (self.needs_most and self.read_in_order(row, cells)) or self.look_up(row, cells):
+                    return 0
         elif self.is_numeric and is_vector(row, self.n_features) and holds_plain_floats(<cnp.ndarray>row):
             values = as_column(<cnp.ndarray>row)
             for j in range(self.n_features):
@@ -142,6 +146,11 @@ cdef class RowRouter:
             row = cnp.PyArray_ToList(<cnp.ndarray>row)
         if not is_plain_sequence(row, self.n_features):
             row = self.arrange(row)
+        with cython.critical_section(row):
+            return self.read_sequence(row, cells)
+
+    cdef inline int read_sequence(self, object row, double* cells) except -1:
+        cdef Py_ssize_t i, j
         for i in range(self.required.shape[0]):
             if PySequence_Fast_GET_SIZE(row) != self.n_features:  # encoding may run any Python code
                 raise RuntimeError("The row changed size while it was read.")
@@ -226,11 +235,15 @@ cdef class RowRouter:
     cdef inline int32_t walk_in_place(self, object row) noexcept:
         """`walk` for a row that holds floats alone, which need no encoding; -1 for any other."""
         cdef Column values
-        cdef PyObject** items
-        cdef Py_ssize_t j
         if is_vector(row, self.n_features) and holds_plain_floats(<cnp.ndarray>row):
             values = as_column(<cnp.ndarray>row)
             return self.walk[Array](&values)
+        with cython.critical_section(row):
+            return self.walk_sequence(row)
+
+    cdef inline int32_t walk_sequence(self, object row) noexcept:
+        cdef PyObject** items
+        cdef Py_ssize_t j
         if not is_plain_sequence(row, self.n_features):
             return -1
         items = PySequence_Fast_ITEMS(row)
@@ -321,8 +334,16 @@ cdef class RowPredictor:
 
     cdef inline RowRouter rows(self):
         if not likely(self._rows is not None):
-            self._rows = self._predictor.rows
+            self.make_rows()
         return self._rows
+
+    cdef int make_rows(self) except -1:
+        """It is set once, because other threads read it without a lock."""
+        cdef RowRouter rows = self._predictor.rows
+        with cython.critical_section(self):
+            if self._rows is None:
+                self._rows = rows
+        return 0
 
     def predict_one(self, row):
         """The answer for one dict, list, tuple or 1-D array of raw values, as a plain Python value."""

@@ -68,6 +68,7 @@ cdef object Datetime64 = np.datetime64, Timedelta64 = np.timedelta64
 
 
 # A memoryview of objects cannot be const, and the caller's array may be read-only.
+# NumPy writes cells without a lock, so on free-threaded Python no reader of them is safe beside a writer.
 cdef Py_ssize_t count_cells(cnp.ndarray values) except -1:
     if cnp.PyArray_TYPE(values) != cnp.NPY_OBJECT or values.ndim != 1 or not cnp.PyArray_ISALIGNED(values):
         raise TypeError("Expected an aligned 1-D array of objects.")
@@ -418,6 +419,7 @@ def factorize_objects(cnp.ndarray values not None, str name):
     return firsts, result
 
 
+@cython.boundscheck(True)
 def transpose_records(rows):
     """An array of objects with a row for each key, or None unless all rows are dicts with equal keys in one order."""
     cdef list keys = list(rows[0])
@@ -437,7 +439,7 @@ def transpose_records(rows):
             slot[0] = <PyObject*>value
             j += 1
         i += 1
-    return cells
+    return cells if i == n_rows else None
 
 
 def find_used(const code_t[:] codes, Py_ssize_t n_levels):
