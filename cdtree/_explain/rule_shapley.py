@@ -11,8 +11,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 
+from cdtree._explain.quadrature import quadrature
 from cdtree._tree.rule_list import rule_conditions
 
 if TYPE_CHECKING:
@@ -51,8 +51,7 @@ def rule_shap_values(model: ModelData, columns: list[NDArray[Any]]) -> NDArray[n
 
 def _fold(model: ModelData, passes: dict[tuple[int, int], Any], first: dict[int, int]) -> dict[int, Any]:
     """Each column's [row, class]. `passes` is by rule and column, and `first` has the first rule of each column."""
-    points, weights = leggauss((len(first) + 1) // 2)
-    t = (points + 1) / 2
+    t, weights = quadrature((len(first) + 1) // 2)
     # [open columns..., the value and then each closed column's difference, class, point, row]
     result = np.tile(model.trees[-1].value[-1][None, :, None, None], (1, 1, len(t), 1))
     opened: list[int] = []
@@ -73,4 +72,6 @@ def _fold(model: ModelData, passes: dict[tuple[int, int], Any], first: dict[int,
             result = np.concatenate([absent + t[:, None] * change, change[..., :1, :, :, :]], axis=-4)
             opened.remove(column)
             closed.append(column)
-    return dict(zip(closed, np.einsum("jkqi,q->jik", result[1:], weights / 2), strict=True))
+    # Not by einsum, which fuses multiplying with adding on some processors, and so rounds differently.
+    integrals: Any = sum(result[1:, :, point] * weight for point, weight in enumerate(weights))
+    return dict(zip(closed, integrals.transpose(0, 2, 1), strict=True))

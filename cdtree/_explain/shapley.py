@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 
 from cdtree._base.caching import importing
 from cdtree._core.base.cancel import Signal
 from cdtree._core.base.table import Table
 from cdtree._core.shapley.games import Games
+from cdtree._explain.quadrature import quadrature
 from cdtree._explain.rule_shapley import rule_shap_values
 
 if TYPE_CHECKING:
@@ -85,13 +84,6 @@ def _prepare(model: ModelData) -> tuple[Games, int]:
         trees, rule, width = model.trees, model.rule, model.tree_width
         first_scores = [rule.scores_fed(t, width).start for t in range(len(trees))]
         n_features, divisor = len(model.schema.features), rule.divisor(len(trees))
-        games = Games(trees, first_scores, n_features, model.n_scores, divisor, _quadrature)
+        games = Games(trees, first_scores, n_features, model.n_scores, divisor, quadrature)
         _prepared[model] = games, sum(len(tree.weight) for tree in trees)
     return _prepared[model]
-
-
-@functools.cache
-def _quadrature(n_points: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The Gauss-Legendre rule on [0, 1]."""
-    points, weights = leggauss(n_points)
-    return (points + 1) / 2, weights / 2
