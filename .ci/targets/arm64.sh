@@ -32,7 +32,7 @@ END
     version=$(target_python -c 'import sysconfig; print(sysconfig.get_python_version())')
 
     local wanted
-    wanted=$(requirements example && echo pandas && echo polars && echo pyarrow && echo pytest)
+    wanted=$(requirements example plot && echo pandas && echo polars && echo pyarrow && echo pytest)
     if [[ $wanted != "$(cat "$packages/wanted" 2>/dev/null)" ]]; then
         rm -rf "$packages"
         "$native_python" -m pip install --quiet --target "$packages" --python-version "$version" --only-binary :all: \
@@ -49,7 +49,13 @@ compile() {
 
 target_python() { PYTHONPATH=$copy:$packages "$root/usr/bin/python" "$@"; }
 
-# Emulation is slow, so these are the quicker tests of each kernel.
+# Emulation is slow, so these are the quicker tests of each kernel. SHAP's are left to the fuzzer and the answers.
 pytest_arguments=(
-    tests/fit/test_{partition,splits}.py
+    tests/fit/test_{counting,partition,pruning,splits}.py
+    tests/predict/test_{prediction,shallow_trees}.py
+    tests/estimators/test_boosting.py
+    tests/file/test_pickles.py
+    tests/tables/test_tables_shortcuts.py
+    'tests/fuzz/test_fuzz.py::test_random_fits_agree_with_the_slow_references[0]'
+    -k 'not (ctrl_c or avx2 or uneven_weights or onnx or plot)'
 )

@@ -21,9 +21,13 @@ compile() {
 
 target_python() { "$native_python" "$@"; }
 
+# The tests of the kernels. The rest of the suite is Python, which no compiler changes.
 pytest_arguments=(
-    tests/fit tests/predict tests/file tests/fuzz tests/explain/test_shap_values.py
-    tests/estimators/test_{boosting,c45,cart,forest,fringe,id4,small_tree}.py
-    tests/tables/test_tables{,_shortcuts}.py
-    --ignore tests/fit/test_memory.py --ignore tests/predict/test_predict_dask.py
+    tests/fit/test_{counting,partition,pruning,splits}.py
+    tests/predict/test_{one_row,prediction,shallow_trees}.py
+    tests/estimators/test_{boosting,id4}.py
+    tests/explain/test_shap_values.py
+    tests/file/test_pickles.py
+    tests/tables/test_tables_shortcuts.py
+    'tests/fuzz/test_fuzz.py::test_random_fits_agree_with_the_slow_references[0]'
 )

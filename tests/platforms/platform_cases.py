@@ -7,7 +7,7 @@ from scipy import sparse
 
 import cdtree
 
-N_ROWS = 5000  # enough for columns of few values to be counted instead of sorted
+N_ROWS = 5000
 N_NEW_ROWS = 1000
 PARTS = {"fit": slice(N_ROWS), "new": slice(N_ROWS, None)}
 WORDS = np.array([None, "ash", "elm", "fir", "oak", "yew", "érable", "Ölbaum", "松"], dtype=object)
