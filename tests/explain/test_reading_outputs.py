@@ -71,7 +71,6 @@ def test_pictures_show_the_answers_without_bars(classifier, regressor):
         assert 'class="bar"' not in model.to_html()
 
 
-@graphviz_layout.pytestmark
 def test_graphviz_draws_the_answers(classifier):
     assert graphviz_layout.words(graphviz_layout.render(classifier.to_dot())["n2"]) == "[c,False]2rows"
 

@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-pytestmark = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
-
 
 def render(dot):
     """The SVG's groups, by the name of their node or edge."""
+    if not shutil.which("dot"):
+        pytest.skip("needs Graphviz")
     done = subprocess.run(["dot", "-Tsvg"], input=dot.encode(), capture_output=True, check=True)
     assert not done.stderr
     groups = ElementTree.fromstring(done.stdout).findall(".//{*}g")
