@@ -7,7 +7,7 @@ import json
 import os
 import stat
 import zlib
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from cdtree._file.unpacking import packed_trees, plain_trees
 from cdtree._tree.check import DamagedError, check_model, checked_trees, require
 from cdtree._tree.data import ModelData, PackedTrees
 from cdtree._tree.output_rule import MEAN, OutputRule
-from cdtree._tree.schema import Feature, Kind, Schema
+from cdtree._tree.schema import CATEGORICAL_KINDS, Feature, Kind, Schema
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -158,12 +158,20 @@ def _read_layout(version: int, header: Any, n_predicted: int) -> Layout:
 
 
 def _read_feature(record: Any) -> Feature:
-    levels = tuple(_items(record, "levels", str, int, float, bool))
-    feature = Feature(_field(record, "name", str), _field(record, "kind", str), levels)
-    require(feature.kind in KINDS, "a column is of an unknown kind")
-    expected = (False, True) if feature.kind == "boolean" else levels if feature.is_categorical else ()
-    require(levels == expected and len(set(levels)) == len(levels), "a column's categories are not valid")
-    return feature
+    name, kind, levels = record.get("name"), record.get("kind"), record.get("levels")
+    if type(name) is not str or type(kind) is not str or type(levels) is not list:
+        raise DamagedError("its header has a column with no valid 'name', 'kind' or 'levels'")
+    if kind not in KINDS:
+        raise DamagedError("a column is of an unknown kind")
+    if kind == "boolean":
+        is_valid = levels == [False, True]
+    else:
+        is_valid = not levels or (
+            kind in CATEGORICAL_KINDS and len(set(_items(record, "levels", str, int, float, bool))) == len(levels)
+        )
+    if not is_valid:
+        raise DamagedError("a column's categories are not valid")
+    return Feature(name, cast(Kind, kind), tuple(levels))
 
 
 def _read_classes(record: Any) -> NDArray[Any]:

@@ -44,8 +44,13 @@ def packed_trees(layout: Layout, body: memoryview) -> Iterator[Tree]:
             name: columns.read(size).cumsum().view(np.float64)
             for name, size in zip(DICTIONARIES, layout.dictionaries, strict=True)
         }
-        for sizes in layout.trees:
-            yield _unpack(columns, dictionaries, layout, *sizes)
+        # With many classes, most of the time would go to page faults. So all trees' values share one array, which is
+        # large enough for huge pages, and their packed forms take turns in another.
+        n_values = [n_nodes * layout.width for n_nodes, _, _ in layout.trees]
+        values, room, end = np.empty(sum(n_values)), np.empty(max(n_values), np.int64), 0
+        for sizes, n in zip(layout.trees, n_values, strict=True):
+            end += n
+            yield _unpack(columns, dictionaries, layout, values[end - n : end], room, *sizes)
     except IndexError:
         raise DamagedError("its trees cannot be unpacked") from None
     require(len(body) == max(columns.position + SLACK, layout.least_bytes()), "its trees do not fill the file")
@@ -58,16 +63,24 @@ def _starts(lengths: NDArray[Any]) -> NDArray[np.int32]:
 
 
 def _unpack(
-    columns: ColumnReader, dictionaries: dict[str, Any], layout: Layout, n_nodes: int, n_tests: int, n_levels: int
+    columns: ColumnReader,
+    dictionaries: dict[str, Any],
+    layout: Layout,
+    values: NDArray[np.float64],
+    room: NDArray[np.int64],
+    n_nodes: int,
+    n_tests: int,
+    n_levels: int,
 ) -> Tree:
     read, width = columns.read, layout.width
     is_split = read(n_nodes) != 0
     inner, leaves = (mask.nonzero()[0].astype(np.int64, copy=False) for mask in (is_split, ~is_split))
     n_splits = len(inner)
 
-    def numbers(name: str, per_node: int, *estimate: Any) -> NDArray[np.float64]:
-        positions, errors = read(len(leaves) * per_node), read(n_splits * per_node, signed=True)
-        return splits.restore(leaves, dictionaries[name], positions, errors, *estimate)
+    def numbers(name: str, per_node: int, *estimate: Any, out: Any = None) -> NDArray[np.float64]:
+        positions = read(len(leaves) * per_node, room=room)
+        errors = read(n_splits * per_node, signed=True, room=room[len(positions) :])
+        return splits.restore(leaves, dictionaries[name], positions, errors, *estimate, out=out)
 
     first_child, n_children = read(n_splits, signed=True).cumsum(), read(n_splits) + 2
     splits = Splits(n_nodes, inner, first_child, n_children)
@@ -86,7 +99,7 @@ def _unpack(
     weight, n_rows = numbers("weight", 1, "sum"), numbers("n_rows", 1, "sum")
     require((n_rows >= 0) & (n_rows < 2**31), "a number of rows is out of range")
     observed = numbers("observed", width, "sum").reshape(-1, width) if layout.has_observed else None
-    value = numbers("value", width, VALUE_ESTIMATES[read(1)[0]], weight).reshape(-1, width)
+    value = numbers("value", width, VALUE_ESTIMATES[read(1)[0]], weight, out=values).reshape(-1, width)
     spreads = splits.spreads(value, weight)
     impurity = numbers("impurity", 1, "mean", weight, spreads)
     gain = read(n_tests, signed=True)

@@ -65,7 +65,7 @@ def _pieces(model: ModelData) -> list[bytes]:
     header = {
         "estimator": model.owner,
         "named": model.schema.named,
-        "features": [feature._asdict() for feature in model.schema.features],
+        "features": [{"name": name, "kind": kind, "levels": levels} for name, kind, levels in model.schema.features],
         "outputs": model.n_outputs,
         "classes": list(map(_describe_classes, model.class_lists)) or None,
         "costs": None if model.costs is None else model.costs.tolist(),
@@ -79,7 +79,7 @@ def _pieces(model: ModelData) -> list[bytes]:
         header["had_missing"] = model.had_missing
     if model.class_counts is not None:
         header["class_counts"] = model.class_counts
-    text = json.dumps(header, separators=(",", ":")).encode("ascii")
+    text = json.dumps(header, separators=(",", ":"), check_circular=False).encode("ascii")
     text += b" " * padding(len(text))
     body = [text, *columns, bytes(max(SLACK, layout.least_bytes() - sum(map(len, columns))))]
     size = PREAMBLE.size + sum(map(len, body)) + CHECKSUM.size

@@ -41,6 +41,16 @@ def test_columns_of_any_width_come_back(signed):
         reader.read(1)
 
 
+def test_a_column_that_is_read_into_a_used_array_keeps_nothing_of_it():
+    columns = [[0] * 50, [0] * 49 + [2**40], list(range(-20, 20))]
+    reader = ColumnReader(b"".join(pack(column, True) for column in columns * 2) + bytes(SLACK))
+    room = np.full(50, -1, np.int64)
+    for column in columns:
+        assert reader.read(len(column), True, room).tolist() == column
+    with pytest.raises(IndexError, match="no room"):
+        reader.read(50, True, room[1:])
+
+
 @pytest.mark.parametrize("name", zoo.NAMES)
 def test_numbers_that_no_estimate_foresees_keep_their_bits(name):
     rng, model = np.random.default_rng(0), zoo.case(name)[0].model_

@@ -110,16 +110,18 @@ cdef class ColumnReader:
         self.position += n_bytes
         return &self.data[self.position - n_bytes]
 
-    def read(self, Py_ssize_t n, bint signed=False):
-        """The next column, which has `n` items, as int64."""
-        return self.unpack(n, signed, 0)
+    def read(self, Py_ssize_t n, bint signed=False, room=None):
+        """The next column, which has `n` items, as int64. It is put at the start of `room`, if that is given."""
+        if room is not None and len(room) < n:
+            raise IndexError("there is no room for a column")
+        return self.unpack(n, signed, 0, room)
 
-    cdef object unpack(self, cnp.npy_intp n, bint signed, int depth):
+    cdef object unpack(self, cnp.npy_intp n, bint signed, int depth, room=None):
         cdef int first = self.advance(1)[0], width = first % HAS_EXCEPTIONS
         if WIDEST < width != 64 or (first >= HAS_EXCEPTIONS and (width == 64 or depth == DEEPEST)):
             raise IndexError("a column has a wrong width")
         cdef const uint8_t* packed = self.advance((n * width + 7) // 8)
-        column = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INT64, 0)
+        column = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INT64, 0) if room is None else room[:n]
         cdef uint64_t* items = <uint64_t*>address(column, "i8")
         cdef size_t i, at = 0
         if width == 0:

@@ -89,14 +89,17 @@ cdef class Splits:
 
     def restore(
         self, const int64_t[::1] leaves, const double[::1] dictionary, const int64_t[::1] positions, errors,
-        str estimate, weight=None, extra=None,
+        str estimate, weight=None, extra=None, *, out=None,
     ):
-        """All nodes' numbers, row after row, given the positions of the leaves' in a dictionary."""
+        """All nodes' numbers, row after row, given the positions of the leaves' in a dictionary. They fill `out`, if
+        that is given."""
         cdef Py_ssize_t j, k, width = (positions.shape[0] + len(errors)) // self.n_nodes
-        cdef double[::1] numbers = np.empty(self.n_nodes * width)
+        cdef double[::1] numbers = np.empty(self.n_nodes * width) if out is None else out
         cdef const int64_t* position = &positions[0] if positions.shape[0] else NULL
         cdef uint64_t n_entries = dictionary.shape[0]
         cdef double* row
+        if numbers.shape[0] != self.n_nodes * width:
+            raise IndexError("there is no room for the numbers")
         for j in range(leaves.shape[0]):
             row = &numbers[leaves[j] * width]
             for k in range(width):
