@@ -183,10 +183,11 @@ class Classifier(ClassifierMixin, Estimator):
         predicted = self.predict(X)
         if isinstance(predicted, np.ndarray) and predicted.dtype.kind in "OU" and predicted.shape == (len(y),):
             # scikit-learn would sort the text, which takes several times as long as predicting it.
-            positions = label_positions(self.classes_, y)
+            classes = self.classes_
+            positions = label_positions(classes, y)
             if (positions >= 0).all():
                 weights = read_weights(sample_weight, len(positions))
-                return float(np.average(predicted == self.classes_[positions], weights=weights))
+                return float(np.average(predicted == classes[positions], weights=weights))
         return accuracy_score(y, predicted, sample_weight=sample_weight)
 
     def predict_log_proba(self, X: Any) -> Any:

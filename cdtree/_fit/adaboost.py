@@ -97,7 +97,7 @@ class Samme:
 
     def model_parts(self) -> tuple[tuple[Tree, ...], OutputRule]:
         """Trees whose values add up to the scores, and whose gains add up to the columns' importances."""
-        k, total = self._n_classes, sum(each.weight for each in self.rounds)
+        k, total = self._n_classes, math.fsum(each.weight for each in self.rounds)
         trees = []
         for votes, _, weight in self.rounds:
             # A vote counts 1 for its class, and -1 / (k - 1) for each other. The scores are the mean, over k - 1.

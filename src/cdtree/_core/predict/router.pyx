@@ -263,16 +263,21 @@ cdef class Router:
         cdef Py_ssize_t* found = <Py_ssize_t*>address(nodes, "i")
         cdef double* buffer = NULL
         cdef uint8_t[::1] is_tested
+        cdef const Py_ssize_t[::1] tested
+        cdef bint is_listed
         cdef int32_t node
         cdef bint is_by_column = table.is_matrix and n_rows >= BLOCK and table.column_stride > table.columns.stride
         if is_by_column or not table.is_matrix:
-            if self.tested is None:
+            with cython.critical_section(self):
+                is_listed = self.tested is not None
+            if not is_listed:
                 is_tested = np.zeros(self.n_features, np.uint8)
                 for node in range(self.n_nodes + 1):
                     is_tested[self.steps[node].feature] = True
                 tested = np.flatnonzero(is_tested)
-                if self.tested is None:  # another thread may have set it since, and be reading it
-                    self.tested = tested
+                with cython.critical_section(self):
+                    if self.tested is None:  # another thread may have set it since, and be reading it
+                        self.tested = tested
             # Columns are copied at the speed of memory, which pays unless a row's path reads few of them.
             if not table.is_matrix or self.tested.shape[0] <= 2 * self.first_round:
                 buffer = <double*>allocate(table.n_features * BLOCK * 8)
