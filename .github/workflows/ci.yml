@@ -52,7 +52,9 @@ jobs:
         with:
           python-version: "3.14t"
       - run: python -m pip install --editable ".[example]" pytest
-      - run: python -m pytest tests/fit/test_threads.py tests/predict/test_model_threads.py
+      - run: >-
+          python -m pytest tests/fit/test_threads.py tests/predict/test_model_threads.py
+          tests/product/test_shared_between_threads.py
 
   sanitizers:
     runs-on: ubuntu-latest
