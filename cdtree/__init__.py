@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from cdtree._tree.schema import Feature as Feature
     from cdtree._tree.schema import Schema as Schema
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "DecisionTreeClassifier": "_estimators.decision_tree",
