@@ -6,3 +6,8 @@ cdef extern from *:
 
 cdef extern from "base/simd.h":
     void prefetch "CDTREE_PREFETCH"(const void*) noexcept nogil
+
+
+cdef inline bint isnan(double value) noexcept nogil:
+    """Microsoft's math.h would call the library."""
+    return value != value

@@ -5,11 +5,10 @@ alone and not on which thread grew what.
 """
 
 cimport cython
-from libc.math cimport isnan
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from cdtree._core.base.hints cimport prefetch
+from cdtree._core.base.hints cimport isnan, prefetch
 from cdtree._core.base.memory cimport Arena, address
 from cdtree._core.base.nodes cimport NO_BRANCH, Node, Test, branch_of, branches_of
 

@@ -6,10 +6,11 @@ arrays have. So the tree depends on the rows and their order, and not on the bat
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, fabs, isnan, log, sqrt
+from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
+from cdtree._core.base.hints cimport isnan
 from cdtree._core.base.memory cimport Buffer
 from cdtree._core.base.settings cimport TIDY_MIDPOINT
 from cdtree._core.base.table cimport Table, cell

@@ -6,9 +6,9 @@ It takes only rows that teach nothing new about the columns or the classes, and 
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from libc.math cimport isnan
 from libc.stdint cimport int32_t
 
+from cdtree._core.base.hints cimport isnan
 from cdtree._core.base.memory cimport Buffer
 from cdtree._core.id4.learner cimport Learner
 from cdtree._core.predict.decide cimport best_label

@@ -1,6 +1,6 @@
 """Sends the rows of a CSR matrix down a tree.
 
-Most cells are zero, so most rows at a node go the same way. The rows of a block that share a node move as one row_set,
+Most cells are zero, so most rows at a node go the same way. The rows of a block that share a node move as one row set,
 a mask of bits, and only those that store a value in the node's column are looked at one by one.
 """
 
@@ -10,20 +10,10 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 from cdtree._core.base.hints cimport likely, unlikely
 from cdtree._core.base.memory cimport Buffer
 from cdtree._core.base.table cimport Column, Table, cell
+from cdtree._core.base.vectors cimport lowest_bit
 from cdtree._core.predict.router cimport PackedNode, Router, shortcut
 
 import numpy as np
-
-cdef extern from *:
-    """
-    #ifdef _MSC_VER
-    #include <intrin.h>
-    static inline int cdtree_lowest_row(uint64_t x) { unsigned long i; _BitScanForward64(&i, x); return (int)i; }
-    #else
-    #define cdtree_lowest_row __builtin_ctzll
-    #endif
-    """
-    int lowest_row "cdtree_lowest_row"(uint64_t) noexcept nogil
 
 cdef enum:
     RUN = SPARSE_BLOCK + 8  # cells kept for a column; a power of two would crowd a few sets of the cache
@@ -103,7 +93,7 @@ cdef class SparseRows:
                 if step.child == row_set.node:
                     rows = row_set.rows
                     while rows:
-                        found[lowest_row(rows)] = row_set.node
+                        found[lowest_bit(rows)] = row_set.node
                         rows &= rows - 1
                     end -= 1
                     row_set[0] = end[0]
@@ -116,7 +106,7 @@ cdef class SparseRows:
                 cells = <const double*>self.cells.data + <Py_ssize_t>self.slots[step.feature] * RUN
                 apart = 0
                 while rows:
-                    row = lowest_row(rows)
+                    row = lowest_bit(rows)
                     apart |= <uint64_t>(shortcut(router, row_set.node, cells[row]) != usual) << row
                     rows &= rows - 1
                 row_set.node = usual

@@ -11,12 +11,13 @@ and a trial adds to these the other children's cases and all the cases with miss
 """
 
 cimport cython
-from libc.math cimport INFINITY, isnan, pow, sqrt
+from libc.math cimport INFINITY, pow, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 from cdtree._core.base.cancel cimport Signal, allow_interrupt
+from cdtree._core.base.hints cimport isnan
 from cdtree._core.base.memory cimport Arena, Buffer, address
 from cdtree._core.base.nodes cimport NO_BRANCH, Node, Test, branch_of
 from cdtree._core.base.settings cimport C45_MARGIN

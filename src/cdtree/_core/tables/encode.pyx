@@ -9,12 +9,12 @@ from cpython.long cimport PyLong_AsDouble
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.unicode cimport PyUnicode_CheckExact
-from libc.math cimport NAN, fabs, isnan
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from cdtree._core.base.hints cimport prefetch
+from cdtree._core.base.hints cimport isnan, prefetch
 from cdtree._core.base.memory cimport allocate
 from cdtree._core.tables.text cimport Fingerprint, fingerprint_of, hash_of, is_same_text
 
