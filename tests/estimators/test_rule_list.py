@@ -81,6 +81,7 @@ def test_files_and_pickles_keep_the_list(name, tmp_path):
 
 
 @every_case
+@exports.needs_compiler
 def test_c_and_onnx_agree(name, tmp_path):
     fitted, _, _, rows = case(name)
     exports.assert_same_answers(fitted, rows, *exports.run_c(fitted, rows, tmp_path))
