@@ -221,6 +221,8 @@ def _from_arrow(array: Any, name: Any) -> Column:
         return Coded(*_factorize_arrow(array), "text")
     if types.is_dictionary(dtype):
         return Coded(*_factorize_arrow(array), "declared" if dtype.ordered else "categorical", dtype.ordered)
+    if types.is_timestamp(dtype) and dtype.tz:  # Stored in UTC. On Windows PyArrow may have no zone database.
+        return Typed("datetime_utc", array.to_numpy())
     if getattr(dtype, "extension_name", "").startswith("pandas."):  # periods and intervals
         return _from_pandas(array.to_pandas(), name)
     return _convert(nw.from_native(array, series_only=True), name)

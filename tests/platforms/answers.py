@@ -16,6 +16,8 @@ import cdtree
 
 N_ROWS_ALONE = 20
 N_ROWS_EXPLAINED = 40
+# Microsoft's `exp` and glibc's can differ in the last bit. Only what has been through it is allowed that rounding.
+EXP_TOLERANCE = 4 * np.finfo(float).eps
 
 
 def fit(case, tables):
@@ -46,11 +48,14 @@ def write(folder):
         np.savez(folder / f"{name}.npz", **answer(model, case, tables))
 
 
-def differences(found, expected):
-    """A line for each array of answers that is not exactly as expected."""
+def differences(found, expected, has_link):
+    """A line for each array of answers that is not as expected: exactly, but for the rounding of `exp`."""
     for name, values in expected.items():
+        is_rounded = has_link and sys.platform == "win32" and name.startswith("predict") and values.dtype.kind == "f"
         if found[name].shape != values.shape:
             yield f"{name} has shape {found[name].shape}, not {values.shape}"
+        elif is_rounded and np.allclose(found[name], values, rtol=EXP_TOLERANCE, atol=0):
+            continue
         elif n_unequal := np.count_nonzero(found[name] != values):
             gap = f", by up to {np.abs(found[name] - values).max():.1e}" if values.dtype.kind == "f" else ""
             yield f"{name} differs in {n_unequal} of {values.size} values{gap}"
@@ -67,7 +72,7 @@ def check(folder):
         fitted.save(again)
         n_same_files += again.read_bytes() == saved.read_bytes()
         for origin, model in ("fitted", fitted), ("loaded", cdtree.load(saved)):
-            for line in differences(answer(model, case, tables), expected):
+            for line in differences(answer(model, case, tables), expected, model._data.rule.link != "identity"):
                 print(f"{name}, {origin}: {line}")
                 n_differences += 1
     print(f"{len(CASES)} models: {n_differences} differences in their answers, and {n_same_files} identical files")
