@@ -186,6 +186,8 @@ class Audit:
             if self.splitter == "best":
                 best = gains[self.columns == feature if self.draws else slice(None)].max(initial=-np.inf)
                 assert gain >= best - margin, f"node {node} gains {gain}, not {best}"
+            if self.criterion == "absolute_error":  # A running sum of all the weights is multiplied by a target.
+                noise = np.finfo(float).eps * w.sum() * np.abs(y).max()
             if self.ties_go_first and self.splitter == "best" and not self.draws and noise < 1e-11 * impurity:
                 earlier = gains[self.columns < feature].max(initial=-np.inf)
                 assert earlier < max(gain, best) - 1e-11 * impurity, f"an earlier column is as good at node {node}"

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 
 import reference
 
-ROUNDING = 1 / 150  # of the mean size: half of the coarsest unit. Weighted rows are rounded at random, by twice that
+ROUNDING = 1 / 150  # of the mean size: half of the coarsest unit. Rounding at random errs by twice that
 
 
 def derivatives(loss, parameter, y, scores, k):
@@ -68,13 +68,15 @@ def candidates(X, columns, unordered):
     return np.array(sides)
 
 
-def audit_growth(tree, masks, sums, rivals, directions, *, min_leaf, max_depth, max_leaves):
+def audit_growth(tree, masks, sums, rivals, has_hessian, directions, *, min_leaf, max_depth, max_leaves):
     """Each split is nearly the best of any leaf. Returns the range of each node's Newton step, within its bounds."""
     depths, bounds, leaves, best, steps = tree.depths(), {0: (-np.inf, np.inf)}, [0], {}, {}
 
     def look_at(node):
         rows, n_left = masks[node], (rivals & masks[node]).sum(axis=1)
         allowed = rivals[(n_left >= min_leaf) & (rows.sum() - n_left >= min_leaf)]
+        counted = rows & has_hessian  # Each side needs a row whose hessian is not rounded to 0.
+        allowed = allowed[(allowed & counted).any(axis=1) & (~allowed & counted).any(axis=1)]
         is_free = depths[node] < max_depth and np.isinf(bounds[node]).all()
         best[node] = sums.gain(rows, allowed)[0].max(initial=0) if is_free else 0
         steps[node] = np.clip(sums.step(rows), *bounds[node])
@@ -103,7 +105,8 @@ def audit_growth(tree, masks, sums, rivals, directions, *, min_leaf, max_depth, 
 def audit(trees, start, X, y, weights, loss, parameter, rivals, directions, *, rate, l2, **limits):
     """`X` is encoded, and the weights have a mean of 1."""
     scores = np.tile(start, (len(y), 1))
-    rounding, spread = ROUNDING * (1 if np.ptp(weights) == 0 else 2), np.ptp(y)
+    may_vanish = loss == "tweedie" and l2 > 0  # Hessians then round at random, as weighted rows' do, and may give 0.
+    rounding, spread = ROUNDING * (2 if np.ptp(weights) > 0 or may_vanish else 1), np.ptp(y)
     unit = np.exp(start[0] * (2 - parameter)) if loss == "tweedie" else 1  # L2 is for targets with a mean of 1
     longest = np.inf if loss in ("squared_error", "quantile") else 1
     for i, tree in enumerate(trees):
@@ -121,7 +124,8 @@ def audit(trees, start, X, y, weights, loss, parameter, rivals, directions, *, r
         sums = Sums(gradients, hessians, errors, floor * rounding * hessians.mean() + 1e-4 * weights, l2)
         masks = reference.rows_by_node(tree, X)
         assert (masks.sum(axis=1) == tree.n_rows).all(), "a node has the wrong number of rows"
-        steps = audit_growth(tree, masks, sums, rivals, directions, **limits)
+        has_hessian = (hessians >= rounding * hessians.mean()) | (not may_vanish)
+        steps = audit_growth(tree, masks, sums, rivals, has_hessian, directions, **limits)
         for leaf in np.flatnonzero(tree.n_children == 0):
             rows, step, value = masks[leaf], steps[leaf], tree.value[leaf, 0]
             scores[rows, k] += value

@@ -20,7 +20,9 @@ def local_cluster(threads_per_worker=1, set_as_default=True, **options):
         scheduler_kwargs={"dashboard": False},
         **options,
     )
-    with cluster, distributed.Client(cluster, set_as_default=set_as_default) as client:
+    # A cluster gives up on a worker that is not back within 15 s, and under the sanitizers a restart takes longer.
+    patient = pytest.importorskip("dask").config.set({"distributed.deploy.lost-worker-timeout": "300s"})
+    with patient, cluster, distributed.Client(cluster, set_as_default=set_as_default) as client:
         yield client
 
 
