@@ -160,10 +160,10 @@ def _open_rows(rows: Sequence[Any]) -> RawTable:
 
 
 def _open_alike(labels: Sequence[Any], rows: Sequence[Any]) -> RawTable:
-    width = len(labels)
-    if set(map(len, rows)) - {width}:
-        i = next(i for i, row in enumerate(rows) if len(row) != width)
-        raise ValueError(f"Row {i} of X has {len(rows[i])} values, but row 0 has {width}.")
+    width, lengths = len(labels), list(map(len, rows))
+    if set(lengths) - {width}:
+        i = next(i for i, length in enumerate(lengths) if length != width)
+        raise ValueError(f"Row {i} of X has {lengths[i]} values, but row 0 has {width}.")
     cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * width)
     return RawTable(labels, len(rows), lambda j: Objects(cells[j::width]))
 
