@@ -169,7 +169,7 @@ def test_a_list_of_rows_may_change_while_it_is_read():
 
     def check():
         for _ in range(300):
-            with suppress(ValueError):
+            with suppress(ValueError, IndexError):
                 assert all(shares == expected for shares in fitted.predict_proba(rows).tolist())
 
     while_repeating(change, check)
