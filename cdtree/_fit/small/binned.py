@@ -24,7 +24,9 @@ class BinnedLesson(NamedTuple):
     bins: NDArray[np.uint8]  # [row, column]
     stats: NDArray[np.float64]  # see small/splits.pyx
     levels: dict[int, NDArray[np.intp]]  # of each column without an order: the code of each bin's category
-    with_missing: tuple[int, ...] = ()  # the columns in which a real row has a missing value
+    # The columns for which the search's side for missing values counts: those that have some, and the ranked ones,
+    # where a category that another fold lacks stands for the new ones that are to come.
+    with_missing: tuple[int, ...] = ()
 
 
 def bin_lesson(lesson: Lesson) -> BinnedLesson:
@@ -58,7 +60,7 @@ def bin_lesson(lesson: Lesson) -> BinnedLesson:
     stats[:, 0] += UNIT * ~stats[:, : training.n_classes or 1].any(axis=1)  # so that no row is in an empty bin
     with Threads(1, 0) as threads:
         bins = bin_rows(described, columns, 0, threads).T.copy()
-    return BinnedLesson(described, bins, stats, levels, training.columns_with_missing())
+    return BinnedLesson(described, bins, stats, levels, (*training.columns_with_missing(), *training.level_means))
 
 
 def _taught_cuts(lesson: Lesson) -> list[NDArray[Any]]:
