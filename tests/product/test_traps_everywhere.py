@@ -271,7 +271,7 @@ def test_ctrl_c_stops_every_kind_of_fit_and_keeps_the_earlier_state():
         x, wide = np.arange(1_000_000)[:, None], np.random.default_rng(0).random((500, 10_000), np.float32)
         endless = np.broadcast_to(np.float32(0), (len(x), 2000))
         tables = {"dense": x, "sparse": scipy.sparse.csr_array(x), "wide": wide, "endless": endless}
-        tables["levels"] = x % 3001
+        tables["levels"] = x % 12_001
         for estimator, form in pickle.load(sys.stdin.buffer):
             X, size = tables[form], getattr(estimator, "n_estimators", None)
             estimator.n_estimators = 1
